@@ -1,0 +1,118 @@
+"""Kills and races, with real processes."""
+
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+from tests.support.repos import run
+
+# Every process that a test starts inherits this variable, which holds the test's folder.
+MARK = "TEST_SANDBOX"
+
+_STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir", "os.symlink", "os.link"}
+
+
+def killed_at(step, action, counts=lambda event, args: True):
+    """Run `action` in a fork that gets SIGKILL just before its `step`th child process, rename or deletion.
+
+    Returns False if it finished first. `counts` narrows which audit events are steps.
+    """
+    pid = os.fork()
+    if pid == 0:
+        steps = itertools.count(1)
+        me = os.getpid()
+
+        def audit(event, args):
+            if event in _STEPS and os.getpid() == me and counts(event, args) and next(steps) == step:
+                os.kill(me, signal.SIGKILL)
+
+        try:
+            sys.addaudithook(audit)
+            action()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert status in (0, -signal.SIGKILL), f"the action failed by itself, before step {step}"
+    return status != 0
+
+
+_READS = {
+    *(
+        "cat-file",
+        "check-attr",
+        "check-ignore",
+        "check-ref-format",
+        "diff",
+        "diff-files",
+        "diff-index",
+        "diff-tree",
+    ),
+    *(
+        "for-each-ref",
+        "log",
+        "ls-files",
+        "ls-tree",
+        "merge-base",
+        "rev-list",
+        "rev-parse",
+        "status",
+        "version",
+    ),
+    "--list",
+}
+
+
+def writes(event, args):
+    """For `killed_at`: a kill before a git command that only reads is the same as one after it."""
+    return event != "subprocess.Popen" or not ("git" in args[1] and _READS.intersection(args[1]))
+
+
+def at_once(commands, cwd):
+    """Run the installed command once per argument list, all at the same time."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda args: run("wtsafe", *args, cwd=cwd, check=False), commands))
+
+
+@contextlib.contextmanager
+def sleeper(cwd):
+    """A process at work in `cwd`."""
+    child = subprocess.Popen(["sleep", "600"], cwd=cwd)
+    try:
+        yield child
+    finally:
+        child.kill()
+        child.wait()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def leftovers(sandbox):
+    """The processes that this test started, and that still run."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get(MARK) == str(sandbox):
+                found.append(process)
+    return found
+
+
+def end_leftovers(sandbox):
+    for process in leftovers(sandbox):
+        with contextlib.suppress(psutil.Error):
+            process.kill()

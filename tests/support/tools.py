@@ -1,0 +1,82 @@
+"""Pinned outside tools, fetched on first use into `.tools/`. One that can't be had fails the test."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import portalocker
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
+NEW_GIT = "2.56.0"
+
+# Taken before any test replaces HOME: fetching needs the machine's own registry settings.
+_REAL = dict(os.environ)
+
+
+def package_environment():
+    """Lets package managers in a scratch HOME reach their registries, through caches that tests share."""
+    return {
+        "npm_config_userconfig": _REAL.get("npm_config_userconfig", Path(_REAL["HOME"], ".npmrc")),
+        "npm_config_cache": TOOLS / "npm-cache",
+        "npm_config_prefer_offline": "true",
+        "npm_config_audit": "false",
+        "npm_config_fund": "false",
+        "npm_config_update_notifier": "false",
+        "npm_config_omit_lockfile_registry_resolved": "true",
+        "NODE_COMPILE_CACHE": TOOLS / "node-cache",
+    }
+
+
+def once(name, fetch):
+    """The folder `.tools/<name>`, filled by `fetch(folder)` unless that has been done."""
+    folder = TOOLS / name
+    done = folder / ".fetched"
+    if not done.exists():
+        TOOLS.mkdir(exist_ok=True)
+        with portalocker.Lock(TOOLS / f"{name}.lock", timeout=1800):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fetch(folder)
+                done.touch()
+    return folder
+
+
+def npm_tool(*specs):
+    """The `.bin` folder of these pinned npm packages, such as "pnpm@12.30.1"."""
+    name = "+".join(specs).replace("/", "-")
+    return (
+        once(name, lambda folder: _fetch("npm", "install", "--prefix", folder, *specs)) / "node_modules/.bin"
+    )
+
+
+def python_tool(spec):
+    """The `bin` folder of a venv that holds this pinned package, such as "poetry==2.2.1"."""
+
+    def fetch(folder):
+        _fetch(sys.executable, "-m", "venv", folder)
+        _fetch(folder / "bin/pip", "install", "-q", spec)
+
+    return once(spec, fetch) / "bin"
+
+
+def conda_tool(spec):
+    """The `bin` folder of this pinned conda-forge package, such as "git=2.56.0"."""
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    assert conda, f"{spec} comes from conda-forge: install micromamba"
+    options = ("-q", "-y", "--override-channels", "-c", "conda-forge")
+    return (
+        once(spec.replace("=", "-"), lambda folder: _fetch(conda, "create", *options, "-p", folder, spec))
+        / "bin"
+    )
+
+
+def new_git():
+    return conda_tool(f"git={NEW_GIT}")
+
+
+def _fetch(*command):
+    done = subprocess.run(list(map(str, command)), env=_REAL, cwd=TOOLS, capture_output=True, text=True)
+    assert done.returncode == 0, f"could not fetch a tool: {command}\n{done.stdout}{done.stderr}"

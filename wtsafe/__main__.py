@@ -1,0 +1,20 @@
+"""The entry point. An agent tool calls `hook` before every action, so that skips the CLI's imports."""
+
+import sys
+
+
+def main() -> None:
+    if sys.platform not in ("linux", "darwin"):
+        sys.exit("wtsafe: only Linux and macOS are supported. On Windows, run it inside WSL.")
+    args = sys.argv[1:]
+    if args[:1] == ["hook"] and "--help" not in args:
+        from wtsafe.agents.hook import main as hook
+
+        sys.exit(hook(args[1:]))
+    from wtsafe.cli.app import main as cli
+
+    sys.exit(cli(args))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Isolation inside the agent tools, through their own hooks."""

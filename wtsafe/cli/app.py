@@ -1,0 +1,90 @@
+"""The root command: finds the subcommand, runs it, and turns errors into messages and exit codes."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+import wtsafe
+from wtsafe import errors
+from wtsafe.cli import commands, output
+
+
+def command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def build(names: Iterable[str]) -> Any:
+    """The command line, with these commands."""
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in names:
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
+    return typer.main.get_command(app)
+
+
+def main(args: list[str]) -> int:
+    own = args[: args.index("--")] if "--" in args else args
+    try:
+        try:
+            return _run(args)
+        except BrokenPipeError:
+            raise
+        except typer.TyperException as error:
+            return output.fail(_usage_error(error), "--json" in own)
+        except errors.WtsafeError as error:
+            return output.fail(error, "--json" in own)
+        except OSError as error:
+            return output.fail(errors.from_os_error(error), "--json" in own)
+        except KeyboardInterrupt:
+            output.fail(
+                errors.WtsafeError("interrupted", "interrupted.", "Run it again to finish."), "--json" in own
+            )
+            return 130
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        output.say("wtsafe: stdout is closed, so the result could not be printed.")
+        return 1
+
+
+def _run(args: list[str]) -> int:
+    names = command_names()
+    # Loading only the command that runs keeps start-up short.
+    root = build(args[:1] if args and args[0] in names else names)
+    if "_WTSAFE_COMPLETE" in os.environ:
+        root.main(args, prog_name="wtsafe")
+    try:
+        with root.make_context("wtsafe", list(args) or ["--help"]) as context:
+            root.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    return 0
+
+
+def _usage_error(error: Any) -> errors.UsageError:
+    context = getattr(error, "ctx", None)
+    return errors.UsageError(
+        "usage", error.format_message(), f"See `{context.command_path if context else 'wtsafe'} --help`."
+    )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        sys.stdout.write(f"wtsafe {wtsafe.__version__}\n")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Give each coding agent its own checkout and dependencies, and lose nothing.
+
+    Start with:  WT=$(wtsafe create my-branch) && cd "$WT"
+    """

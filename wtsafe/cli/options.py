@@ -1,0 +1,21 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+from wtsafe.model import DepsMode
+
+Repo = Annotated[
+    str | None,
+    typer.Option("--repo", metavar="PATH", help="The repository. Default: the innermost one around here."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
+Owner = Annotated[
+    str | None, typer.Option("--owner", metavar="ID", help="Who is asking. Default: $WTSAFE_OWNER.")
+]
+Takeover = Annotated[bool, typer.Option("--takeover", help="Go on although the tree has another owner.")]
+Deps = Annotated[DepsMode | None, typer.Option("--deps", help="How to get dependencies. Default: auto.")]
+NoScripts = Annotated[bool, typer.Option("--no-scripts", help="Run no lifecycle scripts or set-up commands.")]
+NoGuard = Annotated[bool, typer.Option("--no-guard", help="Don't install or repair the guard.")]

@@ -1,0 +1,162 @@
+"""The config schema, its defaults, and the merge of the user's file with the repository's."""
+
+import re
+import tomllib
+from typing import Annotated, Any, Literal, NamedTuple
+
+import msgspec
+
+from wtsafe.errors import UsageError
+from wtsafe.model import DepsMode
+
+MAX_BYTES = 1 << 20
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Repo(Section, frozen=True):
+    protected: str = ""
+    fetch: bool = True
+    nested: tuple[str, ...] = ()
+
+
+class Trees(Section, frozen=True):
+    root: Annotated[str, msgspec.Meta(min_length=1)] = "../{repo}.worktrees"
+    prefix: Annotated[str, msgspec.Meta(pattern=r"^[^/\x00-\x1f]{0,40}\Z")] = ""
+    include: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    teardown: tuple[str, ...] = ()
+
+
+class Deps(Section, frozen=True):
+    mode: DepsMode = "auto"
+    dirs: tuple[str, ...] = ()
+    spares: Annotated[int, msgspec.Meta(ge=0)] = 1
+
+
+class Land(Section, frozen=True):
+    check: str = ""
+
+
+class Watchdog(Section, frozen=True):
+    grace: str = "5m"
+    repair: bool = True
+    return_to: Literal["branch", "detached"] = "branch"
+
+
+class Gc(Section, frozen=True):
+    keep_rescues: str = "30d"
+
+
+class Agents(Section, frozen=True):
+    isolate_subagents: bool = True
+
+
+class Notify(Section, frozen=True):
+    telegram_token: str = ""
+    telegram_chat: str | int = ""
+    telegram_url: str = "https://api.telegram.org"
+    command: str = ""
+    urls: tuple[str, ...] = ()
+
+
+class Config(Section, frozen=True):
+    repo: Repo = Repo()
+    trees: Trees = Trees()
+    deps: Deps = Deps()
+    land: Land = Land()
+    watchdog: Watchdog = Watchdog()
+    gc: Gc = Gc()
+    agents: Agents = Agents()
+    notify: Notify = Notify()
+
+
+class Source(NamedTuple):
+    """One config file: its name for messages, and its text."""
+
+    name: str
+    text: str
+
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def seconds(duration: str, what: str = "The duration") -> float:
+    """Read a duration such as `90s`, `5m` or `1h30m`."""
+    part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
+    if not re.fullmatch(f"(?:{part})+", duration):
+        raise UsageError(
+            "bad_duration",
+            f"{what} is {duration!r}, which is no duration.",
+            "Write it like 90s, 5m, 12h or 30d.",
+        )
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, duration))
+
+
+def span(elapsed: float) -> str:
+    """A duration in its largest unit, for people."""
+    unit = next((unit for unit in "dhm" if elapsed >= _UNITS[unit]), "s")
+    return f"{max(0, int(elapsed // _UNITS[unit]))}{unit}"
+
+
+def keys() -> list[str]:
+    """Every valid key, as `section.key`."""
+    default = Config()
+    return [
+        f"{name}.{key}"
+        for name in Config.__struct_fields__
+        for key in getattr(default, name).__struct_fields__
+    ]
+
+
+def load(user: Source | None, repo: Source | None) -> Config:
+    """Merge the two files key by key; the repository's wins."""
+    merged: dict[str, dict[str, Any]] = {}
+    for source in filter(None, (user, repo)):
+        for name, table in _parse(source).items():
+            if name == "notify" and source is repo and table:
+                raise UsageError(
+                    "bad_config",
+                    f"{source.name}: [notify] is accepted only in your own config file.",
+                    "It holds secrets and runs commands. Move it to ~/.config/wtsafe/config.toml.",
+                )
+            merged.setdefault(name, {}).update(table)
+    return msgspec.convert(merged, Config) if merged else Config()
+
+
+def _parse(source: Source) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(source.text)
+        _reject_unknown_keys(source.name, data)
+        config = msgspec.convert(data, Config)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+        cause = str(error).replace("`$.", "`")
+        raise UsageError(
+            "bad_config", f"{source.name}: {cause}", "Correct it; `wtsafe init --print` shows every key."
+        ) from None
+    seconds(config.watchdog.grace, f"{source.name}: watchdog.grace")
+    seconds(config.gc.keep_rescues, f"{source.name}: gc.keep_rescues")
+    return data
+
+
+def _reject_unknown_keys(file: str, data: dict[str, Any]) -> None:
+    valid = [*Config.__struct_fields__, *keys()]
+    for name, table in data.items():
+        inner = [f"{name}.{key}" for key in table] if isinstance(table, dict) else []
+        for key in inner or [name]:
+            if key not in valid:
+                raise UsageError(
+                    "bad_config",
+                    f"{file}: unknown key `{key}`.",
+                    f"The nearest valid key is `{_nearest(key, valid)}`.",
+                )
+
+
+def _nearest(key: str, valid: list[str]) -> str:
+    import difflib
+
+    # The right key under the wrong heading is as common as a typo.
+    misplaced = [name for name in valid if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    return difflib.get_close_matches(key, misplaced or valid, n=1, cutoff=0)[0]

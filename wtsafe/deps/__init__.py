@@ -1,0 +1,1 @@
+"""Private dependencies for each tree."""

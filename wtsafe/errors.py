@@ -1,0 +1,57 @@
+"""Every failure that a user should read about: a code for programs, a cause, and the next step."""
+
+
+class WtsafeError(Exception):
+    """The operation failed."""
+
+    exit_code = 1
+
+    def __init__(self, code: str, message: str, hint: str = "") -> None:
+        super().__init__(code, message, hint)
+        self.code = code
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+
+class UsageError(WtsafeError):
+    """The arguments or the config are wrong."""
+
+    exit_code = 2
+
+
+class Refused(WtsafeError):
+    """Going on would harm someone's work."""
+
+    exit_code = 3
+
+
+class Inconclusive(WtsafeError):
+    """A check had no evidence to give a verdict on."""
+
+    exit_code = 4
+
+
+def newer_format(what: object, version: object) -> WtsafeError:
+    """The error for stored state that a later release wrote. Such state is always left alone."""
+    return WtsafeError(
+        "newer_format",
+        f"{what} was written by a newer wtsafe (format {version}), and was left alone.",
+        "Upgrade wtsafe, then run the command again.",
+    )
+
+
+def from_os_error(error: OSError) -> WtsafeError:
+    """Put a failed system call in the user's terms."""
+    import errno
+
+    cause = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return WtsafeError(
+            "disk_full", cause, "Free some space (try `wtsafe gc`), then run the command again."
+        )
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return WtsafeError("not_writable", cause, "Run the command as a user who may write there.")
+    return WtsafeError("os_error", cause, "Mend that, then run the command again.")

@@ -1,0 +1,1 @@
+"""The gateway to git, and typed queries on top of it."""

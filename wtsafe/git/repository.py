@@ -1,0 +1,70 @@
+"""One repository: its settings and refs, whichever worktree it was found from."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from wtsafe.git.gateway import Git
+from wtsafe.layout import State
+from wtsafe.system import files, locks
+
+
+class Repository:
+    def __init__(self, common_dir: Path) -> None:
+        self.common_dir = common_dir
+        self.state = State(common_dir)
+        # For refs and objects. It has no working folder: use Git(path) for a checkout's files.
+        self.git = Git(common_dir, {"GIT_DIR": str(common_dir)})
+        self.settings = read_settings(self.git)
+
+    def flag(self, key: str) -> bool:
+        return is_true(self.settings.get(key))
+
+    @property
+    def bare(self) -> bool:
+        return self.flag("core.bare")
+
+    @property
+    def remotes(self) -> list[str]:
+        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+
+    def commit(self, revision: str) -> str | None:
+        """The commit that `revision` names."""
+        return self.git.maybe("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def tip(self, branch: str) -> str | None:
+        return self.commit(f"refs/heads/{branch}")
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        """Full ref names, with the objects that they point at."""
+        lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns).split("\n")
+        return {name: target for name, _, target in (line.partition(" ") for line in lines) if name}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
+
+    def admin_lock(self) -> contextlib.AbstractContextManager[None]:
+        """Held while worktrees, branches or git's config change: git itself is not safe there."""
+        return locks.lock(self.state.lock("admin"), outlive=True)
+
+    def exclude(self, relative: str) -> bool:
+        """Have every checkout ignore this path, without touching a tracked file. True if that is new."""
+        line = os.fsencode("/" + "".join(f"\\{c}" if c in "\\*?[ " else c for c in relative))
+        path = Path(os.path.realpath(self.common_dir / "info" / "exclude"))
+        with self.admin_lock():
+            before = path.read_bytes() if path.exists() else b""
+            if line in before.splitlines():
+                return False
+            separator = b"\n" if before and not before.endswith(b"\n") else b""
+            files.write_atomic(path, before + separator + line + b"\n")
+        return True
+
+
+def read_settings(git: Git) -> dict[str, str]:
+    """Git's config as seen from there. The last value of a key wins; sections and keys are lower case."""
+    pairs = (field.partition("\n") for field in git.fields("config", "-z", "--list"))
+    return {key: value if has_value else "true" for key, has_value, value in pairs}
+
+
+def is_true(value: str | None) -> bool:
+    return (value or "").lower() in ("true", "yes", "on", "1")

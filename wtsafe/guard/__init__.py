@@ -1,0 +1,1 @@
+"""The git hooks that refuse commits in the shared checkout."""

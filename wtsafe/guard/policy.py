@@ -1,0 +1,47 @@
+"""The policy file, which tells the git hooks and the agent hook what to protect.
+
+It is `key=value` lines, so that sh can read it without running it. It exists only while the guard is
+installed. Importing this loads only the standard library.
+"""
+
+import json
+import os
+import time
+from typing import NamedTuple
+
+from wtsafe.layout import Checkout, State
+
+VERSION = 1
+
+
+class Policy(NamedTuple):
+    protected: str
+    upstream: str = ""  # a full ref name, such as refs/remotes/origin/main
+    shared_admin: str = ""  # in a bare layout, the name of the shared checkout's admin folder
+
+    def text(self) -> str:
+        return "".join(f"{key}={value}\n" for key, value in {"version": VERSION, **self._asdict()}.items())
+
+    def is_shared(self, checkout: Checkout) -> bool:
+        if checkout.linked:
+            return checkout.git_dir.name == self.shared_admin
+        # A bare repository's own folder is no checkout.
+        return not self.shared_admin and checkout.root != checkout.git_dir
+
+
+def read(state: State) -> Policy | None:
+    """The policy, or None if the repository is not guarded."""
+    try:
+        lines = os.fsdecode(state.policy.read_bytes()).split("\n")
+    except OSError:
+        return None
+    values = dict(line.partition("=")[::2] for line in lines)
+    return Policy(*(values.get(key, "") for key in Policy._fields)) if values.get("protected") else None
+
+
+def paused(state: State) -> bool:
+    """Whether a person's `watchdog pause` still lasts."""
+    try:
+        return float(json.loads(state.watchdog.read_bytes())["paused_until"]) > time.time()
+    except (OSError, ValueError, TypeError, KeyError):
+        return False

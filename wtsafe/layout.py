@@ -1,0 +1,123 @@
+"""Where things live. Standard library only, and no child processes: the agent hook imports this."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+REPO_CONFIG = ".wtsafe.toml"
+# In a tree's admin folder: a copy of its registry entry, which ties the two together.
+ENTRY_FILE = "wtsafe.toml"
+
+
+class Checkout(NamedTuple):
+    """A working folder and its git folders. In a bare repository, `root` holds no files."""
+
+    root: Path
+    git_dir: Path
+    common_dir: Path
+
+    @property
+    def linked(self) -> bool:
+        return self.git_dir != self.common_dir
+
+
+def read_pointer(file: Path, prefix: str = "") -> Path | None:
+    """The path in one of git's one-line files (`.git`, `commondir`, `gitdir`), made absolute."""
+    try:
+        with open(file, "rb") as stream:
+            text = os.fsdecode(stream.read(8192)).rstrip("\r\n")
+    except (OSError, ValueError):
+        return None
+    if not text.startswith(prefix) or text == prefix or "\0" in text:
+        return None
+    return Path(os.path.realpath(file.parent / text[len(prefix) :]))
+
+
+def checkout_at(folder: Path) -> Checkout | None:
+    """The checkout or bare repository whose top is exactly `folder`."""
+    dot_git = folder / ".git"
+    if os.path.isfile(dot_git / "HEAD"):
+        git_dir = Path(os.path.realpath(dot_git))
+    elif pointed := read_pointer(dot_git, "gitdir: "):
+        git_dir = pointed
+    elif folder.name != ".git" and os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects"):
+        git_dir = folder
+    else:
+        return None
+    return Checkout(folder, git_dir, read_pointer(git_dir / "commondir") or git_dir)
+
+
+def find_checkout(path: Path) -> Checkout | None:
+    """The innermost checkout around `path`, which need not exist."""
+    real = Path(os.path.realpath(path))
+    for folder in (real, *real.parents):
+        if found := checkout_at(folder):
+            return found
+    return None
+
+
+class State(NamedTuple):
+    """What wtsafe keeps in a repository's git folder."""
+
+    common_dir: Path
+
+    @property
+    def dir(self) -> Path:
+        return self.common_dir / "wtsafe"
+
+    @property
+    def registry(self) -> Path:
+        return self.dir / "registry.toml"
+
+    @property
+    def events(self) -> Path:
+        return self.dir / "events.jsonl"
+
+    @property
+    def watchdog(self) -> Path:
+        return self.dir / "watchdog.json"
+
+    @property
+    def hooks(self) -> Path:
+        return self.dir / "hooks"
+
+    @property
+    def policy(self) -> Path:
+        return self.dir / "policy"
+
+    def lock(self, name: str) -> Path:
+        return self.dir / "locks" / f"{name}.lock"
+
+
+class Storage(NamedTuple):
+    """What wtsafe keeps on the trees' filesystem, so that renames work. Repositories may share one."""
+
+    dir: Path
+
+    @property
+    def store(self) -> Path:
+        return self.dir / "store"
+
+    @property
+    def spares(self) -> Path:
+        return self.dir / "spares"
+
+    @property
+    def archives(self) -> Path:
+        return self.dir / "archives"
+
+    @property
+    def scratch(self) -> Path:
+        return self.dir / "scratch"
+
+    @property
+    def trash(self) -> Path:
+        return self.dir / "trash"
+
+    def lock(self, name: str) -> Path:
+        return self.dir / "locks" / f"{name}.lock"
+
+
+def user_config() -> Path:
+    """The user's config file: under XDG_CONFIG_HOME on macOS too."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "wtsafe", "config.toml")

@@ -1,0 +1,1 @@
+"""One module per job. Operations return frozen results, and never print or exit."""

@@ -1,0 +1,296 @@
+"""One repository with its config and state, and how a path leads to it."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from wtsafe import config, errors, layout, registry
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.git import gateway, worktrees
+from wtsafe.git.repository import Repository
+from wtsafe.guard import policy
+from wtsafe.layout import Checkout, Storage
+from wtsafe.model import Entry, Reporter, Worktree
+from wtsafe.system import files, locks
+
+RepoPath = str | os.PathLike[str] | None
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def operation(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a public operation, which raises nothing but WtsafeError when the system says no."""
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except OSError as error:
+            raise errors.from_os_error(error) from error
+
+    return wrapper
+
+
+class Project:
+    """Opening one writes nothing."""
+
+    def __init__(self, here: Checkout, place: Path | None = None) -> None:
+        gateway.require_git()
+        if not here.git_dir.is_dir():
+            raise WtsafeError(
+                "repository_moved",
+                f"{here.root} belongs to a repository that is no longer at {here.git_dir}.",
+                "If it was moved, run `wtsafe doctor --fix` in its new place.",
+            )
+        self.here = here  # the checkout that it was found from
+        self.place = place  # for a nested repository: where its tree belongs inside an outer tree
+        self.repo = Repository(here.common_dir)
+        self.state = self.repo.state
+        self.git = self.repo.git
+        self._recorded = registry.read(self.state)
+        self._user_config = _source(layout.user_config())
+        guarded = policy.read(self.state)
+        # Which config to read depends on the protected branch, which the config may then change.
+        self.protected = (
+            self._recorded.protected
+            or (guarded.protected if guarded else "")
+            or config.load(self._user_config, None).repo.protected
+            or self._default_protected()
+        )
+        self.shared = self._find_shared(guarded.shared_admin if guarded else "")
+        self.config = config.load(self._user_config, self._repo_config())
+        self.protected = self.config.repo.protected or self.protected
+
+    @classmethod
+    def open(cls, repo: RepoPath = None) -> "Project":
+        """The innermost repository around `repo`, or around the current folder."""
+        try:
+            path = Path(os.path.realpath(os.path.expanduser(repo or ".")))
+        except FileNotFoundError:
+            raise UsageError(
+                "no_repository", "the current folder no longer exists.", "Change folder, or pass --repo PATH."
+            ) from None
+        here = layout.find_checkout(path)
+        if here and here.linked and (inner := _through_outer(here, path)):
+            return cls(*inner)
+        if here is None or not path.exists():
+            cause = "is not in a git repository" if path.exists() else "does not exist"
+            raise UsageError("no_repository", f"{path} {cause}.", "Run wtsafe in one, or pass --repo PATH.")
+        return cls(here)
+
+    @property
+    def home(self) -> Path:
+        """The folder that stands for the repository: pass it as `repo` to open it again."""
+        common = self.repo.common_dir
+        if not self.repo.bare:
+            return self.shared.root if self.shared else common
+        around = layout.checkout_at(common.parent)
+        return common.parent if around and around.git_dir == common else common
+
+    @property
+    def remote(self) -> str | None:
+        remotes = self.repo.remotes
+        preferred = (self.repo.settings.get(f"branch.{self.protected}.remote"), "origin", *remotes)
+        return next((name for name in preferred if name in remotes), None)
+
+    @property
+    def remote_branch(self) -> str:
+        """The protected branch's name on the remote."""
+        tracks = self.repo.settings.get(f"branch.{self.protected}.remote") == self.remote
+        merge = self.repo.settings.get(f"branch.{self.protected}.merge", "") if tracks else ""
+        return merge.removeprefix("refs/heads/") or self.protected
+
+    @property
+    def upstream(self) -> str | None:
+        """The ref that follows the remote's protected branch. It may not exist yet."""
+        return f"refs/remotes/{self.remote}/{self.remote_branch}" if self.remote else None
+
+    @property
+    def policy(self) -> policy.Policy:
+        """What the guard should enforce."""
+        admin = self.shared.git_dir.name if self.shared and self.shared.linked else ""
+        return policy.Policy(self.protected, self.upstream or "", admin)
+
+    @functools.cached_property
+    def root(self) -> Path:
+        """The folder that holds the trees."""
+        template = self.config.trees.root
+        if template != config.Trees().root:
+            name = self.home.name.removesuffix(".git")
+            return Path(os.path.realpath(self.home / os.path.expanduser(template.replace("{repo}", name))))
+        # A tree inside any checkout would load its node_modules, and be found by its test runners.
+        outermost = self.home
+        while outermost.parent != outermost and (around := layout.find_checkout(outermost.parent)):
+            outermost = around.root
+        name = folder_name(
+            self.home.relative_to(outermost.parent).as_posix().removesuffix(".git"), fold=False
+        )
+        root = outermost.parent / f"{name}.worktrees"
+        if outermost != Path.home().resolve() and os.access(root if root.is_dir() else root.parent, os.W_OK):
+            return Path(os.path.realpath(root))
+        return Path(os.path.realpath(user_data() / "trees" / f"{name}-{digest(str(self.repo.common_dir))}"))
+
+    @functools.cached_property
+    def storage(self) -> Storage:
+        # Inside a checkout, `git clean` would take the archives, and test runners would find the spares.
+        around = layout.find_checkout(self.root)
+        return Storage(self.state.dir / "storage" if around else self.root / ".wtsafe")
+
+    def record(self) -> None:
+        """Remember what later commands could no longer work out. Called by whatever first writes."""
+        shared = ""
+        if self.shared and self.shared.linked:
+            shared = self.shared.git_dir.name
+        elif self.shared and self.shared.root / ".git" != self.repo.common_dir:
+            shared = str(self.shared.root)
+        if (self._recorded.protected, self._recorded.shared) != (self.protected, shared):
+            with registry.edit(self.state) as self._recorded:
+                self._recorded.protected, self._recorded.shared = self.protected, shared
+
+    def entries(self) -> list[Entry]:
+        return registry.read(self.state).trees
+
+    def find(self, name: str) -> Entry | None:
+        """The tree of this branch. A detached tree has none, so its path or folder name serves too."""
+        stored = registry.read(self.state)
+        path = os.path.realpath(name) if os.path.isabs(name) else None
+        others = (e for e in stored.trees if e.path == path or (not e.branch and label(e) == name))
+        return stored.find(name) or next(others, None)
+
+    def worktree(self, entry: Entry) -> Worktree | None:
+        """Git's side of an entry; None if git no longer has it. Its path beats the entry's."""
+        admin = registry.admin_dir(self.state, entry)
+        return worktrees.read_linked(admin) if entry.admin and registry.owns(entry, admin) else None
+
+    def worktrees(self) -> list[Worktree]:
+        """Every worktree with files, the main one first."""
+        main = [worktrees.describe(*self.shared[:2])] if self.shared and not self.shared.linked else []
+        return main + worktrees.linked(self.repo.common_dir)
+
+    def branch_lock_file(self, branch: str) -> Path:
+        # Folded, because on some filesystems `Feat` and `feat` are one ref.
+        return self.state.lock(f"branch-{digest(branch.casefold(), 16)}")
+
+    def branch_lock(self, branch: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
+        """Held by whatever makes, changes or removes this branch's tree. Pass `label(entry)` for an entry."""
+        return locks.lock(
+            self.branch_lock_file(branch),
+            waiting=lambda: report.step(f"waiting for another wtsafe command on {branch}"),
+            outlive=True,
+        )
+
+    def command(self, *words: str) -> str:
+        """A wtsafe command line for a message, which works from the caller's current folder."""
+        with contextlib.suppress(FileNotFoundError):
+            around = layout.find_checkout(Path.cwd())
+            if around and around.common_dir == self.repo.common_dir:
+                return shlex.join(["wtsafe", *words])
+        return shlex.join(["wtsafe", *words, "--repo", str(self.home)])
+
+    def enter_command(self, *words: str) -> str:
+        """The same, for a command that prints a tree's path."""
+        return f'WT=$({self.command(*words)}) && cd "$WT"'
+
+    def _default_protected(self) -> str:
+        remotes = self.repo.remotes
+        remote = "origin" if "origin" in remotes or not remotes else remotes[0]
+        if head := self.git.maybe("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD"):
+            return head.removeprefix(f"refs/remotes/{remote}/")
+        current = worktrees.head_branch(self.repo.common_dir)
+        # A bare clone's HEAD is the remote's.
+        for name in (current if self.repo.bare else None, "main", "master"):
+            if name and (self.repo.tip(name) or self.repo.commit(f"refs/remotes/{remote}/{name}")):
+                return name
+        return current or "main"
+
+    def _find_shared(self, guarded_admin: str) -> Checkout | None:
+        common = self.repo.common_dir
+        if self.repo.bare:
+            candidates = worktrees.linked(common)
+            recorded = [w for w in candidates if w.git_dir.name == (self._recorded.shared or guarded_admin)]
+            holding = [w for w in candidates if w.branch == self.protected]
+            # A tree that strays onto the protected branch doesn't become the shared checkout.
+            usable = (w for w in recorded + holding if not (w.git_dir / layout.ENTRY_FILE).exists())
+            return next((Checkout(w.path, w.git_dir, common) for w in usable if not w.missing), None)
+        configured = common / self.repo.settings.get("core.worktree", "..")
+        for place in (self.here.root, configured, common / self._recorded.shared):
+            found = layout.checkout_at(Path(os.path.realpath(place)))
+            if found and found.git_dir == common and found.root != common:
+                return found
+        return None
+
+    def _repo_config(self) -> config.Source | None:
+        return self.read_shared_file(layout.REPO_CONFIG, config.MAX_BYTES)
+
+    def read_shared_file(self, name: str, limit: int) -> config.Source | None:
+        """A settings file of the shared checkout. While that is off the protected branch, a tracked
+        one is read from the branch: another branch's commands must not run."""
+        if self.shared and worktrees.head_branch(self.shared.git_dir) == self.protected:
+            return _source(self.shared.root / name, limit)
+        if self.shared and not gateway.Git(self.shared.root)("ls-files", "--", name):
+            untracked = _source(self.shared.root / name, limit)
+            if untracked:
+                return untracked
+        for ref in filter(None, (f"refs/heads/{self.protected}", self.upstream)):
+            if self.repo.commit(ref):
+                blob = self.git.run("cat-file", "blob", f"{ref}:{name}", check=False)
+                title = f"{name} on {self.protected}"
+                return (
+                    config.Source(title, files.decode(blob.out, title, limit)) if blob.status == 0 else None
+                )
+        return None
+
+
+def label(entry: Entry) -> str:
+    """What commands and messages call a tree: its branch, or its admin folder's name if it is detached."""
+    return entry.branch or entry.admin
+
+
+def resolve_owner(owner: str | None) -> str:
+    return os.environ.get("WTSAFE_OWNER", "") if owner is None else owner
+
+
+def folder_name(name: str, *, fold: bool = True) -> str:
+    """A readable folder name that no other `name` gets; with `fold`, not even where case is ignored."""
+    flat = name.replace("/", "--")
+    if not fold:
+        return flat if "/" not in name or not re.search(r"--|-/|/-", name) else f"{flat}-{digest(name)}"
+    if len(name) <= 60 and re.fullmatch(r"[a-z0-9_.]+(?:[-/][a-z0-9_.]+)*", name):
+        return flat
+    readable = re.sub(r"[^\w.-]+", "-", flat).encode()[:50].decode(errors="ignore").strip("-.")
+    return f"{readable or 'tree'}-{digest(name)}"
+
+
+def digest(text: str, length: int = 6) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:length]
+
+
+def user_data() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("wtsafe")
+
+
+def _source(path: Path, limit: int = config.MAX_BYTES) -> config.Source | None:
+    text = files.read_text(path, limit)
+    return None if text is None else config.Source(str(path), text)
+
+
+def _through_outer(outer: Checkout, path: Path) -> tuple[Checkout, Path] | None:
+    """A nested repository that is absent from this outer tree, and its place in that tree."""
+    if path == outer.root or files.children(path):
+        return None
+    shared = Project(outer).shared
+    if shared is None or shared.root == outer.root:
+        return None
+    inner = layout.find_checkout(shared.root / path.relative_to(outer.root))
+    if inner is None or shared.root not in inner.root.parents or inner.common_dir == outer.common_dir:
+        return None
+    return inner, outer.root / inner.root.relative_to(shared.root)

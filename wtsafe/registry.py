@@ -1,0 +1,132 @@
+"""The registry of trees: read without a lock, changed by one locked edit.
+
+Each entry is also copied into its worktree's admin folder. That copy proves which worktree the entry
+means, and lets a damaged registry be rebuilt whole.
+"""
+
+import contextlib
+import os
+import time
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from wtsafe.errors import newer_format
+from wtsafe.layout import ENTRY_FILE, State
+from wtsafe.model import Entry
+from wtsafe.system import files, locks
+
+VERSION = 1
+MAX_BYTES = 16 << 20
+# A file that was cut at a line's end is still valid TOML.
+_END = "\n# end\n"
+
+
+class Registry(msgspec.Struct):
+    version: int = VERSION
+    protected: str = ""
+    # Only where git can't tell: the shared checkout's path, or in a bare layout its admin folder's name.
+    shared: str = ""
+    trees: list[Entry] = []
+
+    def find(self, branch: str) -> Entry | None:
+        return next((entry for entry in self.trees if entry.branch == branch), None) if branch else None
+
+
+def read(state: State) -> Registry:
+    """The registry. A damaged or lost one is rebuilt in memory, and replaced by the next edit."""
+    return _load(state) or _rebuild(state)
+
+
+def is_damaged(state: State) -> bool:
+    return state.registry.exists() and _load(state) is None
+
+
+@contextlib.contextmanager
+def edit(state: State) -> Iterator[Registry]:
+    """Change the registry in place. Start no child process meanwhile."""
+    with locks.lock(state.lock("registry")):
+        registry = _load(state)
+        if registry is None:
+            registry = _rebuild(state)
+            with contextlib.suppress(FileNotFoundError):
+                os.rename(state.registry, state.dir / f"registry.damaged-{time.time_ns()}.toml")
+        before = set(registry.trees)
+        yield registry
+        # The copies first: an entry must never name a worktree that doesn't know it.
+        for entry in registry.trees:
+            if entry not in before and entry.admin and (admin := admin_dir(state, entry)).is_dir():
+                files.write_atomic(
+                    admin / ENTRY_FILE, _dump({"version": VERSION, **msgspec.to_builtins(entry)})
+                )
+        files.write_atomic(state.registry, _dump(msgspec.to_builtins(registry)))
+
+
+def update(state: State, entry: Entry, **changes: Any) -> Entry:
+    """Change these fields of the stored entry, keeping whatever others have changed meanwhile."""
+    with edit(state) as registry:
+        for index, stored in enumerate(registry.trees):
+            if stored.token == entry.token:
+                registry.trees[index] = msgspec.structs.replace(stored, **changes)
+                return registry.trees[index]
+    return msgspec.structs.replace(entry, **changes)
+
+
+def drop(state: State, entry: Entry) -> None:
+    with edit(state) as registry:
+        registry.trees = [stored for stored in registry.trees if stored.token != entry.token]
+
+
+def admin_dir(state: State, entry: Entry) -> Path:
+    return state.common_dir / "worktrees" / entry.admin
+
+
+def entry_in(admin: Path) -> Entry | None:
+    """The copy of the entry in a worktree's admin folder."""
+    data = _parse(admin / ENTRY_FILE)
+    try:
+        return msgspec.convert(data, Entry)
+    except msgspec.ValidationError:
+        return None
+
+
+def owns(entry: Entry, admin: Path) -> bool:
+    """Whether this worktree is the entry's, and not a later one with the same name."""
+    try:
+        return f'\ntoken = "{entry.token}"\n'.encode() in (admin / ENTRY_FILE).read_bytes()
+    except OSError:
+        return False
+
+
+def _load(state: State) -> Registry | None:
+    try:
+        return msgspec.convert(_parse(state.registry), Registry)
+    except msgspec.ValidationError:
+        return None
+
+
+def _rebuild(state: State) -> Registry:
+    copies = (entry_in(admin) for admin in files.children(state.common_dir / "worktrees"))
+    return Registry(trees=[entry for entry in copies if entry])
+
+
+def _parse(path: Path) -> dict[str, Any] | None:
+    try:
+        with open(path, "rb") as stream:
+            text = stream.read(MAX_BYTES).decode("utf-8-sig").replace("\r\n", "\n")
+        data = tomllib.loads(text)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    version = data.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise newer_format(path, version)
+    return data if version == VERSION and _END in text else None
+
+
+def _dump(data: dict[str, Any]) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(data) + _END
