@@ -1,0 +1,87 @@
+"""Which processes are at work in a folder. Other users' processes can't be seen, unless by root."""
+
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wtsafe.model import Record
+
+if TYPE_CHECKING:
+    import psutil
+
+
+class Worker(Record, frozen=True):
+    pid: int
+    name: str
+
+
+def processes_in(paths: Iterable[Path], *, caller_too: bool = False) -> dict[Path, list[Worker]]:
+    """For each of these folders that is in use, the processes that use it. One scan serves them all.
+
+    A process uses a folder if its current folder or an open file is inside, or WTSAFE_TREE names it.
+    The caller, the processes that started it and the readers of its output count only with `caller_too`.
+    """
+    import psutil
+
+    folders = {os.path.realpath(path): path for path in paths}
+    found: dict[Path, list[Worker]] = {}
+    if not folders:
+        return found
+    me = psutil.Process()
+    own = set() if caller_too else {me.pid, *(parent.pid for parent in me.parents())}
+    for pid in psutil.pids():
+        if pid in own:
+            continue
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            used = {folders[f] for place in _places(process) for f in _lineage(place) if f in folders}
+            if used and (caller_too or not _reads_our_output(pid)):
+                worker = Worker(pid, process.name())
+                for path in used:
+                    found.setdefault(path, []).append(worker)
+    return found
+
+
+def describe(workers: list[Worker]) -> str:
+    named = ", ".join(f"{worker.name} (pid {worker.pid})" for worker in workers[:3])
+    return named + (f" and {len(workers) - 3} more" if len(workers) > 3 else "")
+
+
+def _places(process: "psutil.Process") -> set[str]:
+    import psutil
+
+    places = {process.cwd()}
+    with contextlib.suppress(psutil.Error, OSError):
+        places.add(process.environ().get("WTSAFE_TREE", ""))
+    with contextlib.suppress(psutil.Error, OSError):
+        places.update(_open_files(process))
+    return places
+
+
+def _open_files(process: "psutil.Process") -> Iterable[str]:
+    descriptors = f"/proc/{process.pid}/fd"
+    if not os.path.isdir(descriptors):
+        return [file.path for file in process.open_files()]
+    # psutil would also stat each file, which hangs on a dead network mount.
+    return [_link(f"{descriptors}/{name}") for name in os.listdir(descriptors)]
+
+
+def _lineage(place: str) -> Iterable[str]:
+    while place.startswith("/"):
+        yield place
+        place = place.rpartition("/")[0]
+
+
+def _reads_our_output(pid: int) -> bool:
+    """As `tee` does in `wtsafe remove x | tee log`."""
+    source = _link(f"/proc/{pid}/fd/0")
+    return source.startswith("pipe:") and source in (_link("/proc/self/fd/1"), _link("/proc/self/fd/2"))
+
+
+def _link(path: str) -> str:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""
