@@ -1,0 +1,165 @@
+"""The three ways to make git run the guard. None touches a tracked file, or anyone else's hook.
+
+config    Git 2.54 and later run hooks named in the config, beside all others.
+slots     Small files in the free places of `.git/hooks`.
+dispatch  `core.hooksPath`, for the shared checkout and the protected branch only, leads to scripts
+          that run the guard and then the hook that git would have run.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from wtsafe.git import gateway
+from wtsafe.git.gateway import Git
+from wtsafe.git.repository import Repository, is_true
+from wtsafe.guard import scripts
+from wtsafe.guard.policy import Policy
+from wtsafe.guard.scripts import HOOKS
+from wtsafe.layout import State
+
+Method = Literal["config", "slots", "dispatch"]
+
+CONFIG_HOOKS_SINCE = (2, 54)
+DISPATCH_FOLDER = "dispatch.d"
+
+_FORWARDED = (
+    *HOOKS,
+    *("commit-msg", "post-commit", "pre-merge-commit", "post-merge", "post-rewrite", "pre-push"),
+    *("pre-applypatch", "post-applypatch", "pre-auto-gc", "sendemail-validate"),
+)
+_RECEIVING = ("pre-receive", "update", "proc-receive", "post-receive", "post-update", "push-to-checkout")
+# Merely existing, these slow git down or change what it does.
+_FORWARDED_IF_USED = (
+    *_RECEIVING,
+    *("reference-transaction", "post-index-change"),
+    *("p4-changelist", "p4-prepare-changelist", "p4-post-changelist", "p4-pre-submit"),
+)
+
+
+def settings_file(state: State) -> Path:
+    """The git config file that the repository's own includes."""
+    return state.hooks / "gitconfig"
+
+
+class Site:
+    """A repository's hook set-up as it is just now, seen from the shared checkout."""
+
+    def __init__(self, repo: Repository, policy: Policy, shared: Path | None) -> None:
+        self.repo = repo
+        self.state = repo.state
+        self.policy = policy
+        self.shared = shared
+        self.git = Git(shared) if shared else repo.git
+        self.slots = repo.common_dir / "hooks"
+        self.dispatchers = self.state.hooks / DISPATCH_FOLDER
+        # Not the repository's settings: an install script may have changed them since those were read.
+        pairs = [field.partition("\n") for field in self.git.fields("config", "-z", "--list")]
+        self.settings = {key: value if has_value else "true" for key, has_value, value in pairs}
+        others = [value for key, _, value in pairs if key == "core.hookspath" and not _dispatches(value)]
+        # Where git would look for hooks without the guard.
+        self.theirs = self.git.folder / os.path.expanduser(others[-1]) if others else self.slots
+
+    @property
+    def shared_git_dir(self) -> Path:
+        admin = self.policy.shared_admin
+        return self.repo.common_dir / "worktrees" / admin if admin else self.repo.common_dir
+
+    def methods(self) -> list[Method]:
+        """The methods that can work here, best first."""
+        usable: dict[Method, bool] = {
+            "config": gateway.version() >= CONFIG_HOOKS_SINCE,
+            "slots": self._slots_usable(),
+            "dispatch": True,
+        }
+        return [method for method in usable if usable[method]]
+
+    def files(self, method: Method) -> dict[Path, bytes]:
+        """Every file that the guard consists of, in the order in which to write them."""
+        wanted = {self.state.hooks / name: scripts.shipped(name) for name in (scripts.RULES, *HOOKS)}
+        wanted[self.state.policy] = os.fsencode(self.policy.text())
+        if method == "slots":
+            return wanted | {self.slot(name): scripts.shipped("slot") for name in HOOKS}
+        if method == "config":
+            return wanted | {settings_file(self.state): _config_hooks()}
+        used = [name for name in _FORWARDED_IF_USED if os.path.isfile(self.theirs / name)]
+        wanted |= {self.dispatchers / name: scripts.shipped("dispatch") for name in (*_FORWARDED, *used)}
+        return wanted | self._dispatch_settings(receives=any(name in _RECEIVING for name in used))
+
+    def problems(self, method: Method) -> list[str]:
+        """Why the guard is not in force by this method."""
+        found = []
+        for path, wanted in self.files(method).items():
+            if (present := scripts.content(path)) != wanted:
+                found.append(f"{path} is {'missing' if present is None else 'changed or out of date'}")
+            elif wanted.startswith(b"#!") and not os.access(path, os.X_OK):
+                found.append(f"{path} is not executable")
+        return found + self.setting_problems(method)
+
+    def setting_problems(self, method: Method) -> list[str]:
+        if self.settings.get("wtsafe.guard", "slots") != method:
+            return ["the repository's git config does not include the guard's"]
+        if method == "config":
+            switches = (f"hook.{prefix}{name}.enabled" for name in HOOKS for prefix in ("wtsafe-", ""))
+            return [f"{key} is off" for key in switches if not is_true(self.settings.get(key, "true"))]
+        path = self.settings.get("core.hookspath", "")
+        if method == "dispatch" and self.shared and not _dispatches(path):
+            return [f"core.hooksPath is {path or 'unset'}, which leads git past the guard"]
+        return []
+
+    def slot(self, name: str) -> Path:
+        """The pre-commit framework runs NAME.legacy, so its hook leaves a place for ours."""
+        theirs = scripts.content(self.slots / name) or b""
+        chains = b"File generated by pre-commit: " in theirs and os.access(self.slots / name, os.X_OK)
+        return self.slots / (f"{name}.legacy" if chains else name)
+
+    def _slots_usable(self) -> bool:
+        # A linked hooks folder is usually a tracked one. Husky takes core.hooksPath at the next install.
+        if self.slots.is_symlink() or (self.shared and (self.shared / ".husky").is_dir()):
+            return False
+        return Path(os.path.realpath(self.theirs)) == self.slots and all(
+            not os.path.lexists(path) or scripts.is_ours(path) for path in map(self.slot, HOOKS)
+        )
+
+    def _dispatch_settings(self, receives: bool) -> dict[Path, bytes]:
+        # A relative path survives a move of the repository. But the hooks that receive a push run in the
+        # git folder, and a checkout that names its git folder in full can be moved without it.
+        for_shared = str(self.dispatchers)
+        if self.shared and not receives and _moves_with_git_dir(self.shared):
+            for_shared = os.path.relpath(self.dispatchers, self.shared)
+        ending = self.shared_git_dir.parts[-1 if self.shared_git_dir.name == ".git" else -2 :]
+        pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", "/".join(ending).lstrip("/"))
+        texts = {
+            self.state.hooks
+            / "gitconfig-branch": f"[core]\n\thooksPath = {_quoted(str(self.dispatchers))}\n",
+            self.state.hooks / "gitconfig-shared": f"[core]\n\thooksPath = {_quoted(for_shared)}\n",
+            settings_file(self.state): (
+                "[wtsafe]\n\tguard = dispatch\n"
+                f"[includeIf {_quoted(f'onbranch:{self.policy.protected}')}]\n\tpath = gitconfig-branch\n"
+                f"[includeIf {_quoted(f'gitdir:**/{pattern}')}]\n\tpath = gitconfig-shared\n"
+            ),
+        }
+        return {path: os.fsencode(text) for path, text in texts.items()}
+
+
+def _config_hooks() -> bytes:
+    text = "[wtsafe]\n\tguard = config\n"
+    for name in HOOKS:
+        # Git appends the hook's arguments.
+        command = f'h=$(git rev-parse --git-common-dir)/wtsafe/hooks/{name}; test ! -f "$h" || /bin/sh "$h"'
+        text += f'[hook "wtsafe-{name}"]\n\tevent = {name}\n\tcommand = {_quoted(command)}\n'
+    return text.encode()
+
+
+def _dispatches(hooks_path: str) -> bool:
+    return hooks_path.endswith(f"/wtsafe/hooks/{DISPATCH_FOLDER}")
+
+
+def _moves_with_git_dir(checkout: Path) -> bool:
+    dot_git = checkout / ".git"
+    return not dot_git.is_symlink() and not (scripts.content(dot_git) or b"").startswith(b"gitdir: /")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
