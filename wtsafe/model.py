@@ -40,7 +40,7 @@ class Entry(Record, frozen=True, kw_only=True):
     deps_mode: DepsMode = "auto"
     deps: tuple[Deps, ...] = ()
     provisioned: bool = False
-    setup_done: int = 0  # how many set-up commands have succeeded
+    setup_done: tuple[str, ...] = ()  # digests of the set-up commands that have succeeded
     track: bool = False  # the branch came from the remote, and gets it as upstream
     rescue: str = ""  # the rescue still to be unpacked here, or, while removing, being written
     idle: bool = False  # its agent has finished

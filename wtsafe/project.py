@@ -101,6 +101,11 @@ class Project:
         return next((name for name in preferred if name in remotes), None)
 
     @property
+    def remote_git(self) -> gateway.Git:
+        """For fetch and push: a remote's relative path counts from the checkout."""
+        return gateway.Git(self.home, self.git.env)
+
+    @property
     def remote_branch(self) -> str:
         """The protected branch's name on the remote."""
         tracks = self.repo.settings.get(f"branch.{self.protected}.remote") == self.remote
@@ -125,6 +130,11 @@ class Project:
         if template != config.Trees().root:
             name = self.home.name.removesuffix(".git")
             return Path(os.path.realpath(self.home / os.path.expanduser(template.replace("{repo}", name))))
+        return self.outside_root
+
+    @functools.cached_property
+    def outside_root(self) -> Path:
+        """The default root, which no checkout contains."""
         # A tree inside any checkout would load its node_modules, and be found by its test runners.
         outermost = self.home
         while outermost.parent != outermost and (around := layout.find_checkout(outermost.parent)):

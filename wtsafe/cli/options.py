@@ -19,3 +19,4 @@ Takeover = Annotated[bool, typer.Option("--takeover", help="Go on although the t
 Deps = Annotated[DepsMode | None, typer.Option("--deps", help="How to get dependencies. Default: auto.")]
 NoScripts = Annotated[bool, typer.Option("--no-scripts", help="Run no lifecycle scripts or set-up commands.")]
 NoGuard = Annotated[bool, typer.Option("--no-guard", help="Don't install or repair the guard.")]
+NoFetch = Annotated[bool, typer.Option("--no-fetch", help="Leave the remote alone.")]

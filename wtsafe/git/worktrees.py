@@ -41,9 +41,13 @@ def describe(path: Path, git_dir: Path) -> Worktree:
         git_dir=git_dir,
         branch=head_branch(git_dir) or _branch_to_return_to(git_dir),
         operation=operation(git_dir),
-        locked=_line(git_dir / "locked"),
+        locked=lock_reason(git_dir),
         missing=checkout is None or checkout.git_dir != git_dir,
     )
+
+
+def lock_reason(git_dir: Path) -> str | None:
+    return _line(git_dir / "locked")
 
 
 def head_branch(git_dir: Path) -> str | None:

@@ -61,6 +61,14 @@ def try_lock(path: Path, *, outlive: bool = False) -> Iterator[bool]:
             yield False
 
 
+@contextlib.contextmanager
+def mark_alive(path: Path) -> Iterator[None]:
+    """Hold a lock that nobody waits for, so that `is_held` tells whether this process still lives."""
+    with _open(path) as file:
+        _acquire(file, wait=True)
+        yield
+
+
 def is_held(path: Path) -> bool:
     """Whether anyone holds `path` just now. Creates nothing."""
     try:

@@ -1,0 +1,56 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.create import create
+
+app = typer.Typer()
+
+
+@app.command("create")
+def command(
+    branch: Annotated[str | None, typer.Argument(metavar="[BRANCH]", help="Default: a made-up name.")] = None,
+    base: Annotated[
+        str | None,
+        typer.Argument(metavar="[BASE]", help="Where a new branch starts. Default: the protected branch."),
+    ] = None,
+    deps: options.Deps = None,
+    owner: options.Owner = None,
+    takeover: options.Takeover = False,
+    nested: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--nested", metavar="PATH|all", help="Give this nested repository a tree too. Repeatable."
+        ),
+    ] = None,
+    carry: Annotated[
+        bool, typer.Option("--carry", help="Move the shared checkout's uncommitted changes into the tree.")
+    ] = False,
+    no_fetch: options.NoFetch = False,
+    no_scripts: options.NoScripts = False,
+    no_guard: options.NoGuard = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make or find a branch's tree, and print its path.
+
+    \b
+    WT=$(wtsafe create my-branch) && cd "$WT"
+    """
+    with output.progress() as progress:
+        created = create(
+            branch,
+            base,
+            repo=repo,
+            deps=deps,
+            owner=owner,
+            takeover=takeover,
+            nested=nested or (),
+            carry=carry,
+            fetch=not no_fetch,
+            scripts=not no_scripts,
+            guard=not no_guard,
+            progress=progress,
+        )
+    output.emit_path(created, as_json, created.path)

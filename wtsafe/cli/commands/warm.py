@@ -1,0 +1,23 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.warm import warm
+
+app = typer.Typer()
+
+
+@app.command("warm")
+def command(
+    count: Annotated[
+        int | None, typer.Argument(metavar="[N]", help="How many spares. Default: `spares` in the config.")
+    ] = None,
+    no_fetch: options.NoFetch = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fill the store and make spares, ready for a fleet."""
+    with output.progress() as progress:
+        warmed = warm(count, repo=repo, fetch=not no_fetch, progress=progress)
+    output.emit(warmed, as_json, [f"Spares ready: {warmed.spares}. Installs in each: {len(warmed.stored)}."])

@@ -1,0 +1,202 @@
+"""Adding a worktree and its files, in steps that a kill can't leave half done.
+
+The files are checked out aside and renamed into place, so the tree's folder is either empty or whole.
+Until then git holds the worktree locked, with a reason that names the entry: that marks it as our debris.
+"""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from wtsafe import layout
+from wtsafe.errors import Refused
+from wtsafe.git import worktrees
+from wtsafe.git.gateway import Git
+from wtsafe.model import Entry, Reporter
+from wtsafe.project import Project, digest
+from wtsafe.system import files, process, trash
+
+_REASON = "wtsafe is making this tree: "
+# Nothing may start watching a folder that is about to be renamed.
+ASIDE = ("-c", "core.fsmonitor=false")
+
+
+def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Path:
+    """Add a locked worktree with no files yet, and return its admin folder. `target` ends with the commit."""
+    # From the caller's checkout, whose sparse patterns it inherits.
+    git = Git(project.here.root, {"GIT_DIR": str(project.here.git_dir)})
+    options = ("--quiet", "--no-checkout", "--lock", "--reason", reason, *target[:-1])
+    with project.repo.admin_lock():
+        git.run("worktree", "add", *options, "--", str(path), target[-1], retry=True, shield=True)
+    checkout = layout.checkout_at(path)
+    assert checkout
+    return checkout.git_dir
+
+
+def add(project: Project, entry: Entry, branch_exists: bool) -> Path:
+    if not branch_exists:
+        # On its own, so that a retry of either command is safe.
+        with project.repo.admin_lock():
+            project.git.run(
+                *("update-ref", "-m", f"branch: Created from {entry.base}", f"refs/heads/{entry.branch}"),
+                *(entry.base, ""),
+                retry=True,
+                shield=True,
+            )
+    return add_worktree(project, Path(entry.path), _REASON + entry.token, entry.branch)
+
+
+def write_files(project: Project, git: Git, commit: str, *options: str) -> None:
+    """Check `commit` out into the folder and index that `git` is aimed at."""
+    workers = () if "checkout.workers" in project.repo.settings else ("-c", "checkout.workers=0")
+    git(*ASIDE, *workers, *options, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit)
+
+
+def aimed_at(folder: Path, git_dir: Path) -> Git:
+    return Git(folder, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(folder)})
+
+
+def staging(project: Project, entry: Entry) -> Path:
+    """A folder, not yet made, from which a rename reaches the tree."""
+    usual, beside = _stagings(project, entry)
+    usual.parent.mkdir(parents=True, exist_ok=True)
+    return usual if usual.parent.stat().st_dev == beside.parent.stat().st_dev else beside
+
+
+def move_in(folder: Path, path: Path) -> None:
+    """Put a finished checkout in the place of the worktree's empty folder."""
+    os.rename(path / ".git", folder / ".git")
+    os.rename(folder, path)
+
+
+def run_post_checkout(path: Path, commit: str, report: Reporter) -> None:
+    """The hook that `git worktree add` runs when it does the checkout itself."""
+    hook = ["git", "hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1"]
+    if status := process.run(hook, cwd=path, on_line=report.output).status:
+        report.warn(f"the project's post-checkout hook exited {status}")
+
+
+def set_upstream(project: Project, branch: str) -> None:
+    # Not `branch --track`, which refuses in bare and single-branch clones.
+    with project.repo.admin_lock():
+        for key, value in (("remote", project.remote or ""), ("merge", f"refs/heads/{branch}")):
+            project.git.run("config", f"branch.{branch}.{key}", value, retry=True, shield=True)
+
+
+def unlock(admin: Path, entry: Entry) -> None:
+    if _is_ours(admin, entry):
+        (admin / "locked").unlink()
+
+
+def whole(project: Project, entry: Entry) -> Path | None:
+    """The admin folder of an entry in phase `adding`, if its files have been moved in."""
+    checkout = layout.checkout_at(Path(entry.path))
+    if checkout and _is_ours(checkout.git_dir, entry) and len(os.listdir(entry.path)) > 1:
+        return checkout.git_dir
+    return None
+
+
+def discard_debris(project: Project, entry: Entry) -> None:
+    """Undo what an unfinished create made, but for the entry and the branch. Hold the branch lock."""
+    path = Path(entry.path)
+    if whole(project, entry):
+        if Git(path)("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules"):
+            raise Refused(
+                "tree_incomplete",
+                f"{path} was never finished, yet someone has changed it.",
+                f"Finish it first:  {project.command('create', entry.branch)}",
+            )
+        trash.discard(path, project.storage.trash)
+    # Taking the lock waits for a `worktree add` that outlived its caller.
+    with project.repo.admin_lock():
+        ours = [
+            admin for admin in files.children(project.repo.common_dir / "worktrees") if _is_ours(admin, entry)
+        ]
+        pointer = layout.read_pointer(path / ".git", "gitdir: ")
+        if [item.name for item in files.children(path)] == [".git"] and (
+            pointer is None or pointer in ours or not pointer.exists()
+        ):
+            with contextlib.suppress(IsADirectoryError, PermissionError):
+                (path / ".git").unlink()
+        for admin in ours:
+            drop_admin(project, admin)
+        _drop_ref_lock(project, entry)
+    with contextlib.suppress(OSError):
+        path.rmdir()
+    discard_staging(project, entry)
+
+
+def discard_staging(project: Project, entry: Entry) -> None:
+    for folder in _stagings(project, entry):
+        if (folder / "tree").exists() or any(map(files.children, files.children(folder / "deps"))):
+            trash.discard(folder, project.storage.trash)
+        else:
+            files.delete(folder)
+
+
+def drop_admin(project: Project, admin: Path) -> None:
+    """Make git forget one worktree. A repository-wide prune would orphan moved and unmounted ones."""
+    with project.repo.admin_lock():
+        gone = project.state.dir / "forgotten"
+        files.delete(gone)
+        # In one step: git fails on a half-deleted admin folder.
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(admin, gone)
+        files.delete(gone)
+
+
+def half_added(project: Project) -> list[Path]:
+    """Our admin folders with an empty `commondir`, which break fetch and gc for the whole repository."""
+    found = []
+    for admin in files.children(project.repo.common_dir / "worktrees"):
+        with contextlib.suppress(OSError):
+            if not os.path.getsize(admin / "commondir") and (admin / "locked").read_text().startswith(
+                "wtsafe "
+            ):
+                found.append(admin)
+    return found
+
+
+def heal(project: Project) -> None:
+    if half_added(project):
+        # Under the lock, no add of ours is running.
+        with project.repo.admin_lock():
+            for admin in half_added(project):
+                drop_admin(project, admin)
+
+
+def check_not_checked_out(project: Project, branch: str) -> None:
+    for worktree in project.worktrees():
+        if worktree.branch == branch:
+            shared = project.shared and worktree.path == project.shared.root
+            way = (
+                "switch that checkout back to " + project.protected
+                if shared
+                else f"take it as it is:  {project.command('adopt', str(worktree.path))}"
+            )
+            raise Refused(
+                "branch_checked_out",
+                f"{branch} is checked out in {'the shared checkout, ' if shared else ''}{worktree.path}.",
+                f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\nOr {way}",
+            )
+
+
+def _stagings(project: Project, entry: Entry) -> tuple[Path, Path]:
+    name = f"{digest(str(project.repo.common_dir))}-{entry.token}"
+    return project.storage.scratch / name, Path(entry.path).with_name(f".wtsafe-{name}")
+
+
+def _is_ours(admin: Path, entry: Entry) -> bool:
+    return worktrees.lock_reason(admin) == _REASON + entry.token
+
+
+def _drop_ref_lock(project: Project, entry: Entry) -> None:
+    """A git that was killed while making our branch leaves its lock. Git holds one for milliseconds."""
+    lock = project.repo.common_dir / f"refs/heads/{entry.branch}.lock"
+    with contextlib.suppress(OSError):
+        seen = lock.stat()
+        if not lock.with_suffix("").exists() and lock.read_text().strip() in ("", entry.base):
+            time.sleep(0.5)
+            if lock.stat().st_mtime_ns == seen.st_mtime_ns:
+                lock.unlink()

@@ -1,0 +1,116 @@
+"""From a checkout to a ready tree: included files, dependencies, set-up commands, and the guard."""
+
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from wtsafe import registry
+from wtsafe.deps import provision
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.git.gateway import Git
+from wtsafe.guard import install
+from wtsafe.model import Deps, DepsMode, Entry, Reporter
+from wtsafe.ops.include import copy_included
+from wtsafe.project import Project, digest, label
+from wtsafe.system import process
+
+
+class Wishes(NamedTuple):
+    """What the caller may turn off."""
+
+    deps: DepsMode | None = None
+    scripts: bool = True
+    guard: bool = True
+
+
+def check_mode(mode: str | None) -> None:
+    if mode not in (None, *get_args(DepsMode)):
+        raise UsageError(
+            "usage", f"{mode!r} is no way to get dependencies.", "Use auto, install, copy or none."
+        )
+
+
+def deps_options(project: Project, wishes: Wishes, prepared: Path | None = None) -> provision.Options:
+    return provision.Options(
+        mode=wishes.deps or project.config.deps.mode,
+        dirs=project.config.deps.dirs,
+        scripts=wishes.scripts,
+        shared=project.shared.root if project.shared else None,
+        storage=project.storage,
+        prepared=prepared,
+    )
+
+
+def install_dependencies(
+    project: Project, path: Path, wishes: Wishes, report: Reporter, prepared: Path | None = None
+) -> tuple[Deps, ...]:
+    # Included files come first: an ignored .npmrc may hold the registry's token.
+    copy_included(project, path, report)
+    return provision.provision(path, deps_options(project, wishes, prepared), report)
+
+
+def furnish(
+    project: Project, entry: Entry, path: Path, wishes: Wishes, report: Reporter, prepared: Path | None = None
+) -> Entry:
+    """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
+    try:
+        if not entry.provisioned:
+            deps = install_dependencies(project, path, wishes, report, prepared)
+            mode = wishes.deps or project.config.deps.mode
+            entry = registry.update(project.state, entry, deps=deps, deps_mode=mode, provisioned=True)
+        for command in project.config.trees.setup if wishes.scripts else ():
+            if (mark := digest(command, 12)) not in entry.setup_done:
+                run_setup(project, entry, path, command, report)
+                entry = registry.update(project.state, entry, setup_done=(*entry.setup_done, mark))
+    except WtsafeError:
+        # A script may have displaced the guard before it failed.
+        if wishes.guard:
+            ensure_guard(project, wishes, report)
+        raise
+    if not wishes.scripts:
+        report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
+    _warn_of_inactive_hooks(project, path, report)
+    return entry
+
+
+def run_setup(project: Project, entry: Entry, path: Path, command: str, report: Reporter) -> None:
+    from wtsafe.ops.environment import tree_environment
+
+    report.step(f"set-up: {command}")
+    done = process.shell(command, cwd=path, env=tree_environment(project, entry, path), on_line=report.output)
+    if done.status:
+        shown = "" if report.progress else f"\n{done.tail()}".rstrip()
+        raise WtsafeError(
+            "setup_failed",
+            f"the set-up command `{command}` exited {done.status} in {path}.{shown}",
+            "Mend it and run the same command again, which goes on from here. --no-scripts skips set-up.",
+        )
+
+
+def ensure_guard(project: Project, wishes: Wishes, report: Reporter) -> None:
+    if wishes.guard:
+        install.ensure(project.repo, project.policy, project.shared.root if project.shared else None, report)
+    else:
+        report.warn("the guard was neither installed nor checked (--no-guard)")
+
+
+def warn_of_old_dependencies(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+    if entry.deps_mode == "none":
+        report.warn(f"this tree has no dependencies (--deps none). To get them:  {_sync(project, entry)}")
+    elif outdated := provision.outdated(path, entry.deps):
+        folders = "" if outdated == ["."] else f" in {', '.join(outdated)}"
+        report.warn(f"the dependencies{folders} are out of date. To update them:  {_sync(project, entry)}")
+
+
+def _sync(project: Project, entry: Entry) -> str:
+    return project.command("deps", "sync", label(entry))
+
+
+def _warn_of_inactive_hooks(project: Project, path: Path, report: Reporter) -> None:
+    if "core.hookspath" not in project.repo.settings or project.shared is None:
+        return
+    hooks = Git(path).maybe("config", "--type=path", "core.hooksPath")
+    if hooks and (project.shared.root / hooks).is_dir() and not (path / hooks).is_dir():
+        report.warn(
+            f"the project's git hooks are inactive in this tree, because {hooks} is missing. "
+            "Run what makes it there (for husky, `npm run prepare`)."
+        )

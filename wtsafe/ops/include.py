@@ -1,0 +1,100 @@
+"""Copying the ignored files that `.worktreeinclude` or the config names into a new tree."""
+
+import functools
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from wtsafe import config
+from wtsafe.deps.folders import is_dependency_folder
+from wtsafe.git.gateway import Git, nul_separated
+from wtsafe.model import Reporter
+from wtsafe.project import Project
+
+FILE = ".worktreeinclude"
+
+
+def copy_included(project: Project, tree: Path, report: Reporter) -> None:
+    """Never overwrites, so it can be repeated."""
+    listed = project.read_shared_file(FILE, config.MAX_BYTES)
+    patterns = [*([listed.text] if listed else []), *project.config.trees.include]
+    if not patterns or project.shared is None:
+        return
+    shared = project.shared.root
+    names = _ignored(shared, _matching(shared, patterns, project.root))
+    wanted = [name for name in names if _has_room(tree, name)]
+    allowed = _ignored(tree, wanted)
+    if skipped := sorted(set(wanted) - set(allowed)):
+        more = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
+        report.warn(f"not copied, because this branch doesn't ignore them: {', '.join(skipped[:5])}{more}")
+    if allowed:
+        report.step(f"copying {len(allowed)} included file{'s' * (len(allowed) > 1)}")
+    for name in allowed:
+        _make_parents(shared, tree, Path(name).parent)
+        if (shared / name).is_symlink():
+            _copy_link(shared, tree, name, report)
+        else:
+            aside = (tree / name).with_name(".wtsafe-copy")
+            aside.unlink(missing_ok=True)
+            aside.touch(0o600)
+            shutil.copy2(shared / name, aside)
+            os.rename(aside, tree / name)
+
+
+def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
+    with tempfile.NamedTemporaryFile(prefix="wtsafe-") as rules:
+        rules.write("\n".join(patterns).encode() + b"\n")
+        rules.flush()
+        found = Git(shared).fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={rules.name}")
+
+    @functools.cache
+    def off_limits(path: Path) -> bool:
+        return path != shared and (path == root or is_dependency_folder(path) or off_limits(path.parent))
+
+    def usable(name: str) -> bool:
+        # A name that ends in a slash is another repository, or a tree.
+        if name.endswith("/") or off_limits((shared / name).parent):
+            return False
+        path = shared / name
+        return not (
+            path.is_symlink() and (path.name == "node_modules" or is_dependency_folder(path.resolve()))
+        )
+
+    return [name for name in found if usable(name)]
+
+
+def _ignored(checkout: Path, names: list[str]) -> list[str]:
+    if not names:
+        return []
+    # "./" keeps a leading colon from being read as pathspec magic. Status 1 means none.
+    listed = nul_separated([f"./{name}" for name in names])
+    result = Git(checkout).run("check-ignore", "--no-index", "-z", "--stdin", input=listed, check=False)
+    return [name.removeprefix("./") for name in os.fsdecode(result.out).split("\0") if name]
+
+
+def _has_room(tree: Path, name: str) -> bool:
+    """Nothing is there yet, and the way to it passes no link or file of the branch's."""
+    parents = [tree / parent for parent in Path(name).parents]
+    blocked = any(os.path.lexists(parent) and not stat.S_ISDIR(parent.lstat().st_mode) for parent in parents)
+    return not blocked and not os.path.lexists(tree / name)
+
+
+def _make_parents(shared: Path, tree: Path, folder: Path) -> None:
+    if not (tree / folder).is_dir():
+        _make_parents(shared, tree, folder.parent)
+        mode = stat.S_IMODE((shared / folder).stat().st_mode) | 0o700
+        (tree / folder).mkdir(mode)
+        (tree / folder).chmod(mode)
+
+
+def _copy_link(shared: Path, tree: Path, name: str, report: Reporter) -> None:
+    link = shared / name
+    target = Path(os.path.normpath(link.parent / os.readlink(link)))
+    if target.is_relative_to(shared):
+        # Aimed at the tree's own copy, never back at the shared checkout.
+        os.symlink(os.path.relpath(target, link.parent), tree / name)
+    else:
+        os.symlink(target, tree / name)
+        report.warn(f"{name} is a link to {target}, which every tree shares")

@@ -1,0 +1,113 @@
+"""Each tree's ten ports and private temporary folder, unique across all of this user's repositories."""
+
+import contextlib
+import os
+import socket
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from wtsafe import layout
+from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.project import user_data
+from wtsafe.system import files, locks
+
+VERSION = 1
+BLOCK = 10
+# Below the ranges from which Linux and macOS pick ports for outgoing connections.
+_PORTS = range(20000, 32760, BLOCK)
+_TMP_PREFIX = "wtsafe-tmp-"
+
+
+class Lease(msgspec.Struct, frozen=True):
+    port: int
+    tmp: str
+    tree: str
+
+
+class _Leases(msgspec.Struct):
+    version: int = VERSION
+    leases: dict[str, Lease] = {}
+
+
+def acquire(token: str, tree: Path) -> Lease:
+    """The lease of the tree with this token: the same one for as long as the tree lives."""
+    lease = _read().leases.get(token)
+    if lease is None or lease.tree != str(tree):
+        with _edit() as stored:
+            before = stored.leases.get(token)
+            port = before.port if before else _free_block(stored)
+            lease = stored.leases[token] = Lease(port, before.tmp if before else _tmp_for(token), str(tree))
+    _make_private(Path(lease.tmp))
+    return lease
+
+
+def release(token: str) -> None:
+    if lease := _read().leases.get(token):
+        if Path(lease.tmp).name == _TMP_PREFIX + token:
+            with contextlib.suppress(OSError):
+                files.delete(Path(lease.tmp))
+        with _edit() as stored:
+            stored.leases.pop(token, None)
+
+
+def _free_block(stored: _Leases) -> int:
+    taken = {lease.port for lease in stored.leases.values()}
+    for first in _PORTS:
+        if first not in taken and _unused(first):
+            return first
+    # Only now those of trees that were deleted by hand: one may merely be unmounted.
+    for token, lease in stored.leases.items():
+        if not layout.checkout_at(Path(lease.tree)) and _unused(lease.port):
+            return stored.leases.pop(token).port
+    raise WtsafeError("no_ports", "every block of ports is taken.", "Remove some trees: try `wtsafe gc`.")
+
+
+def _unused(first: int) -> bool:
+    import errno
+
+    for port in range(first, first + BLOCK):
+        # Binding sends nothing. Without SO_REUSEADDR it fails for a listener on any address.
+        for family in (socket.AF_INET, socket.AF_INET6):
+            try:
+                with socket.socket(family) as probe:
+                    probe.bind(("", port))
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    return False
+    return True
+
+
+def _tmp_for(token: str) -> str:
+    # Short, because a Unix socket's path has about 100 bytes; and never inside another tree's.
+    base = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
+    return str((base.parent if base.name.startswith(_TMP_PREFIX) else base) / f"{_TMP_PREFIX}{token}")
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+        raise WtsafeError("bad_tmpdir", f"{folder} is not a folder of yours.", "Have its owner delete it.")
+
+
+def _read() -> _Leases:
+    path = user_data() / "leases.json"
+    try:
+        data = msgspec.json.decode(path.read_bytes(), type=dict)
+        if isinstance(data.get("version"), int) and data["version"] > VERSION:
+            raise newer_format(path, data["version"])
+        return msgspec.convert(data, _Leases)
+    except (FileNotFoundError, msgspec.MsgspecError):
+        return _Leases()
+
+
+@contextlib.contextmanager
+def _edit() -> Iterator[_Leases]:
+    with locks.lock(user_data() / "leases.lock"):
+        stored = _read()
+        yield stored
+        files.write_atomic(user_data() / "leases.json", msgspec.json.encode(stored))

@@ -1,0 +1,87 @@
+"""From a branch's name to its tree, and the checks that come before using one."""
+
+import os
+import shlex
+from pathlib import Path
+
+from wtsafe import layout, registry
+from wtsafe.errors import Refused, WtsafeError
+from wtsafe.model import Entry, Worktree
+from wtsafe.project import Project, label
+
+
+def require(project: Project, name: str) -> tuple[Entry, Worktree]:
+    """The tree that is ready for work under this name."""
+    entry = project.find(name)
+    worktree = project.worktree(entry) if entry else None
+    if entry and (entry.phase == "adding" or (worktree and entry.phase != "ready")):
+        again = (
+            project.command("adopt", entry.path) if entry.adopted else project.enter_command("create", name)
+        )
+        raise WtsafeError("tree_incomplete", f"the tree of {name} is not ready.", f"Finish it:  {again}")
+    if entry is None or worktree is None:
+        raise WtsafeError(
+            "no_tree", f"{name} has no tree.", f"Make one:  {project.enter_command('create', name)}"
+        )
+    if worktree.missing:
+        entry = reconnect(project, entry)
+        worktree = project.worktree(entry) or worktree
+    check_present(project, entry, worktree)
+    return entry, worktree
+
+
+def check_owner(project: Project, entry: Entry, owner: str, takeover: bool) -> None:
+    """A tree that nobody owns is anyone's."""
+    if entry.owner and entry.owner != owner and not takeover:
+        raise Refused(
+            "other_owner",
+            f"the tree of {label(entry)} belongs to {entry.owner}, and you are {owner or 'nobody'}.",
+            "Use another branch. If its owner has finished, add --takeover.",
+        )
+
+
+def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
+    if worktree.missing:
+        raise Refused(
+            "tree_missing",
+            f"the tree of {label(entry)} is not at {worktree.path}. It may have been moved, or be unmounted.",
+            f"Put it back; or, if it is gone for good:  {project.command('remove', label(entry), '--force')}",
+        )
+
+
+def check_on_branch(entry: Entry, worktree: Worktree) -> None:
+    if entry.branch and worktree.branch != entry.branch:
+        raise Refused(
+            "tree_moved",
+            f"the tree of {entry.branch}, {worktree.path}, has moved to {worktree.branch or 'a detached HEAD'}.",
+            f"Switch it back:  {shlex.join(['git', '-C', str(worktree.path), 'switch', entry.branch])}",
+        )
+
+
+def disconnected(project: Project, entry: Entry) -> Path | None:
+    """Where a tree is whose links broke when the repository, or the folder around both, was moved."""
+    worktree = project.worktree(entry)
+    if worktree is None or not worktree.missing:
+        return None
+    old = worktree.path
+    for place in (old, project.root / old.name, project.root.parent / old.parent.name / old.name):
+        found = layout.checkout_at(place)
+        if found is None or found.git_dir.name != entry.admin:
+            continue
+        # A copy of a repository must not take the original's trees.
+        if found.git_dir == worktree.git_dir or not found.git_dir.exists():
+            return place
+    return None
+
+
+def reconnect(project: Project, entry: Entry) -> Entry:
+    """Mend those links, if they are broken."""
+    place = disconnected(project, entry)
+    if place is None:
+        return entry
+    admin = registry.admin_dir(project.state, entry)
+    # By hand: `git worktree repair` would also rewrite every other worktree.
+    with project.repo.admin_lock():
+        (admin / "gitdir").write_bytes(os.fsencode(place / ".git") + b"\n")
+        (place / ".git").write_bytes(b"gitdir: " + os.fsencode(admin) + b"\n")
+    return registry.update(project.state, entry, path=str(place))

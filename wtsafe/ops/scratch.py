@@ -1,0 +1,69 @@
+"""Throw-away worktrees on a detached HEAD, for rebasing, checking and measuring."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from wtsafe import layout
+from wtsafe.git import worktrees
+from wtsafe.model import Entry, Reporter, Worktree
+from wtsafe.ops import checkout, leases, submodules
+from wtsafe.project import Project
+from wtsafe.system import files, locks, trash
+
+_REASON = "wtsafe scratch tree: "
+_PREFIX = "wtsafe-scratch-"
+# In the admin folder, whose name is never used again. Held while the tree is in use.
+_ALIVE = "wtsafe-scratch.lock"
+
+
+@contextlib.contextmanager
+def scratch_tree(project: Project, commit: str) -> Iterator[tuple[Entry, Path]]:
+    """A full checkout of `commit`, in no registry, and deleted afterwards. The entry is for its environment."""
+    token = files.new_token()
+    path = _root(project) / f"{_PREFIX}{token}"
+    with contextlib.ExitStack() as stack:
+        with project.repo.admin_lock():
+            admin = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
+            stack.enter_context(locks.mark_alive(admin / _ALIVE))
+        stack.callback(_discard, project, admin, token)
+        git = checkout.aimed_at(path, admin)
+        # A sparse checkout could hide the very files that a check would fail on.
+        (admin / "info/sparse-checkout").unlink(missing_ok=True)
+        checkout.write_files(project, git, commit)
+        submodules.populate(path, project.shared.root if project.shared else None, Reporter())
+        yield Entry(token=token, branch="", path=str(path), admin=admin.name, base=commit), path
+
+
+def is_scratch(worktree: Worktree) -> bool:
+    return (worktree.locked or "").startswith(_REASON)
+
+
+def abandoned(project: Project) -> list[Path]:
+    """The scratch trees of commands that were killed."""
+    return [worktree.path for worktree in _abandoned(project)]
+
+
+def sweep(project: Project) -> None:
+    if _abandoned(project):
+        with project.repo.admin_lock():
+            for worktree in _abandoned(project):
+                _discard(project, worktree.git_dir, (worktree.locked or "").removeprefix(_REASON))
+
+
+def _abandoned(project: Project) -> list[Worktree]:
+    ours = filter(is_scratch, worktrees.linked(project.repo.common_dir))
+    return [worktree for worktree in ours if not locks.is_held(worktree.git_dir / _ALIVE)]
+
+
+def _root(project: Project) -> Path:
+    # Inside a checkout, a missing package would be found in that checkout's node_modules.
+    return project.outside_root if layout.find_checkout(project.root) else project.root
+
+
+def _discard(project: Project, admin: Path, token: str) -> None:
+    worktree = worktrees.read_linked(admin)
+    if worktree and worktree.path.name == _PREFIX + token:
+        trash.discard(worktree.path, project.storage.trash)
+    leases.release(token)
+    checkout.drop_admin(project, admin)

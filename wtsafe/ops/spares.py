@@ -1,0 +1,221 @@
+"""Spares: checkouts with their stored dependencies, made ahead of time and claimed by rename.
+
+A spare is a folder with `tree/`, its `index`, `deps/<key>/` and `spare.json`. Git doesn't know of it,
+and nothing has ever run in it. The dependencies lie beside the checkout, so that a changed lockfile
+wastes only them.
+"""
+
+import contextlib
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+
+from wtsafe import events
+from wtsafe.deps import provision
+from wtsafe.errors import WtsafeError
+from wtsafe.git.gateway import GitError
+from wtsafe.model import Entry, Reporter
+from wtsafe.ops import checkout, start
+from wtsafe.project import Project, digest
+from wtsafe.system import files, locks, process, trash
+
+VERSION = 1
+# Below this many files, and with no dependencies, a checkout is as quick as a claim.
+MIN_FILES = 1000
+MIN_FREE_BYTES = 2 << 30
+MAX_AGE = 7 * 86400
+
+# The settings that change what a checkout writes.
+_SETTINGS = (
+    "core.autocrlf",
+    "core.eol",
+    "core.symlinks",
+    "core.filemode",
+    "core.ignorecase",
+    "filter.",
+    "lfs.",
+)
+
+
+class _Spare(msgspec.Struct, frozen=True):
+    version: int
+    repository: str
+    commit: str
+    settings: str
+    keys: tuple[str, ...]
+
+
+def claim(project: Project, entry: Entry, admin: Path, staging: Path, with_deps: bool) -> bool:
+    """Rename a spare to `staging`, and bring its checkout to the entry's base. False if none would do."""
+    if not project.config.deps.spares or _is_sparse(admin):
+        return False
+    mode = os.stat(entry.path).st_mode
+    for folder, spare in _usable(project):
+        try:
+            # Another umask would have given every file another mode.
+            if (spare.keys and not with_deps) or (folder / "tree").stat().st_mode != mode:
+                continue
+            os.rename(folder, staging)
+        except OSError:
+            continue  # another caller won it, or it is on another filesystem
+        with contextlib.suppress(GitError, FileNotFoundError):
+            if _bring_to(entry.base, spare.commit, staging, admin):
+                return True
+        (admin / "index").unlink(missing_ok=True)
+        trash.discard(staging, project.storage.trash)
+    return False
+
+
+def refill_later(project: Project, entry: Entry, admin: Path) -> None:
+    """Start a detached refill, with the dependencies that this tree got, if spares would save time."""
+    keys = sorted({deps.key for deps in entry.deps if deps.key})
+    wanted = project.config.deps.spares
+    if not wanted or entry.deps_mode != project.config.deps.mode or _is_sparse(admin):
+        return
+    if not keys and _tracked_files(admin) < MIN_FILES:
+        return
+    if len(_usable(project)) < wanted and not locks.is_held(_lock(project)) and has_room(project):
+        process.detach(__name__, str(project.home), *keys)
+
+
+def fill(project: Project, count: int, keys: tuple[str, ...], report: Reporter) -> int:
+    """Make spares until there are `count`, or the disk is nearly full. Returns how many there are."""
+    with locks.lock(_lock(project), waiting=lambda: report.step("waiting for a refill"), outlive=True):
+        for folder in stale(project) + [path for path, spare in _usable(project) if spare.keys != keys]:
+            trash.discard(folder, project.storage.trash)
+        # Bounded, because a fleet may claim them as fast as they come.
+        for _ in range(count + 8):
+            have = len(_usable(project))
+            if have >= count or not has_room(project):
+                break
+            report.step(f"making spare {have + 1} of {count}")
+            _build(project, keys)
+        return len(_usable(project))
+
+
+def has_room(project: Project) -> bool:
+    project.storage.dir.mkdir(parents=True, exist_ok=True)
+    usage = shutil.disk_usage(project.storage.dir)
+    return usage.free > max(MIN_FREE_BYTES, usage.total // 50)
+
+
+def stale(project: Project) -> list[Path]:
+    """Spares that no create will claim, and the remains of a killed refill."""
+    usable = {folder for folder, _ in _usable(project)} if project.config.deps.spares else set()
+    found = [folder for folder in files.children(_home(project)) if folder not in usable]
+    for other in files.children(project.storage.spares):
+        for folder in files.children(other) if other != _home(project) else ():
+            if (spare := _read(folder)) and not os.path.exists(spare.repository):
+                found.append(folder)
+    if _workshop(project).exists() and not locks.is_held(_lock(project)):
+        found.append(_workshop(project))
+    return found
+
+
+def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
+    git = checkout.aimed_at(staging / "tree", admin)
+    if commit != made_at and git(
+        "diff-tree", "-r", "--name-only", made_at, commit, "--", ":(glob)**/.gitattributes"
+    ):
+        return False
+    shutil.move(staging / "index", admin / "index")
+    if commit != made_at:
+        git(*checkout.ASIDE, "read-tree", "-m", "-u", "--no-recurse-submodules", made_at, commit)
+    return True
+
+
+def _build(project: Project, keys: tuple[str, ...]) -> None:
+    refs = project.repo.refs(*filter(None, (f"refs/heads/{project.protected}", project.upstream)))
+    commit = start.protected_tip(project, refs, Reporter()).commit
+    files.delete(_workshop(project))
+    # Under a name of its own, so that if gc takes the workshop meanwhile, nothing partial is published.
+    folder = _workshop(project) / files.new_token()
+    (folder / "tree").mkdir(parents=True)
+    (folder / "deps").mkdir()
+    git = checkout.aimed_at(folder / "tree", project.repo.common_dir).with_env(
+        GIT_INDEX_FILE=str(folder / "index")
+    )
+    plain = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false")
+    checkout.write_files(project, git, commit, *plain)
+    written = time.monotonic()
+    copied = provision.prepare(project.storage, keys, folder / "deps")
+    # Git reads again every file that is as new as the index, so let them age.
+    time.sleep(max(0.0, written + 1.1 - time.monotonic()))
+    git(*checkout.ASIDE, *plain, "update-index", "--refresh", "--force-write-index")
+    spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
+    (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
+    _home(project).mkdir(parents=True, exist_ok=True)
+    os.rename(folder, _home(project) / folder.name)
+    files.delete(_workshop(project))
+
+
+def _usable(project: Project) -> list[tuple[Path, _Spare]]:
+    found = []
+    for folder in files.children(_home(project)):
+        with contextlib.suppress(FileNotFoundError):
+            spare = _read(folder)
+            if (
+                spare
+                and spare.settings == _settings(project)
+                and time.time() - folder.stat().st_mtime < MAX_AGE
+            ):
+                found.append((folder, spare))
+    return found
+
+
+def _read(folder: Path) -> _Spare | None:
+    try:
+        spare = msgspec.json.decode((folder / "spare.json").read_bytes(), type=_Spare)
+    except (OSError, msgspec.MsgspecError):
+        return None
+    return spare if spare.version == VERSION else None
+
+
+def _settings(project: Project) -> str:
+    settings = project.repo.settings
+    parts = [f"{key}={value}" for key, value in sorted(settings.items()) if key.startswith(_SETTINGS)]
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes")
+    for file in (
+        project.repo.common_dir / "info/attributes",
+        Path(settings.get("core.attributesfile", user)),
+    ):
+        with contextlib.suppress(OSError):
+            parts.append(os.fsdecode(file.expanduser().read_bytes()))
+    return digest("\0".join([*parts, os.environ.get("GIT_LFS_SKIP_SMUDGE", "")]), 16)
+
+
+def _tracked_files(admin: Path) -> int:
+    with open(admin / "index", "rb") as index:
+        return int.from_bytes(index.read(12)[8:])
+
+
+def _is_sparse(admin: Path) -> bool:
+    return (admin / "info/sparse-checkout").exists()
+
+
+def _home(project: Project) -> Path:
+    return project.storage.spares / digest(str(project.repo.common_dir))
+
+
+def _workshop(project: Project) -> Path:
+    return project.storage.scratch / f"{_home(project).name}-spare"
+
+
+def _lock(project: Project) -> Path:
+    return project.state.lock("spares")
+
+
+def _refill(home: str, *keys: str) -> None:
+    project = Project.open(home)
+    try:
+        fill(project, project.config.deps.spares, keys, Reporter())
+    except (WtsafeError, OSError) as error:
+        events.append(project.state, "refill_failed", cause=str(error))
+
+
+if __name__ == "__main__":
+    _refill(*sys.argv[1:])

@@ -1,0 +1,75 @@
+"""Populating a new tree's submodules as in the shared checkout, from its objects."""
+
+from pathlib import Path
+
+from wtsafe import layout
+from wtsafe.git.gateway import Git
+from wtsafe.model import Reporter
+from wtsafe.ops import fetch
+from wtsafe.system import files
+
+
+def populate(tree: Path, model: Path | None, report: Reporter) -> None:
+    """For a tree that has not been handed out: a half-made submodule is made again."""
+    if not (tree / ".gitmodules").is_file():
+        return
+    git = Git(tree)
+    listed = git.run(
+        "config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", check=False
+    )
+    for key, _, path in (field.partition("\n") for field in listed.text.split("\0") if field):
+        name = key.removeprefix("submodule.").removesuffix(".path")
+        staged = git.maybe("--literal-pathspecs", "ls-files", "--stage", "--", path) or ""
+        # The file is the branch's: trust it no further than git does.
+        if not staged.startswith("160000 ") or not (tree / path).is_dir() or not _stays_inside(name):
+            continue
+        source = layout.checkout_at(model / path) if model else None
+        if source is None:
+            report.info(f"the submodule {path} is left empty, as in the shared checkout")
+        elif _clone(tree, name, path, staged.split()[1], source, report):
+            populate(tree / path, source.root, report)
+
+
+def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
+    git, inner = Git(tree), Git(tree / path)
+    git_dir = Path(git("rev-parse", "--absolute-git-dir"), "modules", name)
+    done = git_dir / "wtsafe-populated"
+    if done.exists():
+        return True
+    report.step(f"populating the submodule {path}")
+    _empty(tree / path, git_dir)
+    update = ("--literal-pathspecs", "submodule", "--quiet", "update", "--checkout", "--no-recommend-shallow")
+    # Through the environment, where a name with "=" is safe, and nothing is written to the shared config.
+    local = git.with_env(WTSAFE_URL=str(source.git_dir), WTSAFE_TRUE="true")
+    active = f"--config-env=submodule.{name}.active=WTSAFE_TRUE"
+    result = local.run(
+        *(active, f"--config-env=submodule.{name}.url=WTSAFE_URL", "-c", "protocol.file.allow=always"),
+        *(*update, "--no-fetch", "--", path),
+        check=False,
+    )
+    if layout.checkout_at(tree / path):
+        if url := Git(source.root).maybe("config", "remote.origin.url"):
+            inner("config", "remote.origin.url", url)
+        if result.status:
+            report.step(f"fetching the submodule {path}")
+            result = local.with_env(**fetch.NO_PROMPTS).run(
+                active, *update, "--force", "--", path, check=False, timeout=fetch.TIMEOUT
+            )
+    if result.status:
+        _empty(tree / path, git_dir)
+        report.warn(
+            f"the submodule {path} is empty: its commit {commit[:10]} could not be had. "
+            "Run `git submodule update --init` in the tree."
+        )
+        return False
+    done.touch()
+    return True
+
+
+def _empty(folder: Path, git_dir: Path) -> None:
+    for item in (*files.children(folder), git_dir):
+        files.delete(item)
+
+
+def _stays_inside(name: str) -> bool:
+    return all(part not in ("", ".", "..") for part in name.split("/"))

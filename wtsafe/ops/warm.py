@@ -1,0 +1,46 @@
+"""`warm`: fill the store and make spares before a fleet starts."""
+
+from wtsafe.deps import provision
+from wtsafe.errors import UsageError
+from wtsafe.model import Progress, Record, Reporter
+from wtsafe.ops import furnish, spares, start
+from wtsafe.ops.fetch import fetch as fetch_remote
+from wtsafe.ops.include import copy_included
+from wtsafe.ops.scratch import scratch_tree
+from wtsafe.project import Project, RepoPath, operation
+
+
+class Warmed(Record, frozen=True):
+    spares: int  # how many are ready
+    stored: tuple[str, ...]  # the keys of the store entries that they hold
+    warnings: tuple[str, ...]
+
+
+@operation
+def warm(
+    count: int | None = None, *, repo: RepoPath = None, fetch: bool = True, progress: Progress | None = None
+) -> Warmed:
+    """Fill the store for the protected branch, and return when `count` spares are ready (default: the config's)."""
+    project, report = Project.open(repo), Reporter(progress)
+    settings = project.config.deps
+    count = settings.spares if count is None else count
+    if count < 0:
+        raise UsageError("usage", f"{count} is no number of spares.", "Give 0 or more.")
+    if fetch and project.config.repo.fetch and (failure := fetch_remote(project, report)):
+        report.warn(f"could not fetch {project.remote}: {failure}")
+    refs = project.repo.refs(*filter(None, (f"refs/heads/{project.protected}", project.upstream)))
+    commit = start.protected_tip(project, refs, Reporter()).commit
+    project.record()
+    keys: tuple[str, ...] = ()
+    if settings.mode == "auto":
+        with scratch_tree(project, commit) as (_, path):
+            copy_included(project, path, report)
+            keys = tuple(
+                sorted(set(provision.fill(path, furnish.deps_options(project, furnish.Wishes()), report)))
+            )
+    ready = spares.fill(project, count, keys, report) if settings.spares else 0
+    if count and not settings.spares:
+        report.warn("no spares were made, because the config has `spares = 0`")
+    elif ready < count and not spares.has_room(project):
+        report.warn(f"only {ready} of {count} spares were made, because the disk is nearly full")
+    return Warmed(ready, keys, tuple(report.warnings))
