@@ -20,7 +20,8 @@ class Manager(NamedTuple):
     # Its default is to hard-link its cache, so an edit anywhere may have poisoned the user's. It gets ours.
     cache_variable: str = ""
     storable: bool = False
-    replay: Words = ()  # runs the scripts that a stored install left out
+    replay: Words = ()  # runs the scripts that a stored or scrubbed install lacks
+    receipts: Words = ()  # files that would tell `replay` that there is nothing to do
 
     @property
     def folder(self) -> str:
@@ -62,6 +63,7 @@ YARN = Manager(
     unlocked=(*_YARN, "--no-lockfile"),
     storable=True,
     replay=(*_YARN, "--frozen-lockfile", "--prefer-offline"),
+    receipts=("node_modules/.yarn-integrity",),
 )
 BERRY = Manager(
     "yarn-berry",
@@ -73,7 +75,7 @@ BERRY = Manager(
     unlocked=("yarn", "install", "--no-immutable"),
     env={"YARN_NM_MODE": "classic"},
     storable=True,
-    replay=("yarn", "install", "--immutable"),
+    replay=("yarn", "rebuild"),
 )
 PNPM = Manager(
     "pnpm",
@@ -83,6 +85,7 @@ PNPM = Manager(
     install=(*_PNPM, "--frozen-lockfile"),
     no_scripts=("--ignore-scripts", "--ignore-pnpmfile"),
     unlocked=(*_PNPM, "--no-lockfile"),
+    replay=(*_PNPM, "--frozen-lockfile", "--prefer-offline", "--force"),
 )
 BUN = Manager(
     "bun",
@@ -92,6 +95,7 @@ BUN = Manager(
     install=("bun", "install", "--backend=copyfile", "--frozen-lockfile"),
     no_scripts=("--ignore-scripts",),
     unlocked=("bun", "install", "--backend=copyfile", "--no-save"),
+    replay=("bun", "install", "--backend=copyfile", "--frozen-lockfile", "--force"),
     env={"BUN_INSTALL_GLOBAL_STORE": "0"},
     cache_variable="BUN_INSTALL_CACHE_DIR",
 )

@@ -74,11 +74,6 @@ class Subproject:
         return sorted(found - {"."})
 
     @functools.cached_property
-    def folders(self) -> list[str]:
-        """Where the install's output may be."""
-        return [self.manager.folder, *(f"{member}/node_modules" for member in self.members)]
-
-    @functools.cached_property
     def stamp(self) -> str:
         """A digest of the lockfile and every manifest."""
         names = [self.manager.manifest, *(f"{member}/package.json" for member in self.members)]

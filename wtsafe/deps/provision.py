@@ -1,13 +1,21 @@
 """Giving every project in a tree its own dependencies."""
 
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps import projects, store
-from wtsafe.deps.managers import MANAGERS
+from wtsafe.deps import borrow, install, key, managers, projects, store, stored, survey, tidy
+from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
-from wtsafe.model import Deps, DepsMode, Record, Reporter
-from wtsafe.system import process
+from wtsafe.model import Deps, DepsMethod, DepsMode, Record, Reporter
+from wtsafe.system import files
+
+# A requirement that pip builds by running its code, even when told to take only wheels.
+_RUNS_CODE = re.compile(r"^\s*(-[erc]|--(editable|requirement|no-binary)|[./]|[^#\s-][^#\n]*/)", re.MULTILINE)
 
 
 class Options(Record, frozen=True):
@@ -16,31 +24,153 @@ class Options(Record, frozen=True):
     scripts: bool
     shared: Path | None
     storage: Storage
-    prepared: Path | None = None
+    prepared: Path | None = None  # a claimed spare's copies of store entries
+    keep: tuple[Deps, ...] = ()  # projects to leave alone, if they are still as recorded here
 
 
 def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...]:
+    """Replace the dependencies of every project in the tree. Safe to repeat after a failure or a kill."""
     if options.mode == "none":
         return ()
+    found = projects.find(tree, options.dirs, report)
+    started = time.time_ns()
     done = []
-    for project in projects.find(tree, options.dirs, report):
-        manager = project.manager
-        command = manager.install if project.lockfile else manager.unlocked
-        result = process.run([*command, *(() if options.scripts else manager.no_scripts)], cwd=project.path)
-        if result.status:
-            raise WtsafeError("install_failed", f"the install failed:\n{result.tail()}", "Use `--deps none`.")
-        done.append(Deps(project.dir, manager.name, "install", project.stamp))
+    ran_programs = False
+    for project in found:
+        if kept := next((deps for deps in options.keep if _is_current(project, deps)), None):
+            done.append(Deps(kept.dir, kept.manager, "kept", kept.stamp, kept.key))
+        elif project.manager is managers.PIP and not options.scripts and _RUNS_CODE.search(project.lock_text):
+            report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
+        else:
+            stamp = project.stamp
+            with _replacing(project, options.storage):
+                method, name, ran = _provide(project, options, report)
+            # A project with nothing to install gets no folder from its manager.
+            if not project.is_installed():
+                (project.path / project.manager.folder).mkdir()
+            if ran or method == "copy":
+                tidy.check_links(project, report)
+            ran_programs |= ran
+            done.append(Deps(project.dir, project.manager.name, method, stamp, name))
+    tidy.hide_outputs(tree, found, report)
+    if ran_programs:
+        tidy.report_changes(tree, started, report)
     return tuple(done)
 
 
 def outdated(tree: Path, recorded: tuple[Deps, ...]) -> list[str]:
-    now = ((deps, projects.Subproject(tree, deps.dir, MANAGERS[deps.manager])) for deps in recorded)
-    return [deps.dir for deps, project in now if project.stamp != deps.stamp or not project.is_installed()]
+    """The folders whose manifests or lockfile have changed, or whose dependencies are gone."""
+    stale = []
+    for deps in recorded:
+        manager = managers.MANAGERS.get(deps.manager)
+        try:
+            if manager and not _is_current(Subproject(tree, deps.dir, manager), deps):
+                stale.append(deps.dir)
+        except (WtsafeError, OSError):
+            stale.append(deps.dir)
+    return list(dict.fromkeys(stale))
 
 
 def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
-    return ()
+    """Fill the store for every project of a throw-away checkout that can be stored. Returns their keys.
+
+    It leaves no dependencies in the checkout, and runs no script that can read the project.
+    """
+    keys = []
+    for project in projects.find(checkout, options.dirs, report) if options.mode == "auto" else ():
+        if name := key.compute(project, options.scripts, options.storage):
+            try:
+                with contextlib.suppress(stored.Unusable):
+                    if stored.ensure(project, name, options.scripts, options.storage, report):
+                        keys.append(name)
+            finally:
+                stored.clear(project)
+    return tuple(dict.fromkeys(keys))
 
 
 def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, ...]:
-    return tuple(key for key in keys if store.prepare(storage, key, into))
+    """Make a verified copy of each entry at `into/<key>`, for a spare. Returns the keys that it copied."""
+    return tuple(name for name in keys if store.prepare(storage, name, into))
+
+
+def _is_current(project: Subproject, deps: Deps) -> bool:
+    same = (project.dir, project.manager.name) == (deps.dir, deps.manager)
+    return same and project.is_installed() and project.stamp == deps.stamp
+
+
+def _provide(project: Subproject, options: Options, report: Reporter) -> tuple[DepsMethod, str, bool]:
+    """Returns the method, the store key, and whether a manager or a script ran."""
+    if not project.lockfile:
+        report.warn(f"the {project} has no lockfile, so trees may get different versions. Commit one.")
+    if options.mode == "copy":
+        if borrow.is_possible(project):
+            return "copy", "", _borrow(project, options, report)
+        report.warn(f"`--deps copy` needs npm and a lockfile, so the {project} is installed.")
+    try:
+        if options.mode == "auto" and (through_store := _through_store(project, options, report)):
+            return through_store
+        stored.clear(project)
+        install.install(project, options.scripts, options.storage, report)
+    except install.InstallFailed as failure:
+        if not (options.mode == "auto" and failure.unreachable and borrow.is_possible(project)):
+            raise
+        stored.clear(project)
+        try:
+            _borrow(project, options, report)
+        except WtsafeError as error:
+            message = (
+                f"{failure.message}\nThe registry can't be reached, and no copy can stand in: {error.message}"
+            )
+            raise WtsafeError(failure.code, message, failure.hint) from None
+        report.warn(f"the registry can't be reached, so the {project} was copied from the shared checkout.")
+        return "copy", "", True
+    return "install", "", True
+
+
+def _borrow(project: Subproject, options: Options, report: Reporter) -> bool:
+    scripted = borrow.copy(project, options.shared, report)
+    return options.scripts and install.replay(project, scripted, report)
+
+
+def _through_store(
+    project: Subproject, options: Options, report: Reporter
+) -> tuple[DepsMethod, str, bool] | None:
+    name = key.compute(project, options.scripts, options.storage)
+    if name is None:
+        return None
+    try:
+        method, unbuilt = stored.obtain(
+            project, name, options.scripts, options.storage, options.prepared, report
+        )
+    except stored.Unusable as reason:
+        if reason.args:
+            report.warn(f"the store is not used: {reason}")
+        return None
+    try:
+        ran = options.scripts and install.replay(project, unbuilt, report)
+    except install.InstallFailed:
+        report.info(f"a script failed, so the {project} gets a plain install.")
+        return None
+    return method, name, ran or method == "install"
+
+
+@contextlib.contextmanager
+def _replacing(project: Subproject, storage: Storage) -> Iterator[None]:
+    """Start from nothing, but put the old dependencies back if the new ones can't be had."""
+    old = [name for name in survey.folders(project) if os.path.lexists(project.path / name)]
+    if not old:
+        yield
+        return
+    with store.holding_place(storage, project.path) as aside:
+        for index, name in enumerate(old):
+            try:
+                os.rename(project.path / name, aside / str(index))
+            except OSError:  # another filesystem
+                files.delete(project.path / name)
+        try:
+            yield
+        except BaseException:
+            stored.clear(project)
+            for kept in files.children(aside):
+                os.rename(kept, project.path / old[int(kept.name)])
+            raise

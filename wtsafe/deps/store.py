@@ -5,9 +5,10 @@ every file against the manifest, so one whose entry is evicted meanwhile sees da
 """
 
 import contextlib
+import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -62,13 +63,26 @@ def entries(storage: Storage) -> list[Stored]:
 
 
 def debris(storage: Storage) -> list[Path]:
-    """Damaged entries that were set aside, and fills whose process has died."""
+    """Damaged entries that were set aside, and what killed processes were filling or holding."""
     found = []
     for path in files.children(storage.store):
-        match = re.fullmatch(r"\.(fill|damaged)-(\w+)-\w+", path.name)
+        match = re.fullmatch(r"\.(fill|held|damaged)-(\w+)-\w+", path.name)
         if match and (match[1] == "damaged" or not locks.is_held(lock_file(storage, match[2]))):
             found.append(path)
     return found
+
+
+@contextlib.contextmanager
+def holding_place(storage: Storage, owner: Path) -> Iterator[Path]:
+    """An empty folder on the trees' filesystem, discarded afterwards. After a kill it is debris."""
+    name = hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]
+    with locks.lock(lock_file(storage, name)):
+        place = storage.store / f".held-{name}-{files.new_token()}"
+        place.mkdir(parents=True)
+        try:
+            yield place
+        finally:
+            trash.discard(place, storage.trash)
 
 
 def evict(storage: Storage, key: str) -> bool:

@@ -1,0 +1,65 @@
+"""`--deps copy`: a scrubbed copy of the shared checkout's node_modules."""
+
+import os
+from pathlib import Path
+
+from wtsafe.deps import install, managers, stored, survey
+from wtsafe.deps.projects import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.model import Reporter
+from wtsafe.system import copier
+
+_HINT = "Use `--deps install`, or run `npm ci` in the shared checkout on the same lockfile."
+
+
+def is_possible(project: Subproject) -> bool:
+    """Only npm's lockfile says what may be at each path."""
+    return project.manager is managers.NPM and project.lockfile is not None
+
+
+def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str]:
+    """Copy the packages that the project's lockfile names. Returns those that have install scripts."""
+    source = shared / project.dir if shared else None
+    if source is None or not (source / "node_modules").is_dir():
+        raise WtsafeError(
+            "nothing_to_copy",
+            f"the shared checkout has no {project.relative('node_modules')} to copy.",
+            _HINT,
+        )
+    _require_match(project, source)
+    found = survey.take(project, source)
+    report.step(f"copying the dependencies of the {project} from the shared checkout")
+    for path in found.strays:
+        if (source / path).is_symlink():
+            report.warn(f"{source / path} is a link that the lockfile doesn't have, and was not copied.")
+    listing = copier.scan(source, found.folders, set(map(os.fsencode, found.strays)))
+    copier.copy_listed(source, project.path, listing)
+    # Someone may have been installing there meanwhile.
+    _require_match(project, project.path)
+    drop_dead_commands(project, found)
+    stored.settle(project)
+    report.warn(
+        f"{project.relative('node_modules')} is a scrubbed copy of the shared checkout's. Its versions match "
+        "the lockfile, but edits inside packages are not verified."
+    )
+    return install.scripted(project, found.packages)
+
+
+def drop_dead_commands(project: Subproject, found: survey.Survey) -> None:
+    """Remove the `.bin` links of the packages that were left out."""
+    gone = tuple(f"{path}/" for path in found.strays)
+    for folder in {path[: path.rindex("node_modules/") + len("node_modules")] for path in found.strays}:
+        for link in (project.path / folder / ".bin").glob("*"):
+            if link.is_symlink() and os.path.normpath(f"{folder}/.bin/{os.readlink(link)}").startswith(gone):
+                link.unlink(missing_ok=True)
+
+
+def _require_match(project: Subproject, top: Path) -> None:
+    if wrong := survey.mismatches(project, top):
+        shown = "; ".join(f"{path} {how}" for path, how in wrong[:5])
+        more = f"; and {len(wrong) - 5} more" if len(wrong) > 5 else ""
+        raise WtsafeError(
+            "copy_mismatch",
+            f"the shared checkout's dependencies don't match this branch's lockfile: {shown}{more}.",
+            _HINT,
+        )

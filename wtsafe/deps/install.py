@@ -1,0 +1,184 @@
+"""Running a project's manager: its install, and the scripts that a stored or copied install still needs."""
+
+import os
+import random
+import re
+import shlex
+import time
+from collections.abc import Sequence
+
+from wtsafe.deps import managers, npmlock, settings, survey, versions
+from wtsafe.deps.projects import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.layout import Storage
+from wtsafe.model import Reporter
+from wtsafe.system import files, process
+
+_INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
+_PROJECT_SCRIPTS = (*_INSTALL_SCRIPTS, "prepublish", "preprepare", "prepare", "postprepare")
+# Packages whose install script reads nothing but the package and the machine.
+_SELF_CONTAINED = {
+    *("@parcel/watcher", "@swc/core", "@tailwindcss/oxide", "core-js", "core-js-pure", "es5-ext"),
+    *("esbuild", "fsevents", "sharp", "unrs-resolver", "workerd"),
+}
+# These would aim an install at the caller's environment, not the tree's.
+_ELSEWHERE = (
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "CONDA_DEFAULT_ENV",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+    "PIP_USER",
+    "UV_PROJECT",
+)
+_UNREACHABLE = re.compile(
+    r"(?:error|ERR!) code (ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ECONNRESET|ENETUNREACH|EHOSTUNREACH|ENOTCACHED"
+    r"|E\w*TIME(D)?OUT|ERR_SOCKET_TIMEOUT|FETCH_ERROR|E50[234])"
+)
+# Some releases of npm say this when a download fails, and exit 0.
+_GAVE_UP = "Exit handler never called"
+_LOST_RACE = "could not lock config file"
+_ATTEMPTS = 10
+
+
+class InstallFailed(WtsafeError):
+    def __init__(self, project: Subproject, command: Sequence[str], result: process.Finished) -> None:
+        self.unreachable = bool(_UNREACHABLE.search(result.output)) or _GAVE_UP in result.output
+        super().__init__(
+            "install_failed",
+            f"`{shlex.join(command)}` failed in {project.path}:\n{result.tail()}",
+            "Mend that, then run the command again. For a tree without dependencies, use `--deps none`.",
+        )
+
+
+def install(project: Subproject, scripts: bool, storage: Storage, report: Reporter) -> None:
+    """The manager's own frozen install."""
+    manager = project.manager
+    versions.locate(manager.program, project)
+    # Yarn 1 would rewrite the lockfile.
+    if manager is managers.BERRY and versions.of("yarn", project, storage).startswith("1."):
+        raise WtsafeError(
+            "manager_missing",
+            f"{project.path} needs Yarn 2 or newer, and the yarn on PATH is Yarn 1.",
+            "Run `corepack enable`. For a tree without dependencies, use `--deps none`.",
+        )
+    env = {} if scripts else dict(manager.env_no_scripts)
+    if manager.cache_variable:
+        env[manager.cache_variable] = str(storage.store / "caches" / manager.name)
+    report.step(f"installing the {project}")
+    if manager.before:
+        _run(project, manager.before, report)
+    command = [*(manager.install if project.lockfile else manager.unlocked)]
+    _run(project, [*command, *(() if scripts else manager.no_scripts)], report, env, own_scripts=scripts)
+
+
+def scripted(project: Subproject, packages: Sequence[str]) -> list[str]:
+    """Those of these installed packages that have an install script."""
+    return [path for path in packages if _has_script(project, path, _INSTALL_SCRIPTS)]
+
+
+def is_self_contained(project: Subproject, path: str) -> bool:
+    """Whether this package's build is the same in every tree. An alias or a tarball only has the name."""
+    locked = (npmlock.packages(project) or {}).get(path)
+    genuine = locked is not None and not locked.name and not locked.source.startswith("file:")
+    return genuine and npmlock.name_of(path) in _SELF_CONTAINED
+
+
+def has_own_scripts(project: Subproject) -> bool:
+    return any(_has_script(project, path, _PROJECT_SCRIPTS) for path in (".", *survey.local_folders(project)))
+
+
+def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> None:
+    if names := sorted(set(map(npmlock.name_of, packages))):
+        report.step(f"running the install scripts of {', '.join(names)}")
+        _run(project, ["npm", "rebuild", "--foreground-scripts", "--", *names], report)
+
+
+def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bool:
+    """Run these packages' install scripts, then the project's own. False if there were none."""
+    own = has_own_scripts(project)
+    if not (own or packages) or settings.ignores_scripts(project):
+        return False
+    if project.manager is managers.NPM:
+        rebuild(project, packages, report)
+        if not own:
+            return True
+    versions.locate(project.manager.program, project)
+    for name in project.manager.receipts:
+        files.delete(project.path / name)
+    report.step(f"running the scripts of the {project}")
+    _run(project, project.manager.replay, report, own_scripts=True)
+    return True
+
+
+def _has_script(project: Subproject, path: str, names: Sequence[str]) -> bool:
+    scripts = survey.manifest(project.path / path).get("scripts")
+    declared = isinstance(scripts, dict) and any(map(scripts.get, names))
+    return declared or os.path.exists(project.path / path / "binding.gyp")
+
+
+def _run(
+    project: Subproject,
+    command: Sequence[str],
+    report: Reporter,
+    extra: dict[str, str] | None = None,
+    own_scripts: bool = False,
+) -> None:
+    env = {name: value for name, value in process.environment().items() if name not in _ELSEWHERE}
+    env |= {"COREPACK_ENABLE_AUTO_PIN": "0", **project.manager.env, **(extra or {})}
+    # Offline, npm would take 70 seconds to give up.
+    if project.manager is managers.NPM and not any("fetch-retry" in name for name in settings.npm(project)):
+        env |= {"npm_config_fetch_retry_mintimeout": "1000", "npm_config_fetch_retry_factor": "3"}
+    for attempt in range(_ATTEMPTS):
+        result, lost = _once(project, command, env, report)
+        # husky's `git config` fails beside another create's, and husky then exits 0 having made no hooks.
+        if not (lost or (own_scripts and result.status == 0 and _husky_did_nothing(project))):
+            break
+        if attempt == _ATTEMPTS - 1:
+            cause = (
+                "A script could not set up its git hooks. If no git command is running, delete config.lock."
+            )
+            raise InstallFailed(project, command, process.Finished(1, f"{result.output}\n{cause}"))
+        report.step("a script lost a race for git's config; running it again")
+        time.sleep(random.uniform(0, 0.1 * (attempt + 1)))
+        if own_scripts and result.status == 0:
+            command = _own_scripts_command(project) or command
+    if result.status or _GAVE_UP in result.output:
+        raise InstallFailed(project, command, result)
+
+
+def _once(
+    project: Subproject, command: Sequence[str], env: dict[str, str], report: Reporter
+) -> tuple[process.Finished, bool]:
+    lost = False
+
+    def watch(line: str) -> None:
+        nonlocal lost
+        lost = lost or _LOST_RACE in line
+        if line.strip():
+            report.output(line)
+
+    result = process.run(command, cwd=project.path, env=env, on_line=watch)
+    return result, lost
+
+
+def _own_scripts_command(project: Subproject) -> Sequence[str]:
+    if project.manager is managers.NPM:
+        return project.manager.replay
+    script = next((name for name in ("prepare", "postinstall") if _has_script(project, ".", [name])), None)
+    return [project.manager.program, "run", script] if script else ()
+
+
+def _husky_did_nothing(project: Subproject) -> bool:
+    """For a `prepare` that hides husky's complaint."""
+    scripts = project.manifest.get("scripts")
+    prepare = str(scripts.get("prepare")) if isinstance(scripts, dict) else ""
+    return (
+        project.manager is managers.NPM
+        and bool(re.match(r"husky( install)? *[12]?>", prepare))
+        and os.environ.get("HUSKY") != "0"
+        and (project.path / ".git").exists()
+        and (project.path / "node_modules/husky").is_dir()
+        and not (project.path / ".husky/_").is_dir()
+        and not settings.ignores_scripts(project)
+    )

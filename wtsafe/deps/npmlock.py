@@ -1,0 +1,90 @@
+"""What npm's lockfile says should be installed."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from wtsafe.deps import managers, projects
+from wtsafe.deps.projects import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.system import files
+
+HIDDEN = "node_modules/.package-lock.json"
+
+
+class Locked(msgspec.Struct, frozen=True, rename="camel"):
+    name: str = ""  # only for an alias
+    version: str = ""
+    resolved: str | bool = ""
+    integrity: str = ""
+    link: bool = False
+    dev: bool = False
+    peer: bool = False
+    optional: bool = False
+    dev_optional: bool = False
+    extraneous: bool = False
+    has_install_script: bool = False
+
+    @property
+    def source(self) -> str:
+        return self.resolved if isinstance(self.resolved, str) else ""
+
+
+class _Nested(Locked, frozen=True):
+    dependencies: dict[str, "_Nested"] = {}
+
+
+class _Lockfile(msgspec.Struct):
+    packages: dict[str, Locked] | None = None
+    dependencies: dict[str, _Nested] = {}
+
+
+def packages(project: Subproject) -> dict[str, Locked] | None:
+    """The locked packages and local folders, by path in the project. None without an npm lockfile."""
+    if project.manager is not managers.NPM or not project.lockfile:
+        return None
+    return _parse(project.lock_text, project.lockfile)
+
+
+def as_installed(project: Path) -> dict[str, Locked]:
+    """npm's own record of its last install there. It may be stale, so it can only add suspicion."""
+    try:
+        return _parse(files.read_text(project / HIDDEN, projects.LOCKFILE_BYTES) or "{}", project / HIDDEN)
+    except WtsafeError:
+        return {}
+
+
+def is_installed_path(path: str) -> bool:
+    return "node_modules" in path.split("/") and not path.startswith("../")
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("node_modules/")[2]
+
+
+@functools.lru_cache(maxsize=2)
+def _parse(text: str, path: Path) -> dict[str, Locked]:
+    try:
+        lockfile = msgspec.json.decode(text, type=_Lockfile)
+    except (msgspec.DecodeError, RecursionError) as error:
+        conflict = "\n<<<<<<< " in text
+        raise projects.unreadable(path, "it has conflict markers" if conflict else str(error)) from None
+    if lockfile.packages is None:
+        return dict(_flatten(lockfile.dependencies, ""))
+    return {path: locked for path, locked in lockfile.packages.items() if path}
+
+
+def _flatten(dependencies: dict[str, _Nested], parent: str) -> Iterator[tuple[str, Locked]]:
+    """Version 1 nests its packages, and has an alias, a path or a URL where the version would be."""
+    for name, locked in dependencies.items():
+        path = f"{parent}node_modules/{name}"
+        if locked.version.startswith("file:") and not locked.integrity:
+            yield path, Locked(resolved=locked.version.removeprefix("file:"), link=True)
+            continue
+        if locked.version[:1].isdigit():
+            yield path, locked
+        else:
+            yield path, msgspec.structs.replace(locked, name=name, version="", resolved=locked.version)
+        yield from _flatten(locked.dependencies, f"{path}/")

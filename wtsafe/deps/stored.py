@@ -1,0 +1,178 @@
+"""A project's way through the store: claim a prepared copy, else copy the entry, else install and fill."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from wtsafe.deps import install, key, managers, npmlock, settings, store, survey
+from wtsafe.deps.projects import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.layout import Storage
+from wtsafe.model import DepsMethod, Reporter
+from wtsafe.system import copier, files, locks
+
+
+class Unusable(Exception):
+    """The store can't serve this project. A plain install is the answer to every doubt."""
+
+
+def obtain(
+    project: Subproject, name: str, scripts: bool, storage: Storage, prepared: Path | None, report: Reporter
+) -> tuple[DepsMethod, tuple[str, ...]]:
+    """Put the entry `name` in the project. Returns how, and the packages whose scripts have yet to run."""
+    if prepared and (label := store.claim(prepared / name, project.path)):
+        store.touch(storage, name)
+        settle(project)
+        return "spare", label.unbuilt
+    for _ in range(2):
+        clear(project)
+        label = None
+        try:
+            label = _read_label(storage, name)
+            if label is None:
+                with _filling(storage, name, report):
+                    label = _read_label(storage, name)
+                    if label is None:
+                        return "install", _fill(project, name, scripts, storage, report)
+            if label.refused:
+                raise Unusable
+            report.step(f"copying the dependencies of the {project} from the store")
+            store.copy_out(storage, name, project.path)
+        except store.Damaged as error:
+            report.warn(f"the store's entry for the {project} was damaged, and is rebuilt: {error.message}.")
+            store.set_aside(storage, name, label)
+        else:
+            settle(project)
+            return "store", label.unbuilt
+    raise Unusable
+
+
+def ensure(project: Subproject, name: str, scripts: bool, storage: Storage, report: Reporter) -> bool:
+    """Fill the entry `name` from a throw-away checkout, unless it is there. Says whether it can be used."""
+    with _filling(storage, name, report):
+        try:
+            label = _read_label(storage, name)
+        except store.Damaged:
+            store.set_aside(storage, name, None)
+            label = None
+        if label is None:
+            clear(project)
+            _fill(project, name, scripts, storage, report)
+            label = _read_label(storage, name)
+    return label is not None and not label.refused
+
+
+def clear(project: Subproject) -> None:
+    for folder in survey.folders(project):
+        files.delete(project.path / folder)
+
+
+def settle(project: Subproject) -> None:
+    """What an install does beyond writing the folders that were copied."""
+    for name in key.local_bins(project):
+        with contextlib.suppress(OSError):
+            mode = os.lstat(project.path / name).st_mode
+            if stat.S_ISREG(mode) and not mode & 0o100:
+                os.chmod(project.path / name, mode | (mode & 0o444) >> 2)
+    # npm trusts its record only while no package's folder is newer.
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(project.path / npmlock.HIDDEN)
+
+
+def _read_label(storage: Storage, name: str) -> store.Label | None:
+    try:
+        return store.read_label(storage.store / name)
+    except store.Damaged:
+        raise
+    except WtsafeError as error:
+        raise Unusable(error.message) from None
+
+
+def _filling(storage: Storage, name: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
+    return locks.lock(
+        store.lock_file(storage, name),
+        waiting=lambda: report.step("waiting for another install of the same dependencies"),
+    )
+
+
+def _fill(
+    project: Subproject, name: str, scripts: bool, storage: Storage, report: Reporter
+) -> tuple[str, ...]:
+    """Install, running no script that can read the project, and snapshot that. Returns what is unbuilt."""
+    scripts = scripts and not settings.ignores_scripts(project)
+    at_once = scripts and _only_self_contained_scripts(project)
+    install.install(project, at_once, storage, report)
+    found = survey.take(project)
+    scripted = install.scripted(project, found.packages) if scripts else []
+    built = [path for path in scripted if install.is_self_contained(project, path)]
+    unbuilt = tuple(path for path in scripted if path not in built)
+    if at_once and unbuilt:
+        store.publish(storage, name, project.path, [], refused="its lockfile hides an install script")
+        return ()
+    if not at_once:
+        try:
+            install.rebuild(project, built, report)
+        except install.InstallFailed:
+            raise Unusable from None
+        found = survey.take(project)
+    listing = copier.scan(project.path, found.folders)
+    refused = next(_objections(project, found, listing, built), "")
+    report.step("filling the store")
+    try:
+        if refused:
+            report.info(f"the {project} is installed afresh in every tree: {refused}.")
+            store.publish(storage, name, project.path, [], refused=refused)
+        else:
+            store.publish(storage, name, project.path, listing, found.folders, unbuilt)
+    except (OSError, copier.Changed) as error:
+        report.warn(
+            f"the store could not be filled: {error.message if isinstance(error, WtsafeError) else error}"
+        )
+    return unbuilt
+
+
+def _only_self_contained_scripts(project: Subproject) -> bool:
+    """Then a plain install is pristine, and saves starting npm again."""
+    locked = npmlock.packages(project)
+    if locked is None or install.has_own_scripts(project) or '"packages"' not in project.lock_text[:1000]:
+        return False
+    return all(install.is_self_contained(project, path) for path in locked if locked[path].has_install_script)
+
+
+def _objections(
+    project: Subproject, found: survey.Survey, listing: list[copier.Folder], built: list[str]
+) -> Iterator[str]:
+    """Reasons why a copy of this install might not be an install."""
+    strays = (path for path in found.strays if not _is_empty(project.path / path))
+    yield from (f"{path} is not a package that it asked for" for path in strays)
+    yield from (f"{path} {how}" for path, how in survey.mismatches(project))
+    if project.manager is managers.BERRY and (project.path / ".pnp.cjs").exists():
+        yield "it uses Plug'n'Play"
+    here = {os.fsencode(project.path), os.fsencode(os.path.realpath(project.path))}
+    # Only the manager and the scripts that ran can know where the tree is.
+    written = tuple(os.fsencode(f"{path}/") for path in built)
+    for folder in listing:
+        for name, target, _ in folder.links:
+            if os.path.normpath(os.path.join(folder.path, target)).startswith((b"/", b"..")):
+                yield f"{os.fsdecode(folder.path + b'/' + name)} links outside the project"
+        if os.fsdecode(folder.path) in found.folders or (folder.path + b"/").startswith(written):
+            for name, *_ in folder.files:
+                path = os.fsdecode(folder.path + b"/" + name)
+                if any(_mentions(project.path / path, place) for place in here):
+                    yield f"{path} holds the path of the tree that it was built in"
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_dir() and not files.children(path)
+
+
+def _mentions(path: Path, text: bytes) -> bool:
+    with open(path, "rb") as stream:
+        carried = b""
+        while block := stream.read(1 << 20):
+            if text in carried + block:
+                return True
+            carried = block[-len(text) :]
+    return False
