@@ -117,6 +117,10 @@ class Project:
         """The ref that follows the remote's protected branch. It may not exist yet."""
         return f"refs/remotes/{self.remote}/{self.remote_branch}" if self.remote else None
 
+    def protected_refs(self, *also: str) -> dict[str, str]:
+        """The protected branch and its upstream, as far as they exist, with their commits."""
+        return self.repo.refs(f"refs/heads/{self.protected}", *filter(None, [self.upstream]), *also)
+
     @property
     def policy(self) -> policy.Policy:
         """What the guard should enforce."""
@@ -172,7 +176,8 @@ class Project:
         stored = registry.read(self.state)
         path = os.path.realpath(name) if os.path.isabs(name) else None
         others = (e for e in stored.trees if e.path == path or (not e.branch and label(e) == name))
-        return stored.find(name) or next(others, None)
+        adopted = (e for e in stored.trees if not e.branch and (w := self.worktree(e)) and w.branch == name)
+        return stored.find(name) or next(others, None) or next(adopted, None)
 
     def worktree(self, entry: Entry) -> Worktree | None:
         """Git's side of an entry; None if git no longer has it. Its path beats the entry's."""

@@ -46,7 +46,7 @@ def once(name, fetch):
 
 def npm_tool(*specs):
     """The `.bin` folder of these pinned npm packages, such as "pnpm@12.30.1"."""
-    name = "+".join(specs).replace("/", "-")
+    name = "+".join(specs).replace("/", "-").replace("@", "-").lstrip("-")
     return (
         once(name, lambda folder: _fetch("npm", "install", "--prefix", folder, *specs)) / "node_modules/.bin"
     )

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -61,18 +61,34 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Plain aligned columns. Nothing is cut, so that names can be copied."""
+def plain(text: str) -> str:
+    """A child's output without its colours."""
+    return _COLOUR.sub("", text)
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], limits: Mapping[int, int] = {}
+) -> list[str]:
+    """Plain aligned columns. Nothing is cut, so that names can be copied: a cell that is wider than its
+    column's limit ends the line, and the row goes on below."""
     from rich.cells import cell_len
 
     cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
+    widths = [
+        max(width for width in map(cell_len, column) if width <= limits.get(index, width))
+        for index, column in enumerate(zip(*cells, strict=True))
     ]
+    lines = []
+    for row in cells:
+        line, edge = "", 0
+        for cell, width in zip(row, widths, strict=True):
+            if cell_len(line) + 2 > edge > 0:
+                lines.append(line)
+                line = ""
+            line += " " * (edge - cell_len(line)) + cell
+            edge += width + 2
+        lines.append(line.rstrip())
+    return lines
 
 
 def size(count: int) -> str:
@@ -106,7 +122,7 @@ def progress() -> Iterator[Progress]:
 
 def _line(note: Note) -> str:
     if note.kind == "output":
-        return "  " + _COLOUR.sub("", note.text).rpartition("\r")[2]
+        return "  " + plain(note.text).rpartition("\r")[2]
     return f"wtsafe: {'warning: ' * (note.kind == 'warning')}{note.text}"
 
 

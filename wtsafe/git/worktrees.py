@@ -58,6 +58,10 @@ def head_branch(git_dir: Path) -> str | None:
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
 
+def head_commit(git_dir: Path) -> str | None:
+    return _in(git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
+
+
 def operation(git_dir: Path) -> str | None:
     """The merge, rebase or the like that is in progress."""
     for marker, name in _OPERATIONS:

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from wtsafe import config, events, layout, registry
 from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.git import status
+from wtsafe.git import status, worktrees
 from wtsafe.model import Deps, DepsMode, Entry, Progress, Record, Reporter, Worktree
 from wtsafe.ops import checkout, furnish, lookup, names, place, spares, start, submodules
 from wtsafe.ops import nested as nested_repositories
-from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.system import files
 
 
@@ -89,10 +89,11 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
     with project.branch_lock(request.branch, report):
         entry, worktree = _existing(project, request, report)
         if entry and worktree and entry.phase == "ready":
-            _describe_existing(project, entry, worktree, request, report)
-            furnish.ensure_guard(project, wishes, report)
-            kept = tuple(replace(deps, method="kept") for deps in entry.deps)
-            return replace(result(entry, worktree.path, False, report), deps=kept)
+            if request.place and request.place != worktree.path:
+                report.warn(
+                    f"{entry.branch} has its tree at {worktree.path}, so there is none at {request.place}"
+                )
+            return found(project, entry, worktree.path, wishes, report)
         project.record()
         carried: tuple[str, ...] = ()
         if entry is None or worktree is None:
@@ -122,6 +123,16 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
     if request.scripts:
         spares.refill_later(project, entry, admin)
     return replace(result(entry, path, True, report), carried=carried)
+
+
+def found(project: Project, entry: Entry, path: Path, wishes: furnish.Wishes, report: Reporter) -> Created:
+    """The answer for a tree that was ready: nothing in it is touched."""
+    age = config.span(time.time() - entry.created_at)
+    report.info(f"the tree of {label(entry)} existed already (owner: {entry.owner or 'nobody'}; age: {age})")
+    furnish.warn_of_old_dependencies(project, entry, path, report)
+    furnish.ensure_guard(project, wishes, report)
+    kept = tuple(replace(deps, method="kept") for deps in entry.deps)
+    return replace(result(entry, path, False, report), deps=kept)
 
 
 def result(entry: Entry, path: Path, created: bool, report: Reporter) -> Created:
@@ -231,18 +242,6 @@ def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: b
     return admin
 
 
-def _describe_existing(
-    project: Project, entry: Entry, tree: Worktree, request: Request, report: Reporter
-) -> None:
-    age = config.span(time.time() - entry.created_at)
-    report.info(f"the tree of {entry.branch} exists already (owner: {entry.owner or 'nobody'}; age: {age})")
-    if request.place and request.place != tree.path:
-        report.warn(f"{entry.branch} has its tree at {tree.path}, so there is none at {request.place}")
-    if request.base:
-        report.warn(f"the tree exists, so the base {request.base} was not used")
-    furnish.warn_of_old_dependencies(project, entry, tree.path, report)
-
-
 def _take_changes(project: Project, branch: str, report: Reporter) -> tuple[str, str, tuple[str, ...]]:
     from wtsafe.ops import carry
 
@@ -251,7 +250,7 @@ def _take_changes(project: Project, branch: str, report: Reporter) -> tuple[str,
         tip
         and project.shared
         and not carry.unfinished(project, branch)
-        and tip != start.head_of(project.shared)
+        and tip != worktrees.head_commit(project.shared.git_dir)
     ):
         raise Refused(
             "carry_needs_new_branch",

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from wtsafe import layout
@@ -16,7 +17,11 @@ _SEARCH_PATHS = ("PATH", "NODE_PATH", "PYTHONPATH", "VIRTUAL_ENV", "UV_PROJECT_E
 
 def tree_environment(project: Project, entry: Entry, path: Path) -> dict[str, str]:
     """The whole environment for a command in this tree."""
-    changed = {**process.environment(), **tree_variables(project, entry, path)}
+    return apply(tree_variables(project, entry, path))
+
+
+def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
+    changed = {**process.environment(), **variables}
     return {name: value for name, value in changed.items() if value is not None}
 
 

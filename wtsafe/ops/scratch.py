@@ -18,10 +18,13 @@ _ALIVE = "wtsafe-scratch.lock"
 
 
 @contextlib.contextmanager
-def scratch_tree(project: Project, commit: str) -> Iterator[tuple[Entry, Path]]:
-    """A full checkout of `commit`, in no registry, and deleted afterwards. The entry is for its environment."""
+def scratch_tree(project: Project, commit: str, place: Path | None = None) -> Iterator[tuple[Entry, Path]]:
+    """A full checkout of `commit`, in no registry, and deleted afterwards.
+
+    The entry is for its environment. `place`, for a nested repository, must lie in another scratch tree.
+    """
     token = files.new_token()
-    path = _root(project) / f"{_PREFIX}{token}"
+    path = place or _root(project) / f"{_PREFIX}{token}"
     with contextlib.ExitStack() as stack:
         with project.repo.admin_lock():
             admin = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
@@ -63,7 +66,7 @@ def _root(project: Project) -> Path:
 
 def _discard(project: Project, admin: Path, token: str) -> None:
     worktree = worktrees.read_linked(admin)
-    if worktree and worktree.path.name == _PREFIX + token:
+    if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
     leases.release(token)
     checkout.drop_admin(project, admin)

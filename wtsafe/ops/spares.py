@@ -129,8 +129,7 @@ def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
 
 
 def _build(project: Project, keys: tuple[str, ...]) -> None:
-    refs = project.repo.refs(*filter(None, (f"refs/heads/{project.protected}", project.upstream)))
-    commit = start.protected_tip(project, refs, Reporter()).commit
+    commit = start.protected_tip(project, project.protected_refs(), Reporter()).commit
     files.delete(_workshop(project))
     # Under a name of its own, so that if gc takes the workshop meanwhile, nothing partial is published.
     folder = _workshop(project) / files.new_token()

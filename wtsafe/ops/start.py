@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git.gateway import Git
-from wtsafe.layout import Checkout
 from wtsafe.model import Reporter
 from wtsafe.ops.fetch import fetch
 from wtsafe.project import Project
@@ -34,7 +33,7 @@ def choose(
     if local:
         start = Start(local, "its existing tip", exists=True)
     else:
-        refs = project.repo.refs(theirs, f"refs/heads/{project.protected}", project.upstream or theirs)
+        refs = project.protected_refs(theirs)
         if theirs not in refs:
             return Start(resolve(project, base), base) if base else protected_tip(project, refs, report)
         start = Start(refs[theirs], f"{project.remote}/{branch}", track=True)
@@ -72,10 +71,6 @@ def resolve(project: Project, base: str) -> str:
     raise UsageError(
         "bad_base", f"{base!r} names no commit.", "Give a branch, tag or commit, or leave BASE out."
     )
-
-
-def head_of(checkout: Checkout) -> str | None:
-    return Git(checkout.root).maybe("rev-parse", "-q", "--verify", "HEAD")
 
 
 def local_tip(project: Project, branch: str) -> str | None:

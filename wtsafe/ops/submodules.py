@@ -10,7 +10,7 @@ from wtsafe.system import files
 
 
 def populate(tree: Path, model: Path | None, report: Reporter) -> None:
-    """For a tree that has not been handed out: a half-made submodule is made again."""
+    """Fills only the empty ones, and those that a killed call left half made."""
     if not (tree / ".gitmodules").is_file():
         return
     git = Git(tree)
@@ -33,9 +33,10 @@ def populate(tree: Path, model: Path | None, report: Reporter) -> None:
 def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
     git, inner = Git(tree), Git(tree / path)
     git_dir = Path(git("rev-parse", "--absolute-git-dir"), "modules", name)
-    done = git_dir / "wtsafe-populated"
-    if done.exists():
-        return True
+    begun = git_dir.with_name(f"{git_dir.name}.wtsafe-populating")
+    if not begun.exists() and (git_dir.exists() or files.children(tree / path)):
+        return layout.checkout_at(tree / path) is not None
+    files.write_atomic(begun, "")
     report.step(f"populating the submodule {path}")
     _empty(tree / path, git_dir)
     update = ("--literal-pathspecs", "submodule", "--quiet", "update", "--checkout", "--no-recommend-shallow")
@@ -61,9 +62,8 @@ def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkou
             f"the submodule {path} is empty: its commit {commit[:10]} could not be had. "
             "Run `git submodule update --init` in the tree."
         )
-        return False
-    done.touch()
-    return True
+    begun.unlink()
+    return not result.status
 
 
 def _empty(folder: Path, git_dir: Path) -> None:

@@ -28,8 +28,7 @@ def warm(
         raise UsageError("usage", f"{count} is no number of spares.", "Give 0 or more.")
     if fetch and project.config.repo.fetch and (failure := fetch_remote(project, report)):
         report.warn(f"could not fetch {project.remote}: {failure}")
-    refs = project.repo.refs(*filter(None, (f"refs/heads/{project.protected}", project.upstream)))
-    commit = start.protected_tip(project, refs, Reporter()).commit
+    commit = start.protected_tip(project, project.protected_refs(), Reporter()).commit
     project.record()
     keys: tuple[str, ...] = ()
     if settings.mode == "auto":

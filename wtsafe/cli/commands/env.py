@@ -1,0 +1,24 @@
+import shlex
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.execute import env
+
+app = typer.Typer()
+
+
+@app.command("env")
+def command(
+    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    owner: options.Owner = None,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print a tree's environment, for a POSIX shell to eval."""
+    with output.progress() as progress:
+        tree = env(branch, repo=repo, owner=owner, progress=progress)
+    lines = [f"unset {name}" for name in tree.unset]
+    lines += [f"export {name}={shlex.quote(value)}" for name, value in tree.env.items()]
+    output.emit_path(tree, as_json, "\n".join(lines))

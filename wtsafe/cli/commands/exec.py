@@ -1,0 +1,37 @@
+import os
+import signal
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.execute import env
+
+app = typer.Typer()
+
+
+@app.command("exec")
+def command(
+    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    words: Annotated[list[str], typer.Argument(metavar="-- CMD...")],
+    create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
+    deps: options.Deps = None,
+    owner: options.Owner = None,
+    takeover: options.Takeover = False,
+    repo: options.Repo = None,
+) -> None:
+    """Run a command in a tree, with its environment, and exit with its status."""
+    with output.progress() as progress:
+        tree = env(
+            branch, repo=repo, create=create, deps=deps, owner=owner, takeover=takeover, progress=progress
+        )
+    os.chdir(tree.path)
+    # Python ignores these two, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        # Becoming the command passes on signals, the terminal and the status exactly.
+        os.execvpe(words[0], words, {**tree.whole(), "PWD": str(tree.path)})
+    except (OSError, ValueError) as error:
+        output.say(f"wtsafe: can't run {words[0]!r} in {tree.path}: {getattr(error, 'strerror', error)}.")
+        raise typer.Exit(127 if isinstance(error, FileNotFoundError | ValueError) else 126) from None

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.init import defaults, init
+
+app = typer.Typer()
+
+
+@app.command("init")
+def command(
+    show: Annotated[
+        bool, typer.Option("--print", help="Print every key with its default; write nothing.")
+    ] = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a starter .wtsafe.toml. None is needed."""
+    if show:
+        everything = defaults()
+        output.emit(everything, as_json, everything.toml.splitlines())
+        return
+    done = init(repo=repo)
+    output.emit(
+        done, as_json, [f"Wrote {done.path}" if done.created else f"{done.path} exists, and was left alone."]
+    )

@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.status import path
+
+app = typer.Typer()
+
+
+@app.command("path")
+def command(
+    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print the path of a branch's tree."""
+    located = path(branch, repo=repo)
+    output.emit_path(located, as_json, located.path)

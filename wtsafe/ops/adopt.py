@@ -1,0 +1,107 @@
+"""`adopt`: provision and register a worktree that another tool made."""
+
+import time
+
+from wtsafe import events, registry
+from wtsafe.errors import Refused, UsageError
+from wtsafe.git import worktrees
+from wtsafe.model import DepsMode, Entry, Progress, Reporter, Worktree
+from wtsafe.ops import create, furnish, leases, lookup, scratch, submodules
+from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.system import files
+
+
+@operation
+def adopt(
+    path: RepoPath = None,
+    *,
+    deps: DepsMode | None = None,
+    owner: str | None = None,
+    takeover: bool = False,
+    scripts: bool = True,
+    guard: bool = True,
+    progress: Progress | None = None,
+) -> create.Created:
+    """Make a tree of the linked worktree around `path` (default: here). Calling it again changes nothing."""
+    furnish.check_mode(deps)
+    project, report = Project.open(path), Reporter(progress)
+    worktree = _adoptable(project)
+    wishes = furnish.Wishes(deps, scripts, guard)
+    known = _entry_of(project, worktree)
+    with project.branch_lock(label(known) if known else worktree.branch or worktree.git_dir.name, report):
+        project.record()
+        entry = _register(project, worktree, resolve_owner(owner), takeover)
+        if entry.phase == "ready":
+            return create.found(project, entry, worktree.path, wishes, report)
+        submodules.populate(worktree.path, project.shared.root if project.shared else None, report)
+        entry = furnish.furnish(project, entry, worktree.path, wishes, report)
+        furnish.ensure_guard(project, wishes, report)
+        entry = registry.update(project.state, entry, phase="ready")
+        events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)
+    return create.result(entry, worktree.path, True, report)
+
+
+def _adoptable(project: Project) -> Worktree:
+    worktree = worktrees.describe(project.here.root, project.here.git_dir)
+    if not project.here.linked or project.here == project.shared or scratch.is_scratch(worktree):
+        raise UsageError(
+            "not_a_worktree",
+            f"{project.here.root} is not a linked worktree that another tool made.",
+            f"For a tree of your own:  {project.enter_command('create', 'my-branch')}",
+        )
+    if worktree.branch == project.protected:
+        raise Refused(
+            "protected_branch",
+            f"{worktree.path} is on the protected branch, {project.protected}.",
+            "Put it on a branch of its own first:  git switch -c my-branch",
+        )
+    return worktree
+
+
+def _entry_of(project: Project, worktree: Worktree) -> Entry | None:
+    return next((entry for entry in project.entries() if registry.owns(entry, worktree.git_dir)), None)
+
+
+def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) -> Entry:
+    entry = _entry_of(project, worktree)
+    branch = worktree.branch or ""
+    rival = registry.read(project.state).find(branch)
+    if rival and rival != entry and rival.phase in ("ready", "provisioning") and not project.worktree(rival):
+        leases.release(rival.token)
+        registry.drop(project.state, rival)
+    elif rival and rival != entry:
+        raise _unfinished_or_taken(project, rival)
+    if entry:
+        lookup.check_owner(project, entry, owner, takeover)
+        if entry.phase == "removing" or (not entry.adopted and entry.phase != "ready"):
+            raise _unfinished_or_taken(project, entry)
+        if not entry.adopted:
+            lookup.check_on_branch(entry, worktree)
+        # Other tools name the branch late, or rename it.
+        if (entry.branch, entry.owner) != (branch, owner):
+            entry = registry.update(project.state, entry, branch=branch, owner=owner)
+        return entry
+    head = worktrees.head_commit(worktree.git_dir) or ""
+    targets = project.protected_refs().values()
+    entry = Entry(
+        token=files.new_token(),
+        branch=branch,
+        path=str(worktree.path),
+        admin=worktree.git_dir.name,
+        owner=owner,
+        base=project.git.maybe("merge-base", head, *targets) or head,
+        phase="provisioning",
+        created_at=time.time(),
+        adopted=True,
+    )
+    with registry.edit(project.state) as stored:
+        stored.trees.append(entry)
+    return entry
+
+
+def _unfinished_or_taken(project: Project, entry: Entry) -> Refused:
+    return Refused(
+        "branch_has_tree",
+        f"wtsafe has a tree of its own for {label(entry)}, at {entry.path}.",
+        f"Use that one:  {project.enter_command('create', label(entry))}",
+    )

@@ -1,0 +1,85 @@
+"""`exec` and `env`: a tree's environment, and running a command in it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from wtsafe.errors import UsageError
+from wtsafe.model import DepsMode, Progress, Record, Reporter
+from wtsafe.ops import lookup
+from wtsafe.ops.create import create as create_tree
+from wtsafe.ops.environment import apply, tree_variables
+from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.system import process
+
+
+class Environment(Record, frozen=True):
+    path: Path
+    branch: str
+    env: dict[str, str]  # to set
+    unset: tuple[str, ...]
+
+    def whole(self) -> dict[str, str]:
+        """This process's environment with these changes: pass it as `env=` to subprocess."""
+        return apply({**dict.fromkeys(self.unset), **self.env})
+
+
+class Ran(Record, frozen=True):
+    path: Path
+    status: int
+    output: str  # the last 200 lines of stdout and stderr; `progress` gets them all
+
+
+@operation
+def env(
+    branch: str,
+    *,
+    repo: RepoPath = None,
+    create: bool = False,
+    deps: DepsMode | None = None,
+    owner: str | None = None,
+    takeover: bool = False,
+    progress: Progress | None = None,
+) -> Environment:
+    """The environment for commands in the tree of `branch`. With `create`, make the tree first."""
+    if create:
+        create_tree(branch, repo=repo, deps=deps, owner=owner, takeover=takeover, progress=progress)
+    project = Project.open(repo)
+    entry, worktree = lookup.require(project, branch)
+    # A caller with no name is the orchestrator, and acts as the tree's owner.
+    if caller := resolve_owner(owner):
+        lookup.check_owner(project, entry, caller, takeover)
+    if entry.branch and worktree.branch != entry.branch:
+        Reporter(progress).warn(
+            f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}"
+        )
+    variables = tree_variables(project, entry, worktree.path)
+    if caller and not entry.owner:
+        variables["WTSAFE_OWNER"] = caller
+    return Environment(
+        worktree.path,
+        entry.branch,
+        {name: value for name, value in variables.items() if value is not None},
+        tuple(name for name, value in variables.items() if value is None),
+    )
+
+
+@operation
+def run(
+    branch: str,
+    command: Sequence[str],
+    *,
+    repo: RepoPath = None,
+    create: bool = False,
+    deps: DepsMode | None = None,
+    owner: str | None = None,
+    takeover: bool = False,
+    progress: Progress | None = None,
+) -> Ran:
+    """Run `command` in the tree, with its environment and no stdin, and wait. A failing command is no error."""
+    if isinstance(command, str) or not command:
+        raise UsageError(
+            "usage", "the command must be a list of words.", 'For a shell line: ["sh", "-c", line].'
+        )
+    tree = env(branch, repo=repo, create=create, deps=deps, owner=owner, takeover=takeover, progress=progress)
+    done = process.run(command, cwd=tree.path, env=tree.whole(), on_line=Reporter(progress).output)
+    return Ran(tree.path, done.status, done.output)

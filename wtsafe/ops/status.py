@@ -1,0 +1,218 @@
+"""`list` and `path`: what the trees are doing. Nothing here writes, or takes one of git's locks."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from wtsafe import events, registry
+from wtsafe.deps import provision
+from wtsafe.errors import WtsafeError
+from wtsafe.git import divergence, status, worktrees
+from wtsafe.git.gateway import GitError
+from wtsafe.guard import policy
+from wtsafe.model import Entry, Record, Reporter, Worktree
+from wtsafe.ops import landed, lookup, scratch, start
+from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
+from wtsafe.project import Project, RepoPath, operation
+from wtsafe.system import busy
+
+TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
+
+
+class Tree(Record, frozen=True, kw_only=True):
+    path: Path
+    branch: str | None  # None on a detached HEAD
+    owner: str | None = None
+    state: TreeState
+    created_at: str | None = None
+    age_seconds: int | None = None
+    head: str | None = None
+    operation: str | None = None  # a rebase, merge or the like in progress
+    changes: int | None = None  # uncommitted paths
+    ahead: int | None = None
+    behind: int | None = None
+    landed: bool = False
+    busy: bool = False
+    idle: bool = False
+    deps: Literal["ok", "outdated", "none"] | None = None
+
+
+class Shared(Record, frozen=True):
+    path: Path
+    branch: str | None
+    changes: int | None
+    guarded: bool
+    problems: tuple[str, ...]  # none when it is healthy
+
+
+class Fleet(Record, frozen=True):
+    protected: str
+    shared: Shared | None  # None in a bare repository with no worktree on the protected branch
+    trees: tuple[Tree, ...]
+    overlaps: tuple[Overlap, ...] | None  # None unless asked for
+
+
+class Located(Record, frozen=True):
+    path: Path
+    branch: str
+
+
+@operation
+def path(branch: str, *, repo: RepoPath = None) -> Located:
+    """Where the ready tree of `branch` is."""
+    entry, worktree = lookup.require(Project.open(repo), branch)
+    return Located(worktree.path, entry.branch)
+
+
+@operation
+def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
+    """Every tree, every worktree that wtsafe didn't make, and the shared checkout's health."""
+    project = Project.open(repo)
+    rows = _pair(project)
+    present = [worktree for _, worktree in rows if worktree and not worktree.missing]
+    # Before our own git commands are at work in the trees.
+    in_use = busy.processes_in(worktree.path for worktree in present)
+    with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
+        changes = {worktree.path: pool.submit(_changes, worktree.path) for worktree in present}
+        shared = _shared(project)
+        trees = [
+            _describe(entry, worktree, worktree is not None and worktree.path in in_use)
+            for entry, worktree in rows
+        ]
+        trees = _with_history(project, rows, trees, pool)
+        edited = {path: future.result() for path, future in changes.items()}
+    trees = [
+        replace(t, changes=len(paths)) if (paths := edited.get(t.path)) is not None else t for t in trees
+    ]
+    found = None
+    if overlaps and (target := _target(project)):
+        work = [
+            Work(t.branch or t.path.name, t.path, t.head, t.landed, edited.get(t.path) or [])
+            for t in trees
+            if t.head
+        ]
+        found = find_overlaps(project, target, work)
+    return Fleet(project.protected, shared, tuple(trees), found or (() if overlaps else None))
+
+
+def _pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
+    """The registry's entries with git's worktrees, then the worktrees that have no entry."""
+    loose = {worktree.git_dir: worktree for worktree in worktrees.linked(project.repo.common_dir)}
+    if project.shared:
+        loose.pop(project.shared.git_dir, None)
+    rows: list[tuple[Entry | None, Worktree | None]] = []
+    for entry in project.entries():
+        admin = registry.admin_dir(project.state, entry)
+        if entry.phase == "adding":
+            loose = {key: worktree for key, worktree in loose.items() if str(worktree.path) != entry.path}
+        rows.append((entry, loose.pop(admin, None) if entry.admin and registry.owns(entry, admin) else None))
+    return rows + [(None, worktree) for worktree in loose.values() if not scratch.is_scratch(worktree)]
+
+
+def _describe(entry: Entry | None, worktree: Worktree | None, in_use: bool) -> Tree:
+    if entry is None:
+        assert worktree
+        state: TreeState = "missing" if worktree.missing else "unmanaged"
+        return Tree(
+            path=worktree.path, branch=worktree.branch, state=state, operation=worktree.operation, busy=in_use
+        )
+    tree = Tree(
+        path=worktree.path if worktree else Path(entry.path),
+        branch=entry.branch or (worktree.branch if worktree else None),
+        owner=entry.owner or None,
+        state=_state(entry, worktree),
+        created_at=events.timestamp(entry.created_at),
+        age_seconds=int(time.time() - entry.created_at),
+        operation=worktree.operation if worktree else None,
+        busy=in_use,
+        idle=entry.idle,
+    )
+    if tree.state not in ("ready", "moved"):
+        return tree
+    if not entry.deps:
+        return replace(tree, deps="none")
+    try:
+        return replace(tree, deps="outdated" if provision.outdated(tree.path, entry.deps) else "ok")
+    except (WtsafeError, OSError):
+        return replace(tree, deps="outdated")
+
+
+def _state(entry: Entry, worktree: Worktree | None) -> TreeState:
+    if entry.phase == "removing":
+        return "removing"
+    if entry.phase != "adding" and (worktree is None or worktree.missing):
+        return "missing"
+    if entry.phase != "ready" or worktree is None:
+        return "incomplete"
+    return "moved" if entry.branch and worktree.branch != entry.branch else "ready"
+
+
+def _with_history(
+    project: Project,
+    rows: list[tuple[Entry | None, Worktree | None]],
+    trees: list[Tree],
+    pool: ThreadPoolExecutor,
+) -> list[Tree]:
+    target = _target(project)
+    tips = project.repo.refs("refs/heads")
+    heads = [_head(worktree, tips) if worktree else None for _, worktree in rows]
+    if target is None:
+        return trees
+    distances = divergence.from_target(project.repo, set(filter(None, heads)), target)
+    onto = landed.targets(project)
+
+    def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:
+        if head is None:
+            return tree
+        ahead, behind, may_have_landed = distances[head]
+        done = False
+        if entry and (head != entry.base or head == entry.landed):
+            done = not ahead or (may_have_landed and landed.has_landed(project, entry, head, onto))
+        return replace(tree, head=head, ahead=ahead, behind=behind, landed=done)
+
+    return list(pool.map(complete, (entry for entry, _ in rows), trees, heads))
+
+
+def _head(worktree: Worktree, tips: dict[str, str]) -> str | None:
+    if worktree.branch:
+        return tips.get(f"refs/heads/{worktree.branch}")
+    return worktrees.head_commit(worktree.git_dir)
+
+
+def _target(project: Project) -> str | None:
+    refs = project.protected_refs()
+    return start.protected_tip(project, refs, Reporter()).commit if refs else None
+
+
+def _changes(checkout: Path) -> list[str] | None:
+    try:
+        return [change.path for change in status.changes(checkout)]
+    except GitError:
+        return None  # it was removed meanwhile, or is broken
+
+
+def _shared(project: Project) -> Shared | None:
+    if project.shared is None:
+        return None
+    worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
+    changes = _changes(worktree.path)
+    edits = [name for name in changes or () if name != ".wtsafe.toml" and not name.endswith("/")]
+    guarded = policy.read(project.state) is not None
+    parked = worktree.branch is None and project.config.watchdog.return_to == "detached"
+    problems = {
+        f"on {worktree.branch or 'a detached HEAD'}, not {project.protected}": (
+            worktree.branch != project.protected and not parked
+        ),
+        f"{worktree.operation} in progress": worktree.operation,
+        f"{len(edits)} uncommitted change{'s' * (len(edits) > 1)}": edits,
+        "unreadable": changes is None,
+        "not guarded": not guarded,
+    }
+    count = None if changes is None else len(edits)
+    return Shared(
+        worktree.path, worktree.branch, count, guarded, tuple(text for text, on in problems.items() if on)
+    )
