@@ -1,0 +1,81 @@
+"""What an agent is told: where it is, and what it may touch."""
+
+import json
+from pathlib import Path
+
+from wtsafe.agents import places, translators
+from wtsafe.agents.places import Place, Survey
+from wtsafe.agents.translators import Json
+
+# In a sub-agent's admin folder: what its parent had not committed when the tree was made.
+ORIGIN_FILE = "wtsafe-agent.json"
+VERSION = 1
+MAX_LISTED = 40
+
+INSTRUCTIONS = """\
+Several agents work on this repository at once, so its main checkout is shared: read it, but never edit,
+commit or switch branches there. Before you change anything, get a tree of your own, with its own
+dependencies: `WT=$(wtsafe create BRANCH) && cd "$WT"`. If you are in one already, stay in it, and stay on
+its branch. Leave other agents' trees alone, don't link or copy their `node_modules`, and don't use
+`git stash`, which all trees share. Commit your work, and report the branch: `wtsafe land BRANCH` puts it
+on the protected branch. If wtsafe refuses something, run the command that it suggests."""
+
+
+def answer(event: str, context: str) -> Json:
+    if not context:
+        return {}
+    if event == "sessionStart":  # Cursor
+        return {"additional_context": context}
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
+
+
+def describe(tool: str, payload: Json) -> str:
+    """Empty where wtsafe has nothing to say."""
+    survey = Survey(translators.folder(payload), translators.caller(payload) if tool == "claude" else "")
+    here = survey.at(survey.cwd)
+    if here is None:
+        return ""
+    if survey.closed(here) or not here.checkout.linked:
+        what = "the shared checkout" if here.shared else "not your tree"
+        shortcut = " The EnterWorktree tool does the same." if tool == "claude" else ""
+        return (
+            f"wtsafe: {here.root} is {what}, and other agents depend on it. You may read, fetch and "
+            "fast-forward here; edits, commits and branch switches are refused. To change anything, first "
+            f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
+            f"`wtsafe list` shows the trees, and `wtsafe land BRANCH` puts one on {here.policy.protected}."
+        )
+    shared = places.shared_checkout(here)
+    branch = here.head() or (here.tree.branch if here.tree else "")
+    lines = [
+        f"wtsafe: you are in your own tree, {here.root}, "
+        + (f"on the branch {branch}. Stay on it." if branch else "on a detached HEAD."),
+        "Edit and commit only here. You may read, but not change, "
+        + (f"the shared checkout ({shared.root}) and " if shared else "")
+        + "other agents' trees. Don't link or copy their node_modules, and don't use git stash, which "
+        "all trees share.",
+        "" if here.tree else "`wtsafe adopt` gives this worktree its own dependencies.",
+        _origin(here) if "agent_id" in payload else "",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def origin_text(parent: Path, uncommitted: list[str]) -> str:
+    fields = {"parent": str(parent), "uncommitted": uncommitted[:MAX_LISTED], "count": len(uncommitted)}
+    return json.dumps({"version": VERSION, **fields}) + "\n"
+
+
+def _origin(here: Place) -> str:
+    try:
+        origin = json.loads(places.read_file(here.checkout.git_dir / ORIGIN_FILE))
+    except ValueError:
+        return ""
+    if not isinstance(origin, dict) or origin.get("version") != VERSION:
+        return ""
+    text = f"This tree starts from the HEAD of {origin['parent']}. Commit your work, and report the branch."
+    if origin["count"]:
+        more = origin["count"] - len(origin["uncommitted"])
+        names = ", ".join(json.dumps(name[:200], ensure_ascii=False) for name in origin["uncommitted"])
+        text += f"\nIt lacks the uncommitted changes there, which you can read in that folder: {names}" + (
+            f", and {more} more." if more else "."
+        )
+    return text

@@ -1,0 +1,242 @@
+"""Which git commands change a checkout, move a tree off its branch, or take from the shared stash."""
+
+import os
+from collections.abc import Sequence
+
+from wtsafe.agents import denials, places
+from wtsafe.agents.commands import Arguments, Command, enter, resolve
+from wtsafe.agents.places import Place, Survey
+from wtsafe.agents.syntax import UNKNOWN
+
+_DRY = ("-n", "--dry-run")
+# Commands that change the checkout, unless they have one of these options.
+_CHANGING: dict[str, tuple[str, ...]] = {
+    "add": _DRY,
+    "am": ("--show-current-patch",),
+    "checkout": (),
+    "checkout-index": ("--prefix", "--temp"),
+    "cherry-pick": (),
+    "clean": _DRY,
+    "commit": ("--dry-run",),
+    "filter-branch": (),
+    "filter-repo": ("--analyze", "--dry-run"),
+    "merge": (),
+    "mergetool": (),
+    "mv": _DRY,
+    "pull": ("--dry-run",),
+    "read-tree": (*_DRY, "--index-output"),
+    "rebase": ("--show-current-patch",),
+    "reset": (),
+    "restore": (),
+    "revert": (),
+    "rm": _DRY,
+    "stage": _DRY,
+    "switch": (),
+    "update-index": ("--refresh", "--really-refresh"),
+}
+# Commands that change it, unless their first operand is one of these. "" stands for none.
+_READING_VERBS = {
+    "bisect": ("", "log", "visualize", "view", "terms", "help"),
+    "sparse-checkout": ("", "list", "check-rules"),
+    "stash": ("list", "show", "create"),
+    "submodule": ("", "status", "summary", "foreach", "init", "sync"),
+}
+_INDEX_ONLY = ("add", "read-tree", "update-index")
+_VALUED = {
+    "checkout": ("-b", "-B", "--orphan"),
+    "clean": ("-e", "--exclude"),
+    "commit": ("-m", "--message", "-F", "--file", "-C", "-c"),
+    "merge": ("-m", "-F", "-s", "-X"),
+    "rebase": ("--onto", "-x", "--exec", "-s", "--strategy", "-X", "--strategy-option"),
+    "stash": ("-m", "--message"),
+    "switch": ("-c", "-C", "--create", "--force-create", "--orphan"),
+    "symbolic-ref": ("-m",),
+    "update-ref": ("-m",),
+}
+
+
+def check(survey: Survey, command: Command) -> None:
+    verb, words, cwd, aimed = _split(command)
+    arguments = Arguments(words, _VALUED.get(verb, ()))
+    if arguments.has("-h", "--help"):
+        return
+    if verb in _INDEX_ONLY and command.env.get("GIT_INDEX_FILE") and not arguments.has("-u"):
+        return
+    for place in filter(None, map(survey.at, aimed)):
+        if survey.closed(place):
+            _check_closed(survey, place, verb, arguments)
+        elif verb == "stash":
+            _check_stash(place, arguments)
+        elif place.tree and place.tree.branch and _leaves_branch(place, cwd, verb, arguments):
+            raise denials.off_branch(survey, place, f"git {verb}", place.tree.branch)
+        _check_from_afar(survey, place, cwd, verb, arguments)
+
+
+def check_gh(survey: Survey, command: Command) -> None:
+    if command.words[1:3] == ["pr", "checkout"] and (place := survey.at(command.cwd)):
+        if survey.closed(place):
+            raise denials.closed(survey, place, "gh pr checkout")
+        if place.tree and place.tree.branch:
+            raise denials.off_branch(survey, place, "gh pr checkout", place.tree.branch)
+
+
+def aimed_at(command: Command) -> list[str | None]:
+    """The folders that a git command acts on."""
+    return _split(command)[3]
+
+
+def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str | None]]:
+    cwd, verb = command.cwd, ""
+    given = {"--git-dir": command.env.get("GIT_DIR"), "--work-tree": command.env.get("GIT_WORK_TREE")}
+    rest = iter(command.words[1:])
+    for word in rest:
+        name, equals, value = word.partition("=")
+        if word == "-C":
+            cwd = enter(cwd, next(rest, UNKNOWN))
+        elif name in given:
+            given[name] = value if equals else next(rest, UNKNOWN)
+        elif word in ("-c", "--namespace", "--config-env"):
+            next(rest, None)
+        elif not word.startswith("-") or word in ("--help", "-h"):
+            verb = word
+            break
+    return verb, list(rest), cwd, [enter(cwd, given[name] or ".") for name in given]
+
+
+def _check_closed(survey: Survey, place: Place, verb: str, arguments: Arguments) -> None:
+    if not _changes(place, verb, arguments):
+        return
+    advice = ""
+    if place.shared:
+        protected = place.policy.protected
+        land = f"Put a branch on {protected} with:  {denials.wtsafe(survey, place, 'land', 'BRANCH')}"
+        if verb in ("pull", "merge") and arguments.has("--ff-only"):
+            if place.head() != "":
+                return
+            advice = f"It is detached, so that would not move {protected}. {land}"
+        elif _puts_back(verb, arguments, protected):
+            return
+        elif verb == "pull":
+            advice = "Bring it up to date with:  git pull --ff-only"
+        elif verb == "merge":
+            advice = land
+        elif verb in ("commit", "add") and survey.at(survey.cwd) == place:
+            carry = denials.enter(survey, place, "my-branch", "--carry")
+            advice = f"Move your changes to a tree of your own:  {carry}"
+    raise denials.closed(survey, place, f"git {verb}", advice)
+
+
+def _puts_back(verb: str, arguments: Arguments, protected: str) -> bool:
+    """What the guard's own messages advise."""
+    if verb in ("checkout", "switch"):
+        return arguments.operands == [protected] and set(arguments.options) <= {"-q", "--quiet"}
+    if verb == "reset":
+        return arguments.has("--merge") and arguments.operands in ([], ["HEAD"])
+    return arguments.has("--abort", "--quit")
+
+
+def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
+    operands = arguments.operands
+    if verb in _CHANGING:
+        return not arguments.has(*_CHANGING[verb])
+    if verb in _READING_VERBS:
+        return (operands[0] if operands else "") not in _READING_VERBS[verb]
+    if verb == "apply":
+        return arguments.has("--apply") or not arguments.has("--check", "--stat", "--numstat", "--summary")
+    if verb == "symbolic-ref":
+        return len(operands) > 1 and operands[0] == "HEAD"
+    if verb == "update-ref":
+        return operands[:1] == ["HEAD"]
+    return verb == "branch" and _renames(arguments, place.head())
+
+
+def _renames(arguments: Arguments, branch: str | None) -> bool:
+    names = arguments.operands
+    if not names or names[-1] == branch or not arguments.has("-m", "-M", "--move"):
+        return False
+    return len(names) == 1 or names[0] == branch
+
+
+def _check_from_afar(survey: Survey, place: Place, cwd: str | None, verb: str, arguments: Arguments) -> None:
+    """What changes another checkout, wherever it is run."""
+    operands = arguments.operands
+    if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move"):
+        other = survey.at(enter(cwd, operands[1]))
+        if other and not other.shared and survey.closed(other):
+            raise denials.closed(survey, other, f"git worktree {operands[0]}")
+    elif verb == "update-ref" and operands[:1] == [f"refs/heads/{place.policy.protected}"]:
+        shared = places.shared_checkout(place)
+        if shared and shared.head() in (place.policy.protected, None):
+            land = denials.wtsafe(survey, place, "land", "BRANCH")
+            raise denials.closed(survey, shared, "git update-ref", f"Move its branch with:  {land}")
+
+
+def _leaves_branch(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> bool:
+    assert place.tree
+    branch, operands = place.tree.branch, arguments.operands
+    staying = (branch, "HEAD", "@")
+    if verb == "branch":
+        # Tools that make their own worktrees ask the agent to name the branch.
+        return not place.tree.adopted and _renames(arguments, branch)
+    if verb == "symbolic-ref":
+        return operands[:1] == ["HEAD"] and operands[1:] not in ([], [f"refs/heads/{branch}"])
+    if verb == "rebase":
+        return len(operands) == 2 and operands[1] not in staying and UNKNOWN not in operands[1]
+    if verb not in ("checkout", "switch"):
+        return False
+    if (new := arguments.get(*_VALUED[verb])) is not None:
+        return new != branch
+    # It is off its branch already: bisecting, rebasing, or on its way back.
+    if place.head() not in (branch, None):
+        return False
+    if arguments.has("--detach", "-d"):
+        return True
+    if len(operands) != 1 or operands[0] in staying or UNKNOWN in operands[0]:
+        return False
+    if verb == "switch":
+        return True
+    takes_files = arguments.after_dashes or arguments.has("-p", "--patch", "--pathspec-from-file")
+    return not takes_files and _is_revision(place, cwd, operands[0])
+
+
+def _is_revision(place: Place, cwd: str | None, word: str) -> bool:
+    """Whether `git checkout WORD` means a commit, and not a file."""
+    common = place.checkout.common_dir
+    if word.startswith((".", "/", ":")) or word.endswith("/") or len(word) > 255:
+        return False
+    remotes = os.listdir(common / "refs/remotes") if os.path.isdir(common / "refs/remotes") else []
+    folders = ("", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/")
+    refs = [f"{folder}{word}" for folder in (*folders, *(f"refs/remotes/{name}/" for name in remotes))]
+    packed = places.read_file(common / "packed-refs", 64 << 20)
+    if any(
+        ref.startswith("refs/") and (os.path.isfile(common / ref) or f" {ref}\n" in packed) for ref in refs
+    ):
+        return True
+    if os.path.lexists(resolve(cwd, word) or ""):
+        return False
+    # A file that was deleted is still in the index. The rest is a commit, or a branch yet to be fetched.
+    index = places.read_file(place.checkout.git_dir / "index", 64 << 20)
+    if word != "-" and (f"{word}\0" in index or f"{word}/" in index):
+        return False
+    return "*" not in word and not os.path.splitext(word)[1][1:].isalpha()
+
+
+def _check_stash(place: Place, arguments: Arguments) -> None:
+    verb, name, *_ = [*arguments.operands, "", ""]
+    if verb not in ("pop", "apply", "drop", "clear", "branch"):
+        return
+    position = name.removeprefix("stash").removeprefix("@{").removesuffix("}") or "0"
+    by_position = position.isascii() and position.isdigit() and len(position) < 5
+    entries = _stash_entries(place)
+    ours = by_position and int(position) < len(entries) and entries[int(position)]
+    # Another agent may push an entry between this look and the command. Only `pop` is past undoing then.
+    if verb in ("apply", "drop") and (ours or not by_position):
+        return
+    raise denials.stash(place, f"git stash {verb}", next(filter(None, entries), ""))
+
+
+def _stash_entries(place: Place) -> list[str]:
+    """The stash, newest first: the ID of each entry that was made on this place's branch, else ""."""
+    marks = (f"\tWIP on {place.head()}: ", f"\tOn {place.head()}: ")
+    lines = places.read_file(place.checkout.common_dir / "logs/refs/stash").split("\n")[-2::-1]
+    return [line.split(" ")[1][:12] if any(mark in line for mark in marks) else "" for line in lines]

@@ -1,0 +1,96 @@
+"""`wtsafe hook TOOL`: one payload on stdin, one answer on stdout.
+
+It never exits with 2, which the tools read as a denial. A failure is logged, and the call goes ahead.
+"""
+
+import contextlib
+import json
+import os
+import sys
+
+from wtsafe import events
+from wtsafe.agents import decision, places, translators
+from wtsafe.agents.translators import TRANSLATORS, Json, UnknownPayload, text
+
+MAX_BYTES = 64 << 20
+
+_TOOL_EVENTS = ("PreToolUse", "BeforeTool", "preToolUse", "beforeShellExecution", "")
+_SUBAGENT_TOOLS = ("Agent", "Task")
+
+
+def main(args: list[str]) -> int:
+    if not args or args[0] not in TRANSLATORS:
+        _say(f"wtsafe: usage: wtsafe hook {'|'.join(TRANSLATORS)}, with the tool's payload on stdin.")
+        return 1
+    status, output = respond(args[0], sys.stdin.buffer.read(MAX_BYTES) if sys.stdin else b"")
+    with contextlib.suppress(OSError):
+        sys.stdout.buffer.write(os.fsencode(output))
+        sys.stdout.buffer.flush()
+    return status
+
+
+def respond(tool: str, data: bytes) -> tuple[int, str]:
+    """The exit status and the output for one payload."""
+    payload: Json = {}
+    try:
+        payload = _decode(data)
+        # Cursor runs the hooks in Claude Code's settings too.
+        tool = "cursor" if "cursor_version" in payload else tool
+        answer = _answer(tool, payload)
+    except Exception as error:
+        _log_failure(tool, payload, error)
+        # These two do the work themselves, so a failure must not pass for success.
+        if payload.get("hook_event_name") in ("WorktreeCreate", "WorktreeRemove"):
+            return 1, ""
+        answer = TRANSLATORS[tool].allow
+    return 0, f"{answer if isinstance(answer, str) else json.dumps(answer)}\n"
+
+
+def _decode(data: bytes) -> Json:
+    payload = json.loads(data.removeprefix(b"\xef\xbb\xbf").decode(errors="replace"), strict=False)
+    if not isinstance(payload, dict):
+        raise UnknownPayload("the payload is no object")
+    return payload
+
+
+def _answer(tool: str, payload: Json) -> Json | str:
+    event = text(payload, "hook_event_name")
+    if event in ("SessionStart", "sessionStart"):
+        from wtsafe.agents import briefing
+
+        return briefing.answer(event, briefing.describe(tool, payload))
+    if tool == "claude" and (event not in _TOOL_EVENTS or payload.get("tool_name") in _SUBAGENT_TOOLS):
+        from wtsafe.agents import lifecycle
+
+        return lifecycle.handle(event, payload, _say)
+    if event not in _TOOL_EVENTS:
+        raise UnknownPayload(f"unknown event {event[:80]!r}")
+    translator = TRANSLATORS[tool]
+    call = translator.read(payload)
+    denial = decision.decide(call)
+    if denial is None:
+        return translator.allow
+    # Not the script itself, which may hold secrets.
+    cause = denial.reason.partition("\n")[0].removeprefix("wtsafe: ")
+    events.append(
+        denial.place.state, "agent_denied", tool=tool, rule=denial.rule, owner=call.caller, reason=cause
+    )
+    return translator.deny(denial.reason)
+
+
+def _log_failure(tool: str, payload: Json, error: Exception) -> None:
+    from wtsafe.errors import WtsafeError
+
+    cause = str(error) if isinstance(error, WtsafeError) else f"hook {tool}: {type(error).__name__}: {error}"
+    _say(f"wtsafe: {cause[:8000]}")
+    for folder in filter(None, (translators.folder(payload), ".")):
+        with contextlib.suppress(OSError, ValueError):
+            if place := places.guarded(folder):
+                events.append(place.state, "hook_error", tool=tool, reason=cause)
+                return
+
+
+def _say(line: str) -> None:
+    with contextlib.suppress(OSError):
+        if sys.stderr:
+            sys.stderr.write(f"{line}\n")

@@ -1,0 +1,191 @@
+"""Claude Code's events other than edits and commands: its worktrees and sub-agents.
+
+Only these need git, so only these import the heavier layers.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from wtsafe import layout, registry
+from wtsafe.agents import briefing, places, translators
+from wtsafe.agents.places import Place, Survey
+from wtsafe.agents.translators import Json, UnknownPayload, text
+from wtsafe.errors import WtsafeError
+from wtsafe.git import status
+from wtsafe.git.gateway import Git
+from wtsafe.model import Note, Progress, Reporter
+from wtsafe.ops import nested
+from wtsafe.project import Project, operation
+from wtsafe.system import files
+
+_READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
+_READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}
+_SUBAGENT_NAME = re.compile(r"agent-(a?[0-9a-f]{6,})")
+_FETCH_SECONDS = 60
+
+
+@operation
+def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
+    def progress(note: Note) -> None:
+        if note.kind in ("info", "warning"):
+            say(f"wtsafe: {note.text}")
+
+    if event == "WorktreeCreate":
+        return _create(payload, progress)
+    if event == "WorktreeRemove":
+        return _remove(payload, progress)
+    if event == "PreToolUse":
+        return _isolate(payload)
+    if event == "PostToolUse":
+        return briefing.answer(event, _tell_parent(payload))
+    if event in ("SubagentStart", "SubagentStop"):
+        # A stopped sub-agent can be continued, so its tree is only marked. gc does the rest.
+        _mark(payload, idle=event == "SubagentStop")
+        return briefing.answer(
+            event, briefing.describe("claude", payload) if event == "SubagentStart" else ""
+        )
+    if event == "SessionEnd":
+        return {}
+    raise UnknownPayload(f"unknown event {event[:80]!r}")
+
+
+def _create(payload: Json, progress: Progress) -> str:
+    from wtsafe.ops.create import create
+
+    name, cwd = text(payload, "name"), translators.folder(payload)
+    if not name or not cwd:
+        raise UnknownPayload("WorktreeCreate needs `name` and `cwd`")
+    project = Project.open(cwd)
+    subagent = _SUBAGENT_NAME.fullmatch(name)
+    owner = places.owner_name(text(payload, "session_id"), subagent[1] if subagent else "")
+    # Claude Code reopens a worktree by its name, in a new session.
+    existing = project.find(name)
+    reopened = bool(existing and existing.owner.startswith(places.OWNER_PREFIX))
+    parent = project.here.root
+    base = None
+    if subagent and not existing:
+        base = Git(parent)("rev-parse", "--verify", "HEAD")
+        _branch_nested(project, name)
+    elif not project.repo.tip(name):
+        base = _pull_request(project, name, Reporter(progress))
+    created = create(name, base, repo=cwd, owner=owner, takeover=reopened, fetch=not base, progress=progress)
+    path = os.path.realpath(created.path)
+    if subagent and not existing and (entry := project.find(name)):
+        uncommitted = [change.path for change in status.changes(parent) if not change.path.endswith("/")]
+        admin = registry.admin_dir(project.state, entry)
+        files.write_atomic(admin / briefing.ORIGIN_FILE, briefing.origin_text(parent, uncommitted))
+    return path
+
+
+def _branch_nested(project: Project, name: str) -> None:
+    """A sub-agent gets its parent's code in nested repositories too: `create` attaches to these branches."""
+    for relative, inner in nested.select(project, project.config.repo.nested).items():
+        parents = layout.checkout_at(project.here.root / relative)
+        if parents and parents.common_dir == inner.repo.common_dir:
+            with inner.repo.admin_lock():
+                Git(parents.root).maybe("branch", "--no-track", name, "HEAD")
+
+
+def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
+    """`claude --worktree '#12'` arrives as `pr-12`, and leaves the fetch to the hook."""
+    number = re.fullmatch(r"pr-([0-9]+)", name)
+    if not number or not project.remote:
+        return None
+    ref = f"refs/wtsafe/pull/{number[1]}"
+    refspec = f"+refs/pull/{number[1]}/head:{ref}"
+    project.git.run("fetch", "-q", "--", project.remote, refspec, check=False, timeout=_FETCH_SECONDS)
+    commit = project.repo.commit(ref)
+    if commit:
+        project.git("update-ref", "-d", ref)
+    else:
+        report.warn(f"pull request {number[1]} could not be fetched, so {name} is an ordinary new branch.")
+    return commit
+
+
+def _remove(payload: Json, progress: Progress) -> Json:
+    from wtsafe.ops.remove import remove
+
+    path = text(payload, "worktree_path")
+    if not os.path.isabs(path):
+        raise UnknownPayload("WorktreeRemove needs `worktree_path`")
+    if not os.path.lexists(path):
+        return {}
+    project = Project.open(path)
+    entry = project.find(path)
+    if entry is None:
+        raise WtsafeError(
+            "not_a_tree",
+            f"wtsafe didn't make {path}, and left it alone.",
+            f"To remove it:  {shlex.join(['git', 'worktree', 'remove', path])}",
+        )
+    # The user has agreed to discard the changes. They are rescued all the same.
+    ours = entry.owner.startswith(places.OWNER_PREFIX)
+    owner = entry.owner if ours else translators.caller(payload)
+    remove([entry.branch or path], repo=project.home, force=True, owner=owner, progress=progress)
+    return {}
+
+
+def _isolate(payload: Json) -> Json:
+    given = translators.table(payload, "tool_input")
+    cwd = translators.folder(payload)
+    here = Survey(cwd, "").at(cwd)
+    if here is None or any(given.get(field) for field in ("isolation", "cwd", "resume")):
+        return {}
+    if _only_reads(text(given, "subagent_type"), here):
+        return {}
+    project = Project.open(cwd)
+    has_commit = Git(project.here.root).maybe("rev-parse", "-q", "--verify", "HEAD")
+    if not project.config.agents.isolate_subagents or not has_commit:
+        return {}
+    updated = {**given, "isolation": "worktree"}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": updated}}
+
+
+def _only_reads(kind: str, here: Place) -> bool:
+    """Built in as read-only, or defined with a `tools:` line that names nothing that can write."""
+    if kind in _READ_ONLY_TYPES:
+        return True
+    for top in (here.checkout.root, Path.home()) if re.fullmatch(r"[\w-]{1,100}", kind) else ():
+        if definition := places.read_file(top / ".claude/agents" / f"{kind}.md"):
+            header = definition.partition("\n---")[0]
+            tools = re.search(r"^tools:(.*(?:\n\s*- .*)*)", header, re.MULTILINE)
+            names = set(re.findall(r"[\w*]+", tools[1])) if tools else set()
+            return bool(names) and names <= _READ_ONLY_TOOLS
+    return False
+
+
+def _trees_of(payload: Json, agent: str) -> list[Place]:
+    owner = places.owner_name(text(payload, "session_id"), agent)
+    cwd = translators.folder(payload)
+    found = []
+    # The agent may stand in a nested repository.
+    while agent and cwd and (here := places.guarded(cwd)):
+        found += [other for other in places.linked(here) if other.tree and other.tree.owner == owner]
+        cwd = os.path.dirname(here.root) if here.root != "/" else None
+    return found
+
+
+def _mark(payload: Json, *, idle: bool) -> None:
+    for place in _trees_of(payload, text(payload, "agent_id")):
+        project = Project.open(place.root)
+        inner = (f"{place.root}/{name}" for name in nested.select(project, project.config.repo.nested))
+        for each in (place, *filter(None, map(places.guarded, inner))):
+            entry = registry.entry_in(each.checkout.git_dir)
+            if entry and place.tree and entry.owner == place.tree.owner and entry.idle != idle:
+                registry.update(each.state, entry, idle=idle)
+
+
+def _tell_parent(payload: Json) -> str:
+    response = payload.get("tool_response")
+    agent = text(response, "agentId", "agent_id") if isinstance(response, dict) else ""
+    for place in _trees_of(payload, agent):
+        branch = place.tree.branch if place.tree else ""
+        return (
+            f"wtsafe: this sub-agent's work is on the branch {branch}, in its own tree {place.root}, and not "
+            f"in your checkout. Once it has committed, `wtsafe land {branch}` puts it on "
+            f"{place.policy.protected}, or `git merge {branch}` brings it into your own tree."
+        )
+    return ""

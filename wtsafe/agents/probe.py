@@ -1,0 +1,94 @@
+"""Evidence for `doctor`: run each installed handler on a call that it must deny, and one that it must not."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from wtsafe.agents.install import SettingsStatus, agent_status
+from wtsafe.agents.places import read_file
+from wtsafe.agents.translators import TRANSLATORS, Json
+from wtsafe.guard.policy import Policy
+from wtsafe.layout import State
+from wtsafe.model import Record
+from wtsafe.project import RepoPath, operation
+from wtsafe.system import files, process
+
+_SECONDS = 30
+
+
+class HandlerCheck(Record, frozen=True):
+    tool: str
+    path: Path  # the settings file
+    ok: bool
+    message: str
+    fix: str = ""
+
+
+@operation
+def check_handlers(*, repo: RepoPath = None) -> tuple[HandlerCheck, ...]:
+    """One check for each settings file of each agent tool that wtsafe is installed in.
+
+    The handlers are asked about a made-up repository in a temporary folder. No command in the
+    question is run.
+    """
+    found = agent_status(repo=repo).files
+    installed = {each.tool for each in found if _mentions_wtsafe(each)}
+    with tempfile.TemporaryDirectory(prefix="wtsafe-probe-") as folder:
+        files.write_atomic(Path(folder, ".git/HEAD"), "ref: refs/heads/main\n")
+        files.write_atomic(State(Path(folder, ".git")).policy, Policy("main").text())
+        return tuple(_check(each, folder) for each in found if each.tool in installed)
+
+
+def shell_payload(tool: str, script: str, cwd: str) -> Json:
+    """What `tool` sends before it runs a shell command."""
+    if tool == "opencode":
+        return {"input": {"tool": "bash"}, "output": {"args": {"command": script}}, "directory": cwd}
+    names = {"gemini": ("BeforeTool", "run_shell_command"), "cursor": ("preToolUse", "Shell")}
+    event, name = names.get(tool, ("PreToolUse", "Bash"))
+    return {"hook_event_name": event, "tool_name": name, "tool_input": {"command": script}, "cwd": cwd}
+
+
+def _mentions_wtsafe(status: SettingsStatus) -> bool:
+    if status.state == "unreadable":
+        return status.path.is_file() and "wtsafe" in read_file(status.path)
+    return status.state != "absent"
+
+
+def _check(status: SettingsStatus, folder: str) -> HandlerCheck:
+    fix = f"wtsafe agents install {status.tool}"
+    if status.state in ("unreadable", "disabled"):
+        problem, fix = status.detail, f"Correct that, then run:  {fix}"
+    elif not status.command:
+        problem = f"{status.path} has no handler for tool calls"
+    else:
+        problem = _exercise(status, folder) or (status.detail if status.state == "outdated" else "")
+    if problem:
+        return HandlerCheck(status.tool, status.path, False, problem, fix)
+    note = f" (it {status.detail})" if status.detail else ""
+    return HandlerCheck(status.tool, status.path, True, f"the handler ran, and denied a test call{note}")
+
+
+def _exercise(status: SettingsStatus, folder: str) -> str:
+    """What is wrong with the handler; empty if nothing is."""
+    answers = []
+    for script in ("git checkout wtsafe-probe", "git status"):
+        try:
+            done = subprocess.run(
+                shlex.split(status.command),
+                input=json.dumps(shell_payload(status.tool, script, folder)).encode(),
+                capture_output=True,
+                cwd=folder,
+                env=process.environment(),
+                timeout=_SECONDS,
+                check=True,
+            )
+            answers.append(json.loads(done.stdout))
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            return f"the handler `{status.command}` failed, so every call goes through: {error}"
+    if '"deny"' not in json.dumps(answers[0]):
+        return f"the handler `{status.command}` allowed a branch switch in a shared checkout"
+    if answers[1] != TRANSLATORS[status.tool].allow:
+        return f"the handler `{status.command}` denied `git status`"
+    return ""

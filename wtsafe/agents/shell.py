@@ -1,0 +1,299 @@
+"""Which commands a script would run, and in which folder. Nothing is run.
+
+It follows what is certain: `cd`, plain variables, subshells, pipes, functions and `bash -c`. A folder
+that depends on a condition or on a program's output becomes unknown, and reading ends at a syntax error.
+"""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wtsafe import layout
+from wtsafe.agents import commands, syntax
+from wtsafe.agents.commands import Arguments, Command
+from wtsafe.agents.syntax import UNKNOWN
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+SECONDS = 1.5
+
+_MAX_DEPTH = 100
+_MAX_TURNS = 20  # of a `for` loop
+_SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
+_INHERITED = ("HOME", "TMPDIR", "WTSAFE_SHARED", "WTSAFE_TREE", "WTSAFE_BRANCH")
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_MAYBE = ("if_statement", "elif_clause", "else_clause", "case_item", "while_statement")
+_SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+
+
+class _Unreadable(Exception):
+    pass
+
+
+class _Scope:
+    def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
+        self.cwd = cwd
+        self.variables = variables
+        self.exported = list(exported)
+        self.stack: list[str | None] = []
+        self.functions: dict[str, Node] = {}
+
+    def copy(self) -> "_Scope":
+        twin = _Scope(self.cwd, dict(self.variables), self.exported)
+        twin.stack, twin.functions = list(self.stack), self.functions
+        return twin
+
+    def doubt(self, other: "_Scope") -> None:
+        """Forget whatever a branch that may or may not run has changed."""
+        self.cwd = self.cwd if self.cwd == other.cwd else None
+        for name, value in other.variables.items():
+            if self.variables.get(name) != value:
+                self.variables[name] = UNKNOWN
+
+
+# Sees each command. It may return one that this runs in its turn.
+Visitor = Callable[[Command], Command | None]
+
+
+def walk(script: str, cwd: str | None, visit: Visitor) -> None:
+    """Show `visit` each command in order, for at most SECONDS."""
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    try:
+        _Walker(visit).script(script, _Scope(cwd, inherited))
+    except (_Unreadable, RecursionError):
+        return
+
+
+class _Walker:
+    def __init__(self, visit: Visitor) -> None:
+        self.visit = visit
+        self.deadline = time.monotonic() + SECONDS
+        self.depth = 0
+
+    def script(self, script: str, scope: _Scope) -> None:
+        # Half of the time that is left, so that what was parsed can still be judged.
+        self.block(syntax.parse(script, (time.monotonic() + self.deadline) / 2), scope)
+
+    def block(self, nodes: Sequence["Node"], scope: _Scope) -> None:
+        for index, node in enumerate(nodes):
+            if node.is_named:
+                background = index + 1 < len(nodes) and nodes[index + 1].type == "&"
+                self.statement(node, scope.copy() if background else scope)
+
+    def check_time(self) -> None:
+        if self.depth > _MAX_DEPTH or time.monotonic() > self.deadline:
+            raise _Unreadable
+
+    def statement(self, node: "Node", scope: _Scope, redirects: Sequence["Node"] = ()) -> None:
+        """`redirects` were written after it. The grammar hangs them on a whole list or pipeline."""
+        self.check_time()
+        self.depth += 1
+        kind = node.type
+        if kind == "ERROR":
+            raise _Unreadable
+        if kind == "redirected_statement":
+            own = [child for child in node.children if child.type in _REDIRECTS]
+            if any(child.is_error for child in node.children):
+                raise _Unreadable
+            if body := node.child_by_field_name("body"):
+                self.statement(body, scope, [*own, *redirects])
+            else:
+                self.simple(None, scope, [*own, *redirects])
+        elif kind == "list":
+            self.chain(node, scope, redirects)
+        elif kind == "pipeline":
+            parts = node.named_children
+            for index, part in enumerate(parts, 1):
+                self.statement(part, scope.copy(), redirects if index == len(parts) else ())
+        elif kind == "command":
+            self.simple(node, scope, redirects)
+        else:
+            if redirects:
+                self.simple(None, scope, redirects)
+            self.compound(node, scope)
+        self.depth -= 1
+
+    def chain(self, node: "Node", scope: _Scope, redirects: Sequence["Node"]) -> None:
+        links = []
+        while node.type == "list":  # it nests to the left, as deep as it is long
+            children = node.children
+            links.append((any(child.type == "||" for child in children), children[-1], redirects))
+            node, redirects = children[0], ()
+        self.statement(node, scope)
+        for otherwise, right, its_redirects in reversed(links):
+            branch = scope.copy() if otherwise else scope
+            self.statement(right, branch, its_redirects)
+            scope.doubt(branch)
+
+    def compound(self, node: "Node", scope: _Scope) -> None:
+        kind = node.type
+        if kind in _SUBSHELLS:
+            self.block(node.children, scope.copy())
+        elif kind in _MAYBE:
+            branch = scope.copy()
+            for child in node.named_children:
+                other = scope.copy() if child.type in _MAYBE else branch
+                self.statement(child, other)
+                branch.doubt(other)
+            scope.doubt(branch)
+        elif kind == "for_statement":
+            self.loop(node, scope)
+        elif kind == "function_definition":
+            name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+            if name and body:
+                scope.functions[syntax.text(name)] = body
+        elif kind == "variable_assignment":
+            scope.variables.update([self.assignment(node, scope)])
+        elif kind == "declaration_command":
+            self.block(node.children, scope)
+            if node.children[0].type == "export":
+                scope.exported += [syntax.text(child).partition("=")[0] for child in node.named_children]
+                self.run(Command(["export"], scope.cwd, self.environment(scope)), scope)
+        elif kind == "unset_command":
+            scope.variables.update((syntax.text(child), "") for child in node.named_children)
+        else:
+            self.block(node.children, scope)
+
+    def loop(self, node: "Node", scope: _Scope) -> None:
+        name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        if name and body:
+            for item in self.words(node.children_by_field_name("value"), scope)[:_MAX_TURNS] or [UNKNOWN]:
+                scope.variables[syntax.text(name)] = item
+                self.statement(body, scope)
+
+    def simple(self, node: "Node | None", scope: _Scope, redirects: Sequence["Node"]) -> None:
+        children = [*(node.children if node else ()), *redirects]
+        if any(child.has_error and child.type != "heredoc_redirect" for child in children):
+            raise _Unreadable
+        env = self.environment(scope)
+        words: list[str] = []
+        writes: list[str] = []
+        later: list[Node] = []  # after a heredoc's marker, the rest of the line is among its children
+        stdin = ""
+        for child in children:
+            if child.type == "variable_assignment":
+                env.update([self.assignment(child, scope)])
+            elif child.type == "file_redirect":
+                operator = next(part.type for part in child.children if not part.is_named)
+                target, *more = self.words(child.children_by_field_name("destination"), scope) or [""]
+                if ">" in operator and not (operator.startswith(">&") and not target.strip("0123456789-")):
+                    writes.append(target)
+                words += more
+            elif child.type == "herestring_redirect":
+                stdin = " ".join(self.words(child.named_children, scope))
+            elif child.type == "heredoc_redirect":
+                arguments = child.children_by_field_name("argument")
+                children += arguments + child.children_by_field_name("redirect")
+                for part in child.named_children:
+                    if part.type == "heredoc_body":
+                        stdin = syntax.text(part)
+                    elif part.type in ("pipeline", "ERROR") or part == child.child_by_field_name("right"):
+                        later.append(part)
+            elif child.type == "subshell":
+                self.statement(child, scope)
+            else:
+                words += self.words([child], scope)
+        if writes:
+            self.visit(Command((), scope.cwd, {}, writes))
+        self.run(Command(words, scope.cwd, env, stdin=stdin), scope)
+        for part in later:
+            # The grammar puts everything after `<<EOF |` into one stage of a pipeline.
+            self.block(part.children if part.type == "pipeline" else [part], scope)
+
+    def run(self, command: Command, scope: _Scope) -> None:
+        self.check_time()
+        self.depth += 1
+        name, rest = command.name, command.words[1:]
+        if inner := self.visit(command):
+            self.run(inner, scope.copy())
+        if name in scope.functions:
+            scope.variables.update(_positional([name, *rest]))
+            self.statement(scope.functions[name], scope)
+        elif name in ("cd", "pushd", "popd"):
+            _change_folder(command, scope)
+        elif name == "eval":
+            self.script(" ".join(rest).replace(UNKNOWN, "${_}"), scope)
+        elif name == "read":
+            scope.variables.update(dict.fromkeys(rest, UNKNOWN))
+        elif name in _SHELLS:
+            self.shell(command, scope)
+        for inner in commands.wrapped(command):
+            self.run(inner, scope if name in ("builtin", "command", "time") else scope.copy())
+        self.depth -= 1
+
+    def shell(self, command: Command, scope: _Scope) -> None:
+        arguments = Arguments(command.words[1:], ("-o", "-O", "--rcfile"), stop=True)
+        script, words = "", arguments.operands
+        if arguments.has("-c") and words:
+            script, words = words[0], words[1:]
+        elif arguments.has("-s") or not words:
+            script, words = command.stdin, ["", *words]
+        if script and not arguments.has("-n"):
+            inherited = {name: value for name, value in scope.variables.items() if name in _INHERITED}
+            inner = _Scope(command.cwd, {**inherited, **command.env, **_positional(words)}, list(command.env))
+            self.script(script.replace(UNKNOWN, "${_}"), inner)
+
+    def environment(self, scope: _Scope) -> dict[str, str]:
+        return {name: scope.variables[name] for name in scope.exported if name in scope.variables}
+
+    def assignment(self, node: "Node", scope: _Scope) -> tuple[str, str]:
+        name, given = syntax.text(node.children[0]), node.child_by_field_name("value")
+        value = self.word(given, scope) if given else ""
+        known = len(value) <= syntax.MAX_WORD and node.children[1].type == "="
+        return name, value if known else UNKNOWN
+
+    def words(self, nodes: Sequence["Node"], scope: _Scope) -> list[str]:
+        found = []
+        for node in nodes:
+            word = self.word(node, scope)
+            kind = node.children[0].type if node.type == "command_name" else node.type
+            if kind in ("simple_expansion", "expansion"):
+                found += word.split()
+            else:
+                found += syntax.alternatives(word) if kind == "concatenation" else [word]
+        return found
+
+    def word(self, node: "Node", scope: _Scope) -> str:
+        self.check_time()
+        word = syntax.value(node, lambda part: self.expand(part, scope))
+        if word.startswith("~") and syntax.text(node).startswith("~"):
+            user, slash, rest = word.partition("/")
+            return (scope.variables.get("HOME", UNKNOWN) if user == "~" else UNKNOWN) + slash + rest
+        return word
+
+    def expand(self, node: "Node", scope: _Scope) -> str:
+        self.check_time()
+        source = syntax.text(node).strip()
+        name = source.removeprefix("$").removeprefix("{").removesuffix("}")
+        if name in ("PWD", "(pwd)", "`pwd`"):
+            return scope.cwd or UNKNOWN
+        if name == "(git rev-parse --show-toplevel)" and scope.cwd:
+            around = layout.find_checkout(Path(scope.cwd))
+            return str(around.root) if around else UNKNOWN
+        if name in scope.variables:
+            return scope.variables[name]
+        self.statement(node, scope)
+        return UNKNOWN
+
+
+def _positional(words: Sequence[str]) -> dict[str, str]:
+    return {str(index): words[index] if index < len(words) else UNKNOWN for index in range(10)}
+
+
+def _change_folder(command: Command, scope: _Scope) -> None:
+    before = scope.cwd
+    operands = Arguments(command.words[1:]).operands
+    if command.name == "popd":
+        scope.cwd = scope.stack.pop() if scope.stack else None
+    elif operands == ["-"]:
+        scope.cwd = commands.enter(before, scope.variables.get("OLDPWD", UNKNOWN))
+    elif operands or command.name == "cd":
+        scope.cwd = commands.enter(before, operands[0] if operands else scope.variables.get("HOME", UNKNOWN))
+    else:
+        scope.cwd = None
+    if command.name == "pushd":
+        scope.stack.append(before)
+    scope.variables["OLDPWD"] = before or UNKNOWN

@@ -1,0 +1,111 @@
+"""The bash grammar, and the value of a word. Whatever can't be known without running it is UNKNOWN."""
+
+import functools
+import importlib.machinery
+import re
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# No path or argument can hold it, so it can stand inside any word.
+UNKNOWN = "\0"
+# Longer than any path, so nothing is lost; `A=$A$A` repeated must not fill the memory.
+MAX_WORD = 1 << 16
+
+_CHUNK = 1 << 12
+
+
+def parse(script: str, deadline: float) -> list["Node"]:
+    """The script's top-level statements, as far as they could be read by `deadline`."""
+    import tree_sitter
+
+    parser = tree_sitter.Parser(_language())
+    source = script.encode(errors="replace")
+    end = len(source)
+    reached = 0
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal end, reached
+        if time.monotonic() > deadline:
+            end = min(end, reached)
+        reached = max(reached, offset + _CHUNK)
+        return source[offset : min(offset + _CHUNK, end)]
+
+    if end <= _CHUNK:
+        return parser.parse(source).root_node.children
+    statements = parser.parse(read).root_node.children
+    if end == len(source):
+        return statements
+    # The last one may have been cut short, and would then mean something else.
+    return statements[:-1]
+
+
+def text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def value(node: "Node", expand: Callable[["Node"], str]) -> str:
+    """A word with its quotes removed. `expand` gives the value of a variable or substitution."""
+    kind = node.type
+    if kind in ("word", "number", "variable_name", "brace_expression"):
+        word = text(node)
+        return re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) if "\\" in word else word
+    if kind == "raw_string":
+        return text(node)[1:-1]
+    if kind == "ansi_c_string":
+        return UNKNOWN if "\\" in text(node) else text(node)[2:-1]
+    if kind in ("concatenation", "command_name"):
+        return "".join(value(part, expand) for part in node.children)
+    if kind == "string":
+        return _quoted(node, expand)
+    return expand(node) if node.is_named else text(node)
+
+
+def alternatives(word: str) -> list[str]:
+    """`a/{b,c}` as two words."""
+    start, end = word.find("{"), word.find("}")
+    if not 0 <= start < end or "," not in word[start:end] or len(word) > _CHUNK:
+        return [word]
+    return [word[:start] + choice + word[end + 1 :] for choice in word[start + 1 : end].split(",")]
+
+
+def _quoted(node: "Node", expand: Callable[["Node"], str]) -> str:
+    # From the source, because the grammar leaves line ends out of a string's children.
+    source = node.text or b""
+    parts, done = [], 1
+    for child in node.named_children:
+        if child.type != "string_content":
+            raw = child.text or b""
+            start = child.end_byte - node.start_byte - len(raw.lstrip())
+            parts += [_unescape(source[done:start]), expand(child)]
+            done = child.end_byte - node.start_byte
+    return "".join(parts) + _unescape(source[done:-1])
+
+
+def _unescape(raw: bytes) -> str:
+    part = raw.decode(errors="replace")
+    return re.sub(r'\\([$`"\\])|\\\n', r"\1", part) if "\\" in part else part
+
+
+@functools.cache
+def _language() -> Any:
+    import tree_sitter
+
+    return tree_sitter.Language(_grammar().language())
+
+
+def _grammar() -> Any:
+    # The package's __init__ imports importlib.resources, which takes as long as starting Python.
+    finder = importlib.machinery.PathFinder
+    package = finder.find_spec("tree_sitter_bash")
+    spec = package and finder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if spec and isinstance(spec.loader, importlib.machinery.ExtensionFileLoader):
+        binding = spec.loader.create_module(spec)
+        spec.loader.exec_module(binding)
+        return binding
+    import tree_sitter_bash
+
+    return tree_sitter_bash
