@@ -115,7 +115,7 @@ first_commit() {
 	[ -z "$(git for-each-ref --count=1 refs/heads)" ] && ! commit_of HEAD >/dev/null
 }
 
-# refuse ACTION [COMMAND that clears what git has already done]
+# refuse ACTION [COMMAND that clears what git has already done [WHAT IT IS FOR]]
 # shellcheck disable=SC2016
 refuse() {
 	pass_if_overridden "$1"
@@ -125,7 +125,7 @@ refuse() {
 	else
 		say "wtsafe: $1 refused: $protected is the protected branch, and other agents depend on it."
 	fi
-	[ -z "${2:-}" ] || say "Clear what the $1 left behind:  $2"
+	[ -z "${2:-}" ] || say "${3:-Clear what the $1 left behind}:  $2"
 	if ! $shared; then
 		say 'Work on a branch of your own:  git switch -c my-branch'
 	elif [ "$1" = commit ]; then

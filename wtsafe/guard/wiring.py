@@ -97,6 +97,20 @@ class Site:
                 found.append(f"{path} is not executable")
         return found + self.setting_problems(method)
 
+    def diagnosis(self) -> list[str]:
+        """What has happened to the guard that was installed."""
+        installed = self.settings.get("wtsafe.guard", "slots")
+        if installed == "dispatch" or self.dispatchers.is_dir():
+            return self.problems("dispatch")
+        if installed == "config" or settings_file(self.state).exists():
+            too_old = gateway.version() < CONFIG_HOOKS_SINCE
+            return (
+                ["this git is too old to run hooks from the config"] if too_old else self.problems("config")
+            )
+        if Path(os.path.realpath(self.theirs)) != Path(os.path.realpath(self.slots)):
+            return [f"core.hooksPath leads git to {self.theirs}, past the guard"]
+        return self.problems("slots") or ["another hook manager is about to take the guard's place"]
+
     def setting_problems(self, method: Method) -> list[str]:
         if self.settings.get("wtsafe.guard", "slots") != method:
             return ["the repository's git config does not include the guard's"]

@@ -1,0 +1,48 @@
+import json
+import re
+from typing import Annotated, Any
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.log import log
+
+app = typer.Typer()
+
+
+@app.command("log")
+def command(
+    kinds: Annotated[
+        list[str] | None,
+        typer.Option("--event", metavar="NAME", help="Only events whose name starts so. Repeatable."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option("--since", metavar="DURATION", help="Only the last 2h, 7d or the like.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", metavar="N", help="How many of the latest to show; 0 for all.")
+    ] = 50,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what has happened: overrides, refusals, landings, removals and the watchdog's alerts."""
+    result = log(repo=repo, kinds=kinds or (), since=since, limit=limit)
+    if not as_json and len(result.events) < result.total:
+        output.say(f"wtsafe: the last {len(result.events)} of {result.total} events; `-n 0` shows all.")
+    output.emit(result, as_json, [_line(event) for event in result.events] or ["No events."])
+
+
+def _line(event: dict[str, Any]) -> str:
+    fields = (
+        f"{name}={_value(value)}"
+        for name, value in event.items()
+        if name not in ("v", "time", "event") and value not in ("", None, [])
+    )
+    return "  ".join([str(event.get("time", "?")), str(event["event"]), *fields]).replace("\n", " ")
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", value):
+        return value[:12]
+    plain = isinstance(value, str) and not re.search(r'[\s"]', value)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,21 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options
+from wtsafe.ops.override import override
+
+app = typer.Typer()
+
+
+@app.command("override", context_settings={"allow_interspersed_args": False})
+def command(
+    words: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command to run.")],
+    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It goes in the log.")],
+    repo: options.Repo = None,
+) -> None:
+    """For a person in an emergency: run one command past the guard, and exit with its status.
+
+    Example:  wtsafe override --reason 'fix the release' -- git commit -am 'Fix it'
+    """
+    raise typer.Exit(override(words, reason=reason, repo=repo).status)

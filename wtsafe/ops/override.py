@@ -1,0 +1,86 @@
+"""A person's way past the guard, for one command."""
+
+import contextlib
+import getpass
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from wtsafe import events, layout
+from wtsafe.errors import UsageError
+from wtsafe.model import Record
+from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.system import locks, process
+
+# Held while the command runs, so that the watchdog waits to see what it did.
+LOCK = "override"
+
+
+class Overridden(Record, frozen=True):
+    status: int  # the command's exit status, as a shell would give it
+
+
+@operation
+def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> Overridden:
+    """Run one command with the guard lifted, and log who did so and why.
+
+    The command gets this process's stdin, stdout and stderr. It runs in the current folder, or in
+    `repo` if the current folder is outside that checkout.
+    """
+    usage = "Run it like this:  wtsafe override --reason 'fix the release' -- git commit -m ..."
+    if not reason.strip():
+        raise UsageError("no_reason", "an override needs a reason, for the log.", usage)
+    if not command or isinstance(command, str):
+        raise UsageError("no_command", "an override needs a command, as a list of words.", usage)
+    project = Project.open(repo)
+    folder = _folder(project)
+    env = {
+        **process.environment(),
+        process.OVERRIDE_VARIABLE: "1",
+        "WTSAFE_OVERRIDE_REASON": reason,
+        # The hooks of any other repository that the command reaches still log it there.
+        "WTSAFE_OVERRIDE_LOGGED": os.path.realpath(project.state.dir),
+    }
+    with locks.try_lock(project.state.lock(LOCK)):
+        before = project.repo.tip(project.protected) or ""
+        events.append(
+            project.state,
+            "override",
+            reason=reason,
+            command=shlex.join(command),
+            user=_user(),
+            owner=resolve_owner(None),
+            path=str(folder),
+            tip=before,
+        )
+        status = _run(command, folder, env)
+        after = project.repo.tip(project.protected) or ""
+        if after != before:
+            events.append(project.state, "override_moved", branch=project.protected, old=before, new=after)
+    return Overridden(status)
+
+
+def _run(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
+    # Through the shell, which reports a missing program in the way that people know.
+    child = subprocess.Popen(["/bin/sh", "-c", 'exec "$@"', "wtsafe", *command], cwd=folder, env=env)
+    while child.returncode is None:
+        # Ctrl-C reaches the command too, and an editor doesn't end on it.
+        with contextlib.suppress(KeyboardInterrupt):
+            child.wait()
+    return 128 - child.returncode if child.returncode < 0 else child.returncode
+
+
+def _folder(project: Project) -> Path:
+    with contextlib.suppress(FileNotFoundError):
+        if layout.find_checkout(Path.cwd()) == project.here:
+            return Path.cwd()
+    return project.here.root
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return str(os.getuid())
