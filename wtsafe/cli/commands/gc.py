@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops import gc
+
+app = typer.Typer()
+
+
+@app.command("gc")
+def command(
+    idle: Annotated[
+        str | None,
+        typer.Option(
+            "--idle",
+            metavar="DURATION",
+            help="Take every clean tree, and store entry, left alone this long. Unlanded branches stay.",
+        ),
+    ] = None,
+    dry_run: options.DryRun = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Reclaim finished trees, unused store entries, stale spares and expired rescues.
+
+    A tree is finished when its work has landed and it has been untouched for an hour. New, dirty, busy,
+    locked and missing trees are spared. It exits 1 if a removal failed.
+    """
+    with output.progress() as progress:
+        result = gc.gc(repo=repo, idle=idle, dry_run=dry_run, progress=progress)
+    output.emit(result, as_json, _lines(result))
+    if any(decision.action == "failed" for decision in result.decisions):
+        raise typer.Exit(1)
+
+
+def _lines(result: gc.Collected) -> Iterator[str]:
+    for decision in result.decisions:
+        action = "could not remove" if decision.action == "failed" else decision.action.replace("_", " ")
+        size = f" ({output.size(decision.freed)})" if decision.freed else ""
+        yield f"{action} {decision.kind} {decision.name}{size}: {decision.reason}"
+        if decision.restore_command:
+            yield f"  restore:  {decision.restore_command}"
+    yield f"{'would free' if result.dry_run else 'freed'} {output.size(result.freed)}"

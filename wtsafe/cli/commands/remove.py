@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops import remove
+
+app = typer.Typer()
+
+
+@app.command("remove")
+def command(
+    branches: Annotated[
+        list[str], typer.Argument(metavar="BRANCH...", help="The branches whose trees go. A path serves too.")
+    ],
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Also take a dirty, busy, locked or missing tree, rescuing its work."),
+    ] = False,
+    owner: options.Owner = None,
+    takeover: options.Takeover = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove trees, rescuing whatever is unique in them.
+
+    It refuses (exit 3) a tree with uncommitted work, an operation in progress, another owner, or a
+    process at work in it. A branch is deleted only if it has landed. Removing twice is not an error.
+    """
+    with output.progress() as progress:
+        result = remove.remove(
+            branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress
+        )
+    output.emit(result, as_json, (line for tree in result.results for line in remove.describe(tree)))

@@ -1,0 +1,63 @@
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.errors import UsageError
+from wtsafe.ops import restore
+
+app = typer.Typer()
+
+
+@app.command("restore")
+def command(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[BRANCH|ID]", help="A rescue's ID, or a branch for its latest.")
+    ] = None,
+    drop: Annotated[bool, typer.Option("--drop", help="Discard the rescue for good instead.")] = False,
+    branch: Annotated[
+        str | None, typer.Option("--branch", metavar="NAME", help="Restore onto this new branch.")
+    ] = None,
+    deps: options.Deps = None,
+    owner: options.Owner = None,
+    no_scripts: options.NoScripts = False,
+    no_guard: options.NoGuard = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bring a rescue back as a tree, and print its path. With no argument, list the rescues.
+
+    The tree is as it was, with fresh dependencies. If its branch has moved or is in use, it gets a new one.
+
+    WT=$(wtsafe restore BRANCH) && cd "$WT"
+    """
+    if name is None and (drop or branch):
+        raise UsageError("usage", "no rescue was named.", "List them with `wtsafe restore`, then name one.")
+    if name is None:
+        with output.progress() as progress:
+            listed = restore.rescues(repo=repo, progress=progress)
+        output.emit(listed, as_json, _table(listed))
+    elif drop:
+        with output.progress() as progress:
+            result = restore.drop_rescue(name, repo=repo, progress=progress)
+        output.emit(result, as_json, [f"dropped {result.dropped.id}: {', '.join(result.dropped.holds)}"])
+    else:
+        with output.progress() as progress:
+            tree = restore.restore(
+                name,
+                repo=repo,
+                branch=branch,
+                deps=deps,
+                owner=owner,
+                scripts=not no_scripts,
+                guard=not no_guard,
+                progress=progress,
+            )
+        output.emit_path(tree, as_json, tree.path)
+
+
+def _table(listed: restore.Rescues) -> list[str]:
+    rows = [
+        (r.id, r.branch or "-", r.reason, r.expires_at or "never", ", ".join(r.holds)) for r in listed.rescues
+    ]
+    return output.table(("ID", "BRANCH", "TAKEN BY", "EXPIRES", "HOLDS"), rows) if rows else ["no rescues"]

@@ -1,0 +1,136 @@
+"""Indexes, blobs and commits, handled without the user's hooks, filters or shortcuts."""
+
+import hashlib
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from wtsafe.git.gateway import Git, nul_separated
+
+GITLINK = "160000"
+# Each path's lines in an index, as "mode oid stage". A conflict has several.
+Entries = dict[str, list[str]]
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.protectNTFS=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+)
+_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "wtsafe"), ("EMAIL", "wtsafe@localhost"))
+}
+
+
+def aimed(git_dir: Path, root: Path | None = None, *settings: str) -> Git:
+    """Git for this git folder and these files, wherever the two believe each other to be."""
+    given = [os.environ.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{s}'" for s in (*_SETTINGS, *settings))]
+    env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root or git_dir)}
+    return Git(root or git_dir, {**env, "GIT_CONFIG_PARAMETERS": " ".join(given).strip()})
+
+
+def with_index(git: Git, index: Path) -> Git:
+    return git.with_env(GIT_INDEX_FILE=str(index))
+
+
+def entries(git: Git) -> Entries:
+    found: Entries = {}
+    for field in git.fields("ls-files", "-z", "--stage"):
+        line, _, path = field.partition("\t")
+        found.setdefault(path, []).append(line)
+    return found
+
+
+def tree_entries(git: Git, tree: str) -> Entries:
+    """What an index that matched `tree` would hold."""
+    found = {}
+    for field in git.fields("ls-tree", "-r", "-z", "--full-tree", tree):
+        line, _, path = field.partition("\t")
+        mode, _, oid = line.split()
+        found[path] = [f"{mode} {oid} 0"]
+    return found
+
+
+def set_entries(git: Git, changes: Mapping[str, list[str]], oid_length: int) -> None:
+    """Give these paths these lines in the index. No lines takes a path out."""
+    if changes:
+        out = [f"0 {'0' * oid_length}\t{path}" for path in changes]
+        new = [f"{line}\t{path}" for path, lines in changes.items() for line in lines]
+        git.run("update-index", "-z", "--index-info", input=nul_separated(out + new), retry=True, shield=True)
+
+
+def check_out(git: Git, paths: list[str], into: Path | None = None) -> None:
+    """Write the index's version of these files, into another folder if one is given."""
+    if paths:
+        prefix = [f"--prefix={into}/"] if into else []
+        options = ("-f", "-z", "--stdin", "--ignore-skip-worktree-bits", *prefix)
+        git.run("checkout-index", *options, input=nul_separated(paths))
+
+
+def file_mode(status: os.stat_result) -> str:
+    return "120000" if stat.S_ISLNK(status.st_mode) else "100755" if status.st_mode & 0o100 else "100644"
+
+
+def blob_id(path: Path, oid_length: int) -> str:
+    """The ID that the exact bytes of this file or link would have. Empty for anything else."""
+    digest = hashlib.new("sha1" if oid_length == 40 else "sha256", usedforsecurity=False)
+    try:
+        status = os.lstat(path)
+        digest.update(b"blob %d\0" % status.st_size)
+        if stat.S_ISLNK(status.st_mode):
+            digest.update(os.fsencode(os.readlink(path)))
+        elif stat.S_ISREG(status.st_mode):
+            with open(path, "rb") as stream:
+                while chunk := stream.read(1 << 20):
+                    digest.update(chunk)
+        else:
+            return ""
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return digest.hexdigest()
+
+
+def store_files(git: Git, paths: list[Path]) -> list[str]:
+    """Store the exact bytes of these files and links, and return their IDs."""
+    if not paths:
+        return []
+    with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
+        lines = []
+        for number, path in enumerate(paths):
+            source = path
+            if path.is_symlink():
+                source = Path(folder, str(number))
+                source.write_bytes(os.fsencode(os.readlink(path)))
+            escaped = re.sub(rb'["\\\x00-\x1f]', lambda match: b"\\%03o" % match[0][0], os.fsencode(source))
+            lines.append(b'"%s"\n' % escaped)
+        return git("hash-object", "-w", "--no-filters", "--stdin-paths", input=b"".join(lines)).split()
+
+
+def make_tree(git: Git, blobs: Mapping[str, str]) -> str:
+    lines = [f"100644 blob {oid}\t{name}" for name, oid in blobs.items()]
+    return git("mktree", "-z", input=nul_separated(lines))
+
+
+def make_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
+    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    return git.with_env(**_IDENTITY)("commit-tree", "--no-gpg-sign", *options, tree, input=message.encode())
+
+
+def resolve_commits(git: Git, names: Iterable[str]) -> list[str]:
+    """The commits that these names lead to. Other names are passed over."""
+    asked = "".join(f"{name}^{{commit}}\n" for name in dict.fromkeys(names))
+    lines = git("cat-file", "--batch-check=%(objectname)", input=asked.encode()).split("\n") if asked else []
+    return list(dict.fromkeys(line for line in lines if re.fullmatch("[0-9a-f]+", line)))

@@ -1,0 +1,125 @@
+"""A checkout's files and index as one commit, and back again.
+
+The commit has a stash's shape, so `git stash apply --index` reads it:
+
+    snapshot    the files, byte for byte; its parents are HEAD and:
+      ^2        the staged files; its parents are HEAD and:
+      ^2^2      the index file, conflict stages and `state.json`; its parents are other commits to keep
+"""
+
+import contextlib
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from wtsafe.errors import WtsafeError
+from wtsafe.git import plumbing
+from wtsafe.git.gateway import Git
+from wtsafe.git.plumbing import GITLINK, Entries
+from wtsafe.git.survey import Survey
+from wtsafe.system import files, mover
+
+_NO_CONVERSION = "* -text -eol -crlf -filter -ident -working-tree-encoding\n"
+
+
+class State(msgspec.Struct):
+    """What a tree object can't say."""
+
+    raw: list[str]  # to be written as they are, with no conversion
+    absent: list[str]  # in the index, but not on disk
+    modes: dict[str, int]
+
+
+class Snapshot(NamedTuple):
+    commit: str
+    blobs: dict[str, str]  # the ID of each raw file
+
+
+def save(found: Survey, keep: list[str], message: str) -> Snapshot:
+    """Store the surveyed checkout, and keep these commits too. The caller puts the result under a ref."""
+    git, scratch = found.git, found.scratch
+    git("update-index", "--clear-resolve-undo", "--force-write-index")
+    state = State(found.raw, found.deleted + found.sparse, found.modes)
+    (scratch / "state.json").write_text(json.dumps(msgspec.to_builtins(state)))
+    # An intent-to-add entry names the empty blob.
+    (scratch / "empty").touch()
+    extras = ["index", "state.json", "empty"]
+    ids = plumbing.store_files(git, [scratch / name for name in extras] + [found.root / p for p in found.raw])
+    held = dict(zip(extras, ids, strict=False))
+    blobs = dict(zip(found.raw, ids[len(extras) :], strict=True))
+
+    conflicts = {path: lines for path, lines in found.index.items() if not lines[0].endswith(" 0")}
+    stages = (line.split() for lines in conflicts.values() for line in lines)
+    held.update({f"stage-{oid}": oid for mode, oid, _ in stages if mode != GITLINK})
+    ours = {path: [f"{line[:-1]}0" for line in lines if line[-1] == "2"] for path, lines in conflicts.items()}
+    plumbing.set_entries(git, ours, found.oid_length)
+    staged_tree = git("write-tree")
+    working: Entries = {path: [] for path in found.deleted}
+    working.update({p: [f"{plumbing.file_mode(found.present[p])} {oid} 0"] for p, oid in blobs.items()})
+    plumbing.set_entries(git, working, found.oid_length)
+    # Git passes over a name that it dislikes with no more than a remark.
+    if dropped := blobs.keys() - plumbing.entries(git).keys():
+        raise WtsafeError(
+            "unsavable_name", f"git can't store a file named {min(dropped)}.", "Rename it, then try again."
+        )
+
+    base = found.head or plumbing.make_commit(git, plumbing.make_tree(git, {}), [], "No commits yet\n")
+    details = plumbing.make_commit(git, plumbing.make_tree(git, held), keep, "wtsafe: details\n")
+    staged = plumbing.make_commit(git, staged_tree, [base, details], "wtsafe: staged files\n")
+    return Snapshot(plumbing.make_commit(git, git("write-tree"), [base, staged], message), blobs)
+
+
+def apply(commit: str, git_dir: Path, root: Path) -> None:
+    """Make a fresh checkout's files and index those of the snapshot. Repeatable. Modes come separately."""
+    git = plumbing.aimed(git_dir, root)
+    state = _state(git, commit)
+    index = git.run("cat-file", "blob", f"{commit}^2^2:index").out
+    with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
+        scratch = Path(folder)
+        (scratch / "index").write_bytes(index)
+        saved = plumbing.with_index(git, scratch / "index")
+        wanted = plumbing.entries(saved)
+        outdated = {path for path, lines in plumbing.entries(git).items() if wanted.get(path) != lines}
+        for path in sorted(outdated.union(state.absent)):
+            if mover.reachable(root, path):
+                with contextlib.suppress(OSError):
+                    (os.rmdir if mover.is_folder(root / path) else os.unlink)(root / path)
+                mover.drop_empty_parents(root, path)
+        elsewhere = {*state.raw, *state.absent}
+        missing = [p for p in wanted if p not in elsewhere and not os.path.lexists(f"{root}/{p}")]
+        plumbing.check_out(saved, [path for path in missing if wanted[path][0].endswith(" 0")])
+        _write_raw(git, commit, state.raw, root, scratch)
+    files.write_atomic(git_dir / "index", index)
+    # Dated 1970, so that git trusts none of its times until it has compared the files.
+    os.utime(git_dir / "index", (1, 1))
+
+
+def apply_modes(commit: str, git_dir: Path, root: Path) -> None:
+    """The last step, since a read-only folder takes no more files."""
+    git = plumbing.aimed(git_dir, root)
+    for path, mode in sorted(_state(git, commit).modes.items(), reverse=True):
+        if mover.reachable(root, path) and not (root / path).is_symlink():
+            os.chmod(root / path, mode)
+    git.run("update-index", "-q", "--unmerged", "--refresh", check=False, shield=True)
+
+
+def _state(git: Git, commit: str) -> State:
+    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), State)
+
+
+def _write_raw(git: Git, commit: str, paths: list[str], root: Path, scratch: Path) -> None:
+    """Check files out through an empty repository, whose attributes turn every conversion off."""
+    if not paths:
+        return
+    plain = scratch / "plain.git"
+    algorithm = "sha1" if len(commit) == 40 else "sha256"
+    Git(scratch)("init", "-q", "--bare", "--template=", f"--object-format={algorithm}", str(plain))
+    files.write_atomic(plain / "info/attributes", _NO_CONVERSION)
+    objects = git("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    writer = plumbing.aimed(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
+    writer("read-tree", commit)
+    plumbing.check_out(writer, paths)

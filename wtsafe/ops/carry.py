@@ -1,0 +1,59 @@
+"""`create --carry`: take the shared checkout's uncommitted changes, for `create` to unpack in the new tree."""
+
+import json
+
+from wtsafe.errors import newer_format
+from wtsafe.model import Record, Reporter
+from wtsafe.ops import evacuate, rescue
+from wtsafe.project import Project
+from wtsafe.system import files
+
+
+class Carried(Record, frozen=True):
+    rescue: str  # empty if there was nothing to move
+    head: str  # the commit that the changes were made on
+    paths: tuple[str, ...]
+
+
+def take(project: Project, branch: str, report: Reporter) -> Carried:
+    """Move the changes into a rescue. After a kill, it finds the one that it had made for this branch."""
+    with evacuate.lock(project, report):
+        evacuate.settle(project, report)
+        rescue_id, paths = _taken(project, branch)
+        record = rescue.find(project, rescue_id) if rescue_id else None
+        if record is None:
+            if rescue_id:
+                rescue.finish(project, rescue_id)
+            done = evacuate.evacuate(project, "carry", branch, report)
+            record, paths = rescue.find(project, done.rescue) if done.rescue else None, done.paths
+            if record is None:
+                report.info("the shared checkout has no uncommitted changes to carry")
+                return Carried("", done.head, ())
+    listing = "".join(f"\n  {path}" for path in paths)
+    report.info(f"moved from the shared checkout (check that all are yours):{listing}")
+    report.info(f"a copy is {record.kept}:  {rescue.restore_command(project, record.id)}")
+    return Carried(record.id, record.head, tuple(paths))
+
+
+def unfinished(project: Project, branch: str) -> bool:
+    """Whether changes have left the shared checkout for this branch, and not yet reached its tree."""
+    journal = evacuate.pending(project)
+    leaving = journal is not None and (journal.reason, journal.branch, journal.stage) == (
+        "carry",
+        branch,
+        "in",
+    )
+    return leaving or bool(_taken(project, branch)[0])
+
+
+def _taken(project: Project, branch: str) -> tuple[str, list[str]]:
+    for note in files.children(rescue.carry_note(project, "-").parent):
+        try:
+            data = json.loads(note.read_text())
+        except (FileNotFoundError, ValueError):
+            continue
+        if data["version"] > evacuate.VERSION:
+            raise newer_format(note, data["version"])
+        if data["branch"] == branch and not note.name.startswith("."):
+            return note.name, data["paths"]
+    return "", []

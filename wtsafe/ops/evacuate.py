@@ -1,0 +1,336 @@
+"""Taking the uncommitted work out of the shared checkout, for a carry or for the watchdog's repair.
+
+Others may be writing there, so no file is ever overwritten. Each is renamed out and only then compared
+with the rescue, and its replacement is linked in. A journal lets the next caller undo the first half,
+or finish the second.
+"""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from wtsafe import events, layout
+from wtsafe.errors import Refused, WtsafeError, newer_format
+from wtsafe.git import history, plumbing, status, worktrees
+from wtsafe.git.gateway import Git
+from wtsafe.git.plumbing import GITLINK, Entries
+from wtsafe.git.survey import Survey, survey
+from wtsafe.layout import Checkout
+from wtsafe.model import Record, Reporter
+from wtsafe.ops import landed, rescue, swap
+from wtsafe.project import Project
+from wtsafe.system import files, locks, mover
+
+VERSION = 1
+
+
+class Repair(Record, frozen=True):
+    """Its fields are empty if nothing needed saving."""
+
+    rescue_ref: str = ""
+    rescue_id: str = ""
+    restore_command: str = ""
+    paths: tuple[str, ...] = ()
+
+
+class Journal(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    stage: Literal["out", "in"] = "out"
+    reason: Literal["carry", "watchdog"]
+    branch: str  # the rescue's
+    rescue: str = ""
+    paths: list[str] = []  # the uncommitted ones
+    head: str
+    on: str
+    target: str
+    target_branch: str  # empty to detach
+    outgoing: dict[str, str] = {}  # each file to take out, with the ID of its bytes
+    incoming: list[str] = []
+    before: Entries = {}  # the index entries that change
+    after: Entries = {}
+
+
+def put_back(project: Project, report: Reporter) -> Repair:
+    """Rescue the shared checkout's work, and put it back on the protected branch. Repeatable."""
+    # `land` moves the protected branch without the files while nobody has it checked out.
+    with locks.lock(project.state.lock("land")), lock(project, report):
+        shared = require_shared(project)
+        done = settle(project, report)
+        target, target_branch = _destination(project, shared)
+        on = worktrees.head_branch(shared.git_dir) or ""
+        arrived = on == project.protected or (
+            not on and not target_branch and Git(shared.root).maybe("rev-parse", "HEAD") == target
+        )
+        if not arrived:
+            again = evacuate(project, "watchdog", on, report, target, target_branch)
+            done = again if again.rescue or done is None else done
+    if done is None or done.reason != "watchdog" or not done.rescue:
+        return Repair()
+    command = rescue.restore_command(project, done.rescue)
+    return Repair(rescue.PREFIX + done.rescue, done.rescue, command, tuple(done.paths))
+
+
+def unfinished_repair(project: Project) -> bool:
+    """Whether a killed repair or carry has left the shared checkout half changed. `put_back` ends either."""
+    return pending(project) is not None and not locks.is_held(project.state.lock("shared"))
+
+
+def lock(project: Project, report: Reporter) -> contextlib.AbstractContextManager[None]:
+    return locks.lock(
+        project.state.lock("shared"),
+        waiting=lambda: report.step("waiting for another wtsafe command in the shared checkout"),
+        outlive=True,
+    )
+
+
+def require_shared(project: Project) -> Checkout:
+    if project.shared is None:
+        raise WtsafeError(
+            "no_shared_checkout",
+            f"{project.home} has no shared checkout to take changes from.",
+            "Run the command without --carry.",
+        )
+    return project.shared
+
+
+def pending(project: Project) -> Journal | None:
+    path = _journal_file(project)
+    try:
+        data = json.loads(path.read_text())
+        if data["version"] > VERSION:
+            raise newer_format(path, data["version"])
+        return msgspec.convert(data, Journal)
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+        raise WtsafeError(
+            "bad_journal",
+            f"{path} is damaged, so an interrupted carry or repair can't be finished.",
+            f"Delete it. The work is in the latest rescue:  {project.command('restore')}",
+        ) from None
+
+
+def settle(project: Project, report: Reporter) -> Journal | None:
+    """Undo or finish what a killed caller began. Returns its journal if it was finished."""
+    with lock(project, report):
+        journal = pending(project)
+        if journal and journal.stage == "in":
+            _finish(project, journal, report)
+            return journal
+        if journal:
+            _undo(project, journal, report)
+    return None
+
+
+def evacuate(
+    project: Project,
+    reason: Literal["carry", "watchdog"],
+    branch: str,
+    report: Reporter,
+    target: str = "",
+    target_branch: str = "",
+) -> Journal:
+    """Rescue the work, and leave a clean checkout of `target` (default: HEAD). Hold the lock, and settle first."""
+    shared = require_shared(project)
+    _check_quiet(shared)
+    with survey(
+        project.repo, shared.git_dir, shared.root, landed.targets(project), (layout.REPO_CONFIG,)
+    ) as found:
+        if not (target or found.head):
+            raise WtsafeError(
+                "no_commits", f"{shared.root} has no commit to start from.", "Make a first commit."
+            )
+        journal = Journal(
+            reason=reason,
+            branch=branch,
+            head=found.head,
+            on=found.on,
+            target=target or found.head,
+            target_branch=target_branch if target else found.on,
+        )
+        _plan(journal, found, project.repo.flag("core.ignorecase"))
+        if reason == "carry" and not journal.paths:
+            return journal
+        stranded = history.stranded(project.git, [found.head]) if target and found.head else []
+        journal.rescue = rescue.new_id() if journal.paths or stranded else ""
+        _write(project, journal)
+        try:
+            blobs = _save(project, journal, found, len(stranded)) if journal.rescue else {}
+            swap.prepare(shared, found, journal.target, journal.incoming)
+            journal.outgoing = {
+                path: blobs.get(path) or swap.unchanged_id(found, path) for path in journal.outgoing
+            }
+            _write(project, journal)
+            swap.take_out(shared, journal.outgoing)
+            _check_git_unchanged(shared, found)
+            _write(project, msgspec.structs.replace(journal, stage="in"))
+        except (WtsafeError, OSError):
+            with contextlib.suppress(WtsafeError, OSError):
+                _undo(project, journal, report)
+            raise
+    _finish(project, journal, report)
+    return journal
+
+
+def _destination(project: Project, shared: Checkout) -> tuple[str, str]:
+    tip = project.repo.tip(project.protected)
+    if project.config.watchdog.return_to == "detached" and (commit := _upstream(project) or tip):
+        return commit, ""
+    if tip is None:
+        raise WtsafeError(
+            "no_protected_branch",
+            f"the protected branch, {project.protected}, doesn't exist.",
+            "Make it, or set repo.protected in the config.",
+        )
+    for other in project.worktrees():
+        if other.branch == project.protected and other.git_dir != shared.git_dir:
+            raise Refused(
+                "branch_checked_out",
+                f"{project.protected} is checked out in {other.path}, so the shared checkout can't return to it.",
+                "Switch that worktree to another branch.",
+            )
+    return tip, project.protected
+
+
+def _upstream(project: Project) -> str | None:
+    return project.repo.commit(project.upstream) if project.upstream else None
+
+
+def _check_quiet(shared: Checkout) -> None:
+    if operation := worktrees.operation(shared.git_dir):
+        raise Refused(
+            "operation_in_progress",
+            f"the shared checkout has a {operation} in progress.",
+            "Finish or abort it there, then run the command again.",
+        )
+    for _ in range(100):
+        if not (shared.git_dir / "index.lock").exists():
+            return
+        time.sleep(0.02)
+    raise Refused(
+        "checkout_busy",
+        f"a git command is at work in the shared checkout: {shared.git_dir / 'index.lock'} exists.",
+        "Try again. If no git command is running, delete that file.",
+    )
+
+
+def _plan(journal: Journal, found: Survey, fold: bool) -> None:
+    """What differs from the target. What git is told to overlook stays, unless the target changes it."""
+    target = plumbing.tree_entries(found.git, journal.target)
+    changes = status.changes(found.root)
+    edited = {*found.raw, *found.deleted}
+    staged = {c.path for c in changes if c.code[0] not in " ?" or c.code == " A"}
+    uncommitted = staged | {change.path for change in changes if change.path in edited}
+    moved = {p for p in target.keys() | found.index.keys() if target.get(p) != found.index.get(p)} | staged
+    journal.paths = sorted(uncommitted | (moved & edited))
+    journal.before = {path: found.index.get(path, []) for path in moved}
+    journal.after = {path: target.get(path, []) for path in moved}
+    touched = sorted(moved | uncommitted)
+    journal.outgoing = {path: "" for path in touched if path in found.present}
+    journal.incoming = [p for p in touched if p in target and not target[p][0].startswith(GITLINK)]
+    if blocked := swap.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
+        raise Refused(
+            "would_overwrite",
+            f"putting the shared checkout back would overwrite what git doesn't hold: {rescue.some(blocked)}.",
+            "Nothing was changed. Move that out of the way, then run the command again.",
+        )
+
+
+def _save(project: Project, journal: Journal, found: Survey, stranded: int) -> dict[str, str]:
+    holds = [rescue.count(len(journal.paths), "changed file")] if journal.paths else []
+    holds += [f"{rescue.count(stranded, 'commit')} on no branch"] if stranded else []
+    details = {"branch": journal.branch, "tip": found.head, "path": str(found.root), "holds": tuple(holds)}
+    return rescue.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
+
+
+def _check_git_unchanged(shared: Checkout, found: Survey) -> None:
+    _check_quiet(shared)
+    git = plumbing.aimed(shared.git_dir, shared.root)
+    if _head(shared) != (found.head, found.on) or plumbing.entries(git) != found.index:
+        raise swap.changed("HEAD or the index")
+
+
+def _head(shared: Checkout) -> tuple[str, str]:
+    commit = plumbing.aimed(shared.git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
+    return commit or "", worktrees.head_branch(shared.git_dir) or ""
+
+
+def _undo(project: Project, journal: Journal, report: Reporter) -> None:
+    shared = require_shared(project)
+    if displaced := swap.put_back(shared, journal.outgoing):
+        _keep_aside(project, journal, displaced, "written again while it was out of the checkout", report)
+    elif journal.rescue and project.repo.commit(rescue.PREFIX + journal.rescue):
+        rescue.forget(project, journal.rescue)
+    swap.clear(shared)
+    _journal_file(project).unlink()
+
+
+def _finish(project: Project, journal: Journal, report: Reporter) -> None:
+    shared = require_shared(project)
+    git = plumbing.aimed(shared.git_dir, shared.root)
+    ours = _head(shared) == (journal.head, journal.on)
+    if occupied := swap.bring_in(shared, journal.outgoing, journal.incoming):
+        report.warn(f"written in the shared checkout meanwhile, and left as it is: {rescue.some(occupied)}")
+    # What someone has staged since stays staged.
+    now = plumbing.entries(git)
+    changes = {
+        path: lines for path, lines in journal.after.items() if now.get(path, []) == journal.before[path]
+    }
+    plumbing.set_entries(git, changes, len(journal.target))
+    for path, lines in changes.items():
+        if lines and lines[0].startswith(GITLINK):
+            with contextlib.suppress(OSError):
+                (shared.root / path).mkdir(parents=True)
+    if ours and journal.reason == "watchdog":
+        _move_head(project, git, journal)
+    git.run("update-index", "-q", "--refresh", check=False, shield=True)
+    if (shared.git_dir / "info/sparse-checkout").exists():
+        Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
+    if late := swap.written_since(shared, journal.outgoing):
+        _keep_aside(project, journal, late, "written through an open file as it left the checkout", report)
+    if journal.rescue and (record := rescue.find(project, journal.rescue)):
+        if journal.reason == "carry":
+            note = json.dumps({"version": VERSION, "branch": journal.branch, "paths": journal.paths})
+            files.write_atomic(rescue.carry_note(project, record.id), note)
+        rescue.announce(project, record)
+    swap.clear(shared)
+    _journal_file(project).unlink()
+
+
+def _move_head(project: Project, git: Git, journal: Journal) -> None:
+    message = (
+        "-m",
+        f"checkout: moving from {journal.on or journal.head} to {journal.target_branch or journal.target}",
+    )
+    # If the branch has moved since a kill, the files are of the old commit. The next repair takes it from there.
+    if journal.target_branch and project.repo.tip(journal.target_branch) == journal.target:
+        git.run(
+            "symbolic-ref", *message, "HEAD", f"refs/heads/{journal.target_branch}", retry=True, shield=True
+        )
+    else:
+        git.run("update-ref", "--no-deref", *message, "HEAD", journal.target, retry=True, shield=True)
+
+
+def _keep_aside(
+    project: Project, journal: Journal, taken: dict[str, Path], why: str, report: Reporter
+) -> None:
+    """Versions that the snapshot may lack go to the archive, from which a restore lays them over it."""
+    folder = rescue.make_archive(project, journal.rescue or rescue.new_id()) / "files"
+    for name, path in taken.items():
+        if not os.path.lexists(folder / name):
+            mover.transfer(path, folder / name)
+    report.warn(f"{rescue.some(list(taken))}: {why}; that version is in {folder}")
+    events.append(project.state, "kept_aside", folder=folder, paths=list(taken)[:50])
+
+
+def _write(project: Project, journal: Journal) -> None:
+    files.write_atomic(_journal_file(project), json.dumps(msgspec.to_builtins(journal)), durable=True)
+
+
+def _journal_file(project: Project) -> Path:
+    return project.state.dir / "evacuation.json"

@@ -1,0 +1,242 @@
+"""`gc`: reclaim what is finished or expired, with a reason for each decision."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from wtsafe import config, errors, events, registry
+from wtsafe.deps import store
+from wtsafe.errors import WtsafeError
+from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
+from wtsafe.ops import dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
+from wtsafe.project import Project, RepoPath, label, operation
+from wtsafe.system import files, locks, trash
+
+_HOUR = 3600
+_STORE_IDLE = 7 * 24 * _HOUR
+# What a branch's reflog says when it has only followed another.
+_FOLLOWED = re.compile(r"branch: Created|(merge|pull)\b.*: Fast-forward|(rebase|pull)\b.*\(finish\)")
+
+Kind = Literal["tree", "store", "spare", "rescue", "debris"]
+
+
+class Decision(Record, frozen=True):
+    kind: Kind
+    name: str
+    action: Literal["removed", "would_remove", "kept", "failed"]
+    reason: str
+    freed: int = 0  # bytes
+    rescue: str | None = None  # the ID of what was rescued from a tree
+    restore_command: str | None = None
+
+
+class Collected(Record, frozen=True):
+    dry_run: bool
+    decisions: tuple[Decision, ...]
+    freed: int  # bytes; in a dry run, an estimate
+    warnings: tuple[str, ...]
+
+
+@operation
+def gc(
+    *, repo: RepoPath = None, idle: str | None = None, dry_run: bool = False, progress: Progress | None = None
+) -> Collected:
+    """Reclaim landed trees that have been untouched for an hour, unused store entries and expired rescues.
+
+    `idle` is a duration that replaces the hour, and also takes clean unlanded trees, keeping their branches.
+    """
+    project, report = Project.open(repo), Reporter(progress)
+    limit = None if idle is None else config.seconds(idle, "--idle")
+    # What needs no writing comes first, since the disk may be full.
+    decisions = [*_debris(project, dry_run), *_rescues(project, dry_run, report)]
+    trees = [_tree(project, entry, limit, dry_run, report) for entry in project.entries()]
+    going = {decision.name for decision in trees if decision.action == "would_remove"}
+    decisions = [
+        *trees,
+        *_store(project, going, _STORE_IDLE if limit is None else limit, dry_run),
+        *decisions,
+    ]
+    freed = sum(decision.freed for decision in decisions)
+    if removed := [decision.name for decision in decisions if decision.action == "removed"]:
+        events.append(project.state, "gc", removed=removed[:100], freed=freed)
+    return Collected(dry_run, tuple(decisions), freed, tuple(report.warnings))
+
+
+def _tree(project: Project, entry: Entry, idle: float | None, dry_run: bool, report: Reporter) -> Decision:
+    name = label(entry)
+    lock = project.branch_lock_file(name)
+    try:
+        with contextlib.ExitStack() as stack:
+            if (
+                locks.is_held(lock)
+                if dry_run
+                else not stack.enter_context(locks.try_lock(lock, outlive=True))
+            ):
+                return Decision("tree", name, "kept", "another wtsafe command is at work on it")
+            current = entry if dry_run else remove.refreshed(project, entry)
+            if current is None:
+                return Decision("tree", name, "kept", "another wtsafe command has removed it")
+            return _collect(project, current, idle, dry_run, report)
+    except errors.Refused as refusal:
+        return Decision(
+            "tree", name, "kept", refusal.message.rstrip(".").replace(f"the tree of {name}", "it")
+        )
+    except (WtsafeError, OSError) as error:
+        cause = errors.from_os_error(error) if isinstance(error, OSError) else error
+        return Decision("tree", name, "failed", cause.message)
+
+
+def _collect(project: Project, entry: Entry, idle: float | None, dry_run: bool, report: Reporter) -> Decision:
+    name = label(entry)
+    goes, reason = _judge(project, entry, idle)
+    if not goes:
+        return Decision("tree", name, "kept", reason)
+    worktree = project.worktree(entry)
+    size = files.disk_usage(worktree.path) if worktree and not worktree.missing else 0
+    if dry_run:
+        return Decision("tree", name, "would_remove", reason, size)
+    done = remove.remove_tree(project, entry, report, takeover=True, reason="gc")
+    reason += (
+        "; the branch was deleted" if done.branch_deleted else "; the branch stays" if entry.branch else ""
+    )
+    if done.rescue is None:
+        return Decision("tree", name, "removed", reason, size)
+    reason += f"; rescued {', '.join(done.rescue.holds)}, {done.rescue.kept}"
+    size = max(0, size - files.disk_usage(Path(done.rescue.archive, "files")))
+    return Decision("tree", name, "removed", reason, size, done.rescue.id, done.restore_command)
+
+
+def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, str]:
+    """Whether the tree goes, and why. Raises the refusals that `remove` would."""
+    if dismantle.begun(project, entry):
+        return True, "its removal was interrupted"
+    if entry.rescue and entry.phase != "removing":
+        return (
+            False,
+            f"it is still to be filled from a rescue:  {rescue.restore_command(project, entry.rescue)}",
+        )
+    limit = _HOUR if idle is None else idle
+    if entry.phase == "adding":
+        return time.time() - entry.created_at >= limit, "its creation was interrupted"
+    worktree = project.worktree(entry)
+    if worktree is None:
+        return not os.path.lexists(entry.path), "git no longer has the worktree"
+    nested = remove.check_all(project, entry, worktree, False, "", True, caller_too=True)
+    if idle is None and not entry.idle:
+        states = [_work(project, entry), *(_work(tree.project, tree.entry) for tree in nested)]
+        if "unlanded" in states:
+            return False, f"{'its' if states[0] == 'unlanded' else 'nested'} work has not landed"
+        if "landed" not in states:
+            return False, "it has no commits of its own yet"
+        why = "its work has landed"
+    else:
+        why = "it is clean"
+    touched = [
+        _last_touched(worktree),
+        *(_last_in(registry.admin_dir(t.project.state, t.entry)) for t in nested),
+    ]
+    quiet = max(0, time.time() - max(touched))
+    if quiet < limit:
+        return False, f"{why}, but it was touched {config.span(quiet)} ago"
+    return True, f"{why}, and it has been untouched for {config.span(quiet)}"
+
+
+def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unused"]:
+    git = project.git.with_env(GIT_DIR=str(registry.admin_dir(project.state, entry)))
+    head = git.maybe("rev-parse", "-q", "--verify", "HEAD")
+    tip = (project.repo.tip(entry.branch) if entry.branch else None) or head
+    if not head or not tip or not all(landed.adds_nothing(project, entry, commit) for commit in {head, tip}):
+        return "unlanded"
+    if entry.landed:
+        return "landed"
+    log = (git.maybe("log", "-g", "--format=%H %gs", f"refs/heads/{entry.branch}", "--") or "").splitlines()
+    # Catching up with the protected branch is no work.
+    followed = bool(log) and log[-1].startswith(entry.base) and all(_FOLLOWED.search(line) for line in log)
+    return "unused" if tip == entry.base or followed else "landed"
+
+
+def _last_touched(worktree: Worktree) -> float:
+    latest = max(_last_in(worktree.git_dir), worktree.path.stat().st_mtime)
+    pending = [worktree.path]
+    while pending:
+        with contextlib.suppress(FileNotFoundError), os.scandir(pending.pop()) as items:
+            for item in items:
+                latest = max(latest, item.stat(follow_symlinks=False).st_mtime)
+                if item.is_dir(follow_symlinks=False) and not leftovers.is_rebuildable(Path(item)):
+                    pending.append(Path(item))
+    return latest
+
+
+def _last_in(admin: Path) -> float:
+    signs = [admin / name for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list")]
+    return max((sign.stat().st_mtime for sign in signs if sign.exists()), default=0)
+
+
+def _store(project: Project, going: set[str], idle: float, dry_run: bool) -> Iterator[Decision]:
+    used = {deps.key for entry in project.entries() if label(entry) not in going for deps in entry.deps}
+    for stored in store.entries(project.storage):
+        unused = max(0, time.time() - stored.last_used)
+        if stored.key in used:
+            yield Decision("store", stored.key, "kept", "a tree was made from it")
+        elif unused < idle:
+            yield Decision("store", stored.key, "kept", f"it was used {config.span(unused)} ago")
+        else:
+            size = files.disk_usage(stored.path)
+            if dry_run or store.evict(project.storage, stored.key):
+                yield _gone(
+                    "store", stored.key, f"it has been unused for {config.span(unused)}", size, dry_run
+                )
+            else:
+                yield Decision("store", stored.key, "kept", "it is being filled, or is a newer wtsafe's")
+
+
+def _rescues(project: Project, dry_run: bool, report: Reporter) -> Iterator[Decision]:
+    for record in rescue.every(project, report):
+        if record.expires_at is None or record.expires_at > events.timestamp(time.time()):
+            yield Decision("rescue", record.id, "kept", f"it is {record.kept}")
+            continue
+        with contextlib.ExitStack() as stack:
+            free = dry_run or stack.enter_context(locks.try_lock(rescue.lock_file(project, record.id)))
+            journal = evacuate.pending(project)
+            awaited = {entry.rescue for entry in project.entries()} | {journal.rescue if journal else ""}
+            if not free or record.id in awaited or rescue.carry_note(project, record.id).exists():
+                yield Decision("rescue", record.id, "kept", "an unfinished command needs it")
+                continue
+            size = files.disk_usage(rescue.archive(project, record.id, record.archive))
+            if not dry_run:
+                rescue.drop(project, record)
+            yield _gone("rescue", record.id, f"it expired at {record.expires_at}", size, dry_run)
+
+
+def _debris(project: Project, dry_run: bool) -> Iterator[Decision]:
+    bin_ = project.storage.trash
+    if waiting := files.children(bin_):
+        size = sum(map(files.disk_usage, waiting))
+        if not dry_run:
+            trash.empty(bin_)
+        if dry_run or not any(map(os.path.lexists, waiting)):
+            yield _gone("debris", str(bin_), "it was waiting to be deleted", size, dry_run)
+        else:
+            yield Decision("debris", str(bin_), "kept", "some of it can't be deleted by this user")
+    abandoned = {path: files.disk_usage(path) for path in scratch.abandoned(project)}
+    if abandoned and not dry_run:
+        scratch.sweep(project)
+    for path, size in abandoned.items():
+        yield _gone("debris", str(path), "a killed command left this scratch tree", size, dry_run)
+    folders: list[tuple[Kind, Path, str]] = [
+        *(("debris", path, "a damaged or unfinished store entry") for path in store.debris(project.storage)),
+        *(("spare", path, "no create would claim it") for path in spares.stale(project)),
+    ]
+    for kind, path, reason in folders:
+        size = files.disk_usage(path)
+        if not dry_run:
+            trash.discard(path, bin_)
+        yield _gone(kind, str(path), reason, size, dry_run)
+
+
+def _gone(kind: Kind, name: str, reason: str, size: int, dry_run: bool) -> Decision:
+    return Decision(kind, name, "would_remove" if dry_run else "removed", reason, size)

@@ -1,0 +1,99 @@
+"""Of the files that git doesn't hold, which can certainly be rebuilt and which exist nowhere else."""
+
+import contextlib
+import filecmp
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from wtsafe import layout
+from wtsafe.deps.folders import is_dependency_folder, is_venv
+from wtsafe.git import plumbing
+from wtsafe.git.survey import Survey
+from wtsafe.system import files, mover
+
+_CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
+
+
+class Leftovers(NamedTuple):
+    rebuildable: list[str]
+    unique: list[str]  # ignored files, nested repositories (ending in a slash) and changed submodules
+    minor: list[str]  # empty folders, and copies of the shared checkout's ignored files
+
+
+def sift(found: Survey, shared: Path | None) -> Leftovers:
+    result = Leftovers([], [], [])
+    pending = list(found.rest)
+    while pending:
+        name = pending.pop()
+        path = found.root / name
+        if found.index.get(name, [""])[0].startswith(plumbing.GITLINK):
+            if not _untouched_submodule(path, found.index[name][0].split()[1]):
+                result.unique.append(f"{name}/")
+        elif is_rebuildable(path):
+            result.rebuildable.append(name)
+        elif not mover.is_folder(path):
+            if not stat.S_ISSOCK(os.lstat(path).st_mode):
+                (result.minor if shared and _same(path, shared / name) else result.unique).append(name)
+        elif path.name == ".git" or os.path.lexists(path / ".git"):
+            result.unique.append(f"{name}/")
+        elif inside := os.listdir(path):
+            pending += [f"{name}/{child}" for child in inside]
+        else:
+            result.minor.append(name)
+    result.unique.sort()
+    return result
+
+
+def is_rebuildable(path: Path) -> bool:
+    """A dependency folder or a tagged cache, unless someone has put a repository there."""
+    if is_dependency_folder(path):
+        return path.is_symlink() or not any(os.path.lexists(p / ".git") for p in (path, *_packages(path)))
+    if not mover.is_folder(path) or os.path.lexists(path / ".git") or is_venv(path):
+        return False
+    if path.name == "__pycache__":
+        return all(name.endswith(".pyc") for name in os.listdir(path))
+    tag = path / "CACHEDIR.TAG"
+    with contextlib.suppress(OSError):
+        if tag.is_file():
+            with open(tag, "rb") as stream:
+                return stream.read(len(_CACHE_TAG)) == _CACHE_TAG
+    return False
+
+
+def _packages(folder: Path) -> list[Path]:
+    found = [
+        p
+        for item in files.children(folder)
+        for p in (files.children(item) if item.name[0] == "@" else [item])
+    ]
+    return [package for package in found if not package.is_symlink()]
+
+
+def _same(path: Path, other: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_symlink() or other.is_symlink():
+            return os.readlink(path) == os.readlink(other)
+        # The shared checkout's may lead here through a linked folder.
+        return not path.samefile(other) and filecmp.cmp(path, other, shallow=False)
+    return False
+
+
+def _untouched_submodule(path: Path, commit: str) -> bool:
+    if not files.children(path):
+        return mover.is_folder(path)
+    checkout = layout.checkout_at(path)
+    # One with its repository inside was cloned there by hand.
+    if checkout is None or (path / ".git").is_dir() or not checkout.git_dir.is_dir():
+        return False
+    git = plumbing.aimed(checkout.git_dir, path)
+    status = ("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=all")
+    if git.maybe("rev-parse", "HEAD") != commit or git.maybe(*status) != "":
+        return False
+    inner = {
+        p: lines[0].split()
+        for p, lines in plumbing.entries(git).items()
+        if lines[0].startswith(plumbing.GITLINK)
+    }
+    return all(_untouched_submodule(path / name, line[1]) for name, line in inner.items())

@@ -1,0 +1,205 @@
+"""Rescues: a snapshot under `refs/wtsafe/rescue/`, and a private archive of what git mustn't hold.
+
+A rescue's record is its commit's message, so one ref update makes or drops all that git knows of it.
+"""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from wtsafe import config, events
+from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.git import snapshot
+from wtsafe.git.survey import Survey
+from wtsafe.model import DepsMode, Record, Reporter
+from wtsafe.project import Project, digest
+from wtsafe.system import files, locks, trash
+
+VERSION = 1
+PREFIX = "refs/wtsafe/rescue/"
+Reason = Literal["remove", "gc", "carry", "watchdog"]
+
+
+class Inner(Record, frozen=True):
+    """A nested repository's tree that was removed with the tree around it."""
+
+    repository: str
+    place: str  # relative to the outer tree
+    branch: str
+    rescue: str  # the ID that its rescue has, if it needed one
+
+
+class Rescue(Record, frozen=True, kw_only=True):
+    id: str
+    ref: str
+    reason: Reason
+    branch: str  # empty if the checkout had none
+    path: str  # where the checkout was
+    created_at: str
+    expires_at: str | None  # None: never
+    holds: tuple[str, ...]  # a summary, for people
+    head: str  # the commit that was checked out
+    on: str  # the branch that HEAD named; empty if it was detached
+    tip: str  # the commit that `branch` was at
+    archive: str = ""
+    git_dir: str = ""
+    owner: str = ""
+    base: str = ""
+    deps_mode: DepsMode | None = None
+    inner: tuple[Inner, ...] = ()
+
+    @property
+    def of_shared_checkout(self) -> bool:
+        return self.reason in ("carry", "watchdog")
+
+    @property
+    def kept(self) -> str:
+        return f"kept until {self.expires_at}" if self.expires_at else "kept until it is restored or dropped"
+
+
+def new_id() -> str:
+    """Sorts by time, and is unique among repositories that share a storage."""
+    now = time.time()
+    return (
+        f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}{files.new_token()[:6]}"
+    )
+
+
+def save(
+    project: Project, found: Survey, rescue_id: str, reason: Reason, keep: list[str], **details: Any
+) -> tuple[Rescue, snapshot.Snapshot]:
+    """Put the surveyed checkout, and the commits in `keep`, under a ref. `details` fill the record."""
+    now = time.time()
+    lasts = config.seconds(project.config.gc.keep_rescues)
+    record = Rescue(
+        id=rescue_id,
+        ref=PREFIX + rescue_id,
+        reason=reason,
+        created_at=events.timestamp(now),
+        # Nobody asked the watchdog, so nobody may be looking. The cap keeps the year at four digits.
+        expires_at=None if reason == "watchdog" else events.timestamp(min(now + lasts, 2e11)),
+        head=found.head,
+        on=found.on,
+        **details,
+    )
+    body = json.dumps({"version": VERSION, **msgspec.to_builtins(record)})
+    saved = snapshot.save(found, keep, f"wtsafe: rescue {rescue_id}\n\n{body}\n")
+    found.git.run("update-ref", record.ref, saved.commit, retry=True, shield=True)
+    # Until the ref was written, someone's `git gc --prune=now` could take the new objects.
+    found.git(
+        "rev-list", "--objects", "--quiet", saved.commit, "--not", f"{saved.commit}^", "--branches", "--"
+    )
+    return record, saved
+
+
+def announce(project: Project, record: Rescue) -> None:
+    fields = {"branch": record.branch, "reason": record.reason, "expires_at": record.expires_at}
+    events.append(project.state, "rescue", id=record.id, ref=record.ref, **fields)
+
+
+def every(project: Project, report: Reporter) -> list[Rescue]:
+    """The rescues, oldest first. One that can't be read is left alone, with a warning."""
+    found = []
+    for ref, body in _messages(project, PREFIX):
+        try:
+            found.append(_parse(ref, body))
+        except WtsafeError as error:
+            report.warn(error.message)
+    return found
+
+
+def find(project: Project, rescue_id: str) -> Rescue | None:
+    ref = PREFIX + rescue_id
+    return next((_parse(ref, body) for name, body in _messages(project, ref) if name == ref), None)
+
+
+def archive(project: Project, rescue_id: str, recorded: str = "") -> Path:
+    """Its archive's folder, which may not exist. `recorded` finds it after the trees' root has changed."""
+    usual = project.storage.archives / rescue_id
+    moved = Path(recorded).name == rescue_id and not usual.exists() and os.path.isdir(recorded)
+    return Path(recorded) if moved else usual
+
+
+def make_archive(project: Project, rescue_id: str) -> Path:
+    folder = archive(project, rescue_id)
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def forget(project: Project, rescue_id: str) -> None:
+    """Delete the ref, and nothing else."""
+    project.git.run("update-ref", "-d", PREFIX + rescue_id, retry=True, shield=True)
+
+
+def drop(project: Project, record: Rescue) -> None:
+    # The archive first: without the ref, nothing would lead to it again.
+    trash.discard(archive(project, record.id, record.archive), project.storage.trash)
+    forget(project, record.id)
+    carry_note(project, record.id).unlink(missing_ok=True)
+
+
+def lock(project: Project, rescue_id: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
+    """Held while a rescue is restored or dropped; taken before the branch's lock."""
+    return locks.lock(
+        lock_file(project, rescue_id), waiting=lambda: report.step(f"waiting for a restore of {rescue_id}")
+    )
+
+
+def lock_file(project: Project, rescue_id: str) -> Path:
+    # Lock files are never deleted, so rescues share a few.
+    return project.state.lock(f"rescue-{digest(rescue_id, 2)}")
+
+
+def carry_note(project: Project, rescue_id: str) -> Path:
+    """Exists from when a carry has taken the changes until they are in the tree. It holds the branch."""
+    return project.state.dir / "carries" / rescue_id
+
+
+def restore_command(project: Project, rescue_id: str) -> str:
+    return project.enter_command("restore", rescue_id)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> None:
+    """Turn a fresh checkout into the one that was rescued. Repeatable."""
+    from wtsafe.ops import rescue_unpack
+
+    rescue_unpack.unpack(project, rescue_id, tree, report)
+
+
+def finish(project: Project, rescue_id: str) -> None:
+    """Called once the tree is ready. `restore` drops its rescue itself; a carry's stays until it expires."""
+    carry_note(project, rescue_id).unlink(missing_ok=True)
+
+
+def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
+    fields = project.git.fields("for-each-ref", "--format=%(refname)%00%(contents:body)%00", "--", pattern)
+    return [(ref.strip(), body) for ref, body in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def _parse(ref: str, body: str) -> Rescue:
+    with contextlib.suppress(ValueError, KeyError, TypeError, msgspec.ValidationError):
+        data = json.loads(body)
+        if data["version"] > VERSION:
+            raise newer_format(ref, data["version"])
+        record = msgspec.convert(data, Rescue)
+        if record.ref == ref == PREFIX + record.id:
+            return record
+    raise WtsafeError(
+        "bad_rescue",
+        f"{ref} is not a rescue that wtsafe wrote, and was left alone.",
+        f"See `git show {ref}`.",
+    )

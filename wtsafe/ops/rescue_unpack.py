@@ -1,0 +1,139 @@
+"""Turning a fresh checkout into the one that was rescued."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from wtsafe import layout, registry
+from wtsafe.errors import WtsafeError
+from wtsafe.git import history, plumbing, snapshot, worktrees
+from wtsafe.git.gateway import Git
+from wtsafe.model import Reporter
+from wtsafe.ops import rescue
+from wtsafe.ops.rescue import Rescue
+from wtsafe.project import Project
+from wtsafe.system import files, mover
+
+# In the tree's admin folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
+# a repeat never overwrites what someone has done in the tree since.
+_PROGRESS = "wtsafe-restored"
+# What belongs to the old worktree alone, or comes from the snapshot.
+_STAYS = ("HEAD", "ORIG_HEAD", "AUTO_MERGE", "gitdir", "commondir", "locked", "index")
+_STAYS_PREFIXES = ("wtsafe", ".wtsafe", "sharedindex.", "fsmonitor")
+
+
+def restored_from(git_dir: Path) -> str:
+    """The rescue that this tree was made from."""
+    return _progress(git_dir).partition(" ")[0]
+
+
+def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> None:
+    checkout = layout.checkout_at(tree)
+    assert checkout
+    git_dir = checkout.git_dir
+    if _progress(git_dir) == f"{rescue_id} all":
+        return
+    record = rescue.find(project, rescue_id)
+    if record is None:
+        raise WtsafeError(
+            "no_rescue",
+            f"the rescue {rescue_id}, which {tree} was to be filled from, is gone.",
+            f"Start again:  {project.command('remove', str(tree), '--force')}",
+        )
+    report.step(f"unpacking the rescue {rescue_id}")
+    commit = project.git("rev-parse", record.ref)
+    if _progress(git_dir) != f"{rescue_id} snapshot":
+        snapshot.apply(commit, git_dir, tree)
+        files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} snapshot")
+    archive = rescue.archive(project, record.id, record.archive)
+    if record.archive and not archive.is_dir():
+        report.warn(f"the archive {record.archive} is gone, so only what git held came back")
+    # A tree that was archived whole has its old one.
+    (archive / "files/.git").unlink(missing_ok=True)
+    mover.merge(archive / "files", tree, replace=True)
+    if not record.of_shared_checkout:
+        entry = registry.entry_in(git_dir)
+        assert entry
+        _restore_admin(archive / "git", git_dir)
+        _reconnect_submodules(record, git_dir, tree)
+        _restore_head(project, record, git_dir, entry.branch, report)
+    snapshot.apply_modes(commit, git_dir, tree)
+    files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} all")
+
+
+def _progress(git_dir: Path) -> str:
+    try:
+        return (git_dir / _PROGRESS).read_text()
+    except FileNotFoundError:
+        return ""
+
+
+def _restore_admin(saved: Path, git_dir: Path) -> None:
+    """The reflog, the worktree's own refs and settings, its submodules and its unfinished operation."""
+    for item in files.children(saved):
+        if item.name in _STAYS or item.name.startswith(_STAYS_PREFIXES) or item.suffix == ".lock":
+            continue
+        if item.name == "reftable":
+            # Without its list of tables, even for an instant, a worktree has no HEAD.
+            for table in sorted(files.children(item), key=lambda table: table.name == "tables.list"):
+                if table.suffix != ".lock":
+                    files.write_atomic(git_dir / "reftable" / table.name, table.read_bytes())
+        else:
+            files.delete(git_dir / item.name)
+            mover.transfer(item, git_dir / item.name)
+    if (saved / "ORIG_HEAD").is_file() and plumbing.aimed(git_dir).maybe(
+        "cat-file", "-e", (saved / "ORIG_HEAD").read_text().strip()
+    ) is not None:
+        files.write_atomic(git_dir / "ORIG_HEAD", (saved / "ORIG_HEAD").read_bytes())
+
+
+def _reconnect_submodules(record: Rescue, git_dir: Path, tree: Path) -> None:
+    """A submodule and its repository name each other by path, and either may have a new one."""
+    git = Git(tree)
+    for module in history.modules(git_dir):
+        setting = ("config", "--file", str(module / "config"), "core.worktree")
+        stated = git.maybe(*setting)
+        if stated is None:
+            continue
+        place = Path(os.path.normpath(module / stated))
+        if tree not in place.parents:
+            old = Path(os.path.normpath(record.git_dir / module.relative_to(git_dir) / stated))
+            if Path(record.path) not in old.parents:
+                continue
+            place = tree / old.relative_to(record.path)
+            git(*setting, os.path.relpath(place, module))
+        if (place / ".git").is_file():
+            files.write_atomic(place / ".git", f"gitdir: {os.path.relpath(module, place)}\n")
+
+
+def _restore_head(project: Project, record: Rescue, git_dir: Path, branch: str, report: Reporter) -> None:
+    git = plumbing.aimed(git_dir)
+    if record.branch and branch != record.branch:
+        _retarget_operation(git_dir, record.branch, branch)
+    # A tree that had no branch stays on the one that it was given, unless it is in the middle of a rebase.
+    follows = record.on == record.branch and (record.on or not worktrees.operation(git_dir))
+    on = branch if follows else record.on
+    if on not in ("", branch):
+        taken = any(w.branch == on and w.git_dir != git_dir for w in project.worktrees())
+        if taken or (project.repo.tip(on) or "") != record.head:
+            report.warn(
+                f"the tree had switched to {on}, which has moved or is in use; HEAD is detached instead"
+            )
+            on = ""
+    if on or not record.head:
+        git.run("symbolic-ref", "HEAD", f"refs/heads/{on or branch}", shield=True)
+    else:
+        git.run("update-ref", "--no-deref", "-m", "wtsafe: restore", "HEAD", record.head, shield=True)
+
+
+def _retarget_operation(git_dir: Path, old: str, new: str) -> None:
+    """A rebase or bisect ends on the branch that it began on."""
+    markers = {
+        "rebase-merge/head-name": "refs/heads/",
+        "rebase-apply/head-name": "refs/heads/",
+        "BISECT_START": "",
+    }
+    for name, prefix in markers.items():
+        with contextlib.suppress(FileNotFoundError):
+            if os.fsdecode((git_dir / name).read_bytes()).strip() == prefix + old:
+                files.write_atomic(git_dir / name, f"{prefix}{new}\n")

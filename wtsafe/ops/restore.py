@@ -1,0 +1,256 @@
+"""`restore`: list the rescues, bring one back as a tree, or drop one."""
+
+import itertools
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wtsafe import events, registry
+from wtsafe.errors import Refused, UsageError, WtsafeError
+from wtsafe.model import Deps, DepsMode, Entry, Progress, Record, Reporter
+from wtsafe.ops import create, evacuate, furnish, names, remove, rescue, rescue_unpack
+from wtsafe.ops.rescue import Inner, Rescue
+from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.system import files
+
+
+class Rescues(Record, frozen=True):
+    rescues: tuple[Rescue, ...]  # oldest first
+    warnings: tuple[str, ...]
+
+
+class Restored(Record, frozen=True):
+    path: Path
+    branch: str  # a new one, if the rescue's own had moved or was in use
+    rescue: str | None  # its ID; None if the tree had needed no rescue
+    owner: str | None
+    deps: tuple[Deps, ...]
+    warnings: tuple[str, ...]
+
+
+class Dropped(Record, frozen=True):
+    dropped: Rescue
+
+
+@operation
+def rescues(*, repo: RepoPath = None, progress: Progress | None = None) -> Rescues:
+    """List the rescues."""
+    report = Reporter(progress)
+    return Rescues(tuple(rescue.every(Project.open(repo), report)), tuple(report.warnings))
+
+
+@operation
+def restore(
+    name: str,
+    *,
+    repo: RepoPath = None,
+    branch: str | None = None,
+    deps: DepsMode | None = None,
+    owner: str | None = None,
+    scripts: bool = True,
+    guard: bool = True,
+    progress: Progress | None = None,
+) -> Restored:
+    """Bring a rescue back as a tree, as it was but with fresh dependencies, and discard the rescue.
+
+    `name` is a rescue's ID, or a branch, which means its latest rescue. The tree gets the rescue's branch
+    unless that has moved or is in use; then it gets a new one, as it does if you name a `branch`.
+    """
+    project, report = Project.open(repo), Reporter(progress)
+    furnish.check_mode(deps)
+    request = create.Request(
+        branch=branch or "",
+        owner=resolve_owner(owner),
+        deps=deps,
+        scripts=scripts,
+        guard=guard,
+        fetch=False,
+        place=project.place,
+    )
+    _settle(project, name, report)
+    record = _named(project, name, report)
+    made = _restore(project, record.id, request, report) if record else None
+    if made is None:
+        made = _from_log(project, record.id if record else name, request, report)
+    return Restored(
+        made.path, made.branch, record.id if record else None, made.owner, made.deps, tuple(report.warnings)
+    )
+
+
+@operation
+def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None = None) -> Dropped:
+    """Discard a rescue for good. `name` is its ID, or a branch that has only one."""
+    project, report = Project.open(repo), Reporter(progress)
+    _settle(project, name, report)
+    matches = _matching(project, name, report)
+    if not matches:
+        raise _no_rescue(project, name)
+    if len(matches) > 1:
+        raise UsageError(
+            "several_rescues",
+            f"{name} has {len(matches)} rescues: {', '.join(record.id for record in matches)}.",
+            "Name the one to drop by its ID.",
+        )
+    record = matches[0]
+    with rescue.lock(project, record.id, report):
+        if entry := next((entry for entry in project.entries() if entry.rescue == record.id), None):
+            raise Refused(
+                "rescue_in_use",
+                f"the tree of {label(entry)} is still being filled from {record.id}.",
+                f"Finish that:  {rescue.restore_command(project, record.id)}",
+            )
+        rescue.drop(project, record)
+    events.append(project.state, "drop", id=record.id, branch=record.branch)
+    return Dropped(record)
+
+
+def _settle(project: Project, name: str, report: Reporter) -> None:
+    """A rescue is whole only once the command that took it has finished."""
+    for entry in project.entries():
+        if entry.phase == "removing" and name in (label(entry), entry.rescue, rescue.PREFIX + entry.rescue):
+            remove.finish_removal(project, entry, report)
+    if evacuate.pending(project):
+        evacuate.settle(project, report)
+
+
+def _matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
+    if record := rescue.find(project, name.removeprefix(rescue.PREFIX)):
+        return [record]
+    return [r for r in rescue.every(project, report) if name == (r.branch or Path(r.git_dir).name) and name]
+
+
+def _named(project: Project, name: str, report: Reporter) -> Rescue | None:
+    matches = _matching(project, name, report)
+    # One that was carried into a tree has arrived: it is not what a removal of that tree took.
+    matches = [
+        r for r in matches if r.reason != "carry" or rescue.carry_note(project, r.id).exists()
+    ] or matches
+    if len(matches) > 1:
+        report.info(
+            f"{name} has {len(matches)} rescues; this is the latest. See:  {project.command('restore')}"
+        )
+    return matches[-1] if matches else None
+
+
+def _restore(
+    project: Project, rescue_id: str, request: create.Request, report: Reporter
+) -> create.Created | None:
+    """None if someone else has restored or dropped it meanwhile."""
+    with rescue.lock(project, rescue_id, report):
+        record = rescue.find(project, rescue_id)
+        if record is None:
+            return None
+        made = _make_tree(project, record, request, report)
+        for inner in record.inner:
+            _restore_inner(inner, made, request, report)
+        events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
+        # What a missing archive held may be on a disk that comes back.
+        if not record.archive or rescue.archive(project, record.id, record.archive).is_dir():
+            rescue.forget(project, record.id)
+            files.delete(rescue.archive(project, record.id, record.archive))
+        return made
+
+
+def _make_tree(project: Project, record: Rescue, request: create.Request, report: Reporter) -> create.Created:
+    request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
+    if entry := _begun(project, record):
+        with project.branch_lock(entry.branch, report):
+            worktree = project.worktree(entry)
+            if entry.phase == "ready" and worktree and not worktree.missing:
+                return create.result(entry, worktree.path, False, report)
+            return create.converge(project, replace(request, branch=entry.branch, takeover=True), report)
+    start = record.tip or record.head or project.git("rev-parse", f"{record.ref}^")
+    own = record.branch or "rescued"
+    numbered = (f"{own[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
+    for branch in [request.branch] if request.branch else itertools.chain([own], numbered):
+        with project.branch_lock(branch, report):
+            if why := _unusable(project, branch, start):
+                if request.branch:
+                    raise Refused("branch_in_use", f"{branch} {why}.", "Name another branch, or none.")
+                if branch == record.branch:
+                    report.warn(f"{branch} {why}, so the rescue gets a new branch")
+                continue
+            place = request.place or (_old_place(project, record) if branch == own else None)
+            made = create.converge(project, replace(request, branch=branch, start=start, place=place), report)
+            if record.base and (entry := project.find(branch)):
+                registry.update(project.state, entry, base=record.base)
+            return made
+    raise AssertionError
+
+
+def _begun(project: Project, record: Rescue) -> Entry | None:
+    """The tree that an interrupted restore was making."""
+    for entry in project.entries():
+        # A carry's rescue outlives its tree's making.
+        made = entry.admin and record.reason != "carry"
+        if entry.phase != "removing" and (
+            entry.rescue == record.id
+            or (made and rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id)
+        ):
+            return entry
+    return None
+
+
+def _unusable(project: Project, branch: str, start: str) -> str:
+    if branch == project.protected:
+        return "is the protected branch"
+    if project.find(branch):
+        return "has a tree"
+    if holder := next((w for w in project.worktrees() if w.branch == branch), None):
+        return f"is checked out in {holder.path}"
+    tip = project.repo.tip(branch)
+    if tip is None and any(project.repo.refs(f"refs/heads/{branch}/")):
+        return "is now a folder of branches"
+    names.check(project, branch)
+    return "has moved since" if tip not in (None, start) else ""
+
+
+def _old_place(project: Project, record: Rescue) -> Path | None:
+    """Where an adopted or nested tree was, if that is still to be had."""
+    path = Path(record.path)
+    usual = record.of_shared_checkout or path.parent == project.root
+    return None if usual or os.path.lexists(path) or not path.parent.is_dir() else path
+
+
+def _restore_inner(inner: Inner, outer: create.Created, request: create.Request, report: Reporter) -> None:
+    place = outer.path / inner.place
+    if not os.path.isdir(inner.repository):
+        report.warn(f"the nested repository {inner.repository} is gone, so {inner.place} was left out")
+        return
+    project = Project.open(inner.repository)
+    request = replace(request, branch="", place=place)
+    if _restore(project, inner.rescue, request, report):
+        return
+    entry = project.find(inner.branch)
+    if entry and entry.path != str(place) and not (place / ".git").exists():
+        report.warn(f"{inner.place} was left out: its tree is now {entry.path}")
+    elif inner.branch and (entry.phase != "ready" if entry else not (place / ".git").exists()):
+        _from_log(project, inner.branch, request, report)
+
+
+def _from_log(project: Project, name: str, request: create.Request, report: Reporter) -> create.Created:
+    """With no rescue: the tree that was restored already, or a removed one that had nothing unique."""
+    for event in reversed(events.read(project.state)):
+        if event["event"] == "restore" and name in (event.get("id"), event.get("branch")):
+            entry = project.find(str(event.get("tree")))
+            worktree = project.worktree(entry) if entry else None
+            if entry and worktree and entry.phase == "ready" and not worktree.missing:
+                report.info(f"{name} has been restored already")
+                return create.result(entry, worktree.path, False, report)
+            break
+        if event["event"] == "remove" and event.get("branch") == name:
+            tip = project.repo.commit(str(event.get("tip") or ""))
+            if event.get("rescue") or not tip:
+                break
+            report.info(f"the tree of {name} held nothing unique, so it comes back from its commit")
+            return create.converge(
+                project, replace(request, branch=request.branch or name, start=tip), report
+            )
+    raise _no_rescue(project, name)
+
+
+def _no_rescue(project: Project, name: str) -> WtsafeError:
+    return WtsafeError(
+        "no_rescue", f"there is no rescue of {name}.", f"List them:  {project.command('restore')}"
+    )

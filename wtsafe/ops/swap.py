@@ -1,0 +1,152 @@
+"""Exchanging files in a checkout that others may be writing to, without ever overwriting one."""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from wtsafe.errors import Refused
+from wtsafe.git import plumbing
+from wtsafe.git.survey import Survey
+from wtsafe.layout import Checkout
+from wtsafe.system import files, mover
+
+
+def obstacles(found: Survey, outgoing: Collection[str], incoming: list[str], fold: bool) -> list[str]:
+    """What stays in the checkout, and is in the way of an incoming file. `fold` ignores case."""
+    leaving = {name.casefold() if fold else name for name in outgoing}
+    root = found.root
+    blocked: set[str] = set()
+    for name in incoming:
+        in_the_way = [p for p in mover.parents(name) if mover.reachable(root, p) and _closed(found, p)]
+        if mover.reachable(root, name):
+            in_the_way += _files_at(root, name)
+        blocked.update(path for path in in_the_way if (path.casefold() if fold else path) not in leaving)
+    return sorted(blocked)
+
+
+def prepare(checkout: Checkout, found: Survey, commit: str, incoming: list[str]) -> None:
+    """Write the incoming files aside, so that a full disk stops us before anything has moved."""
+    workshop = _workshop(checkout)
+    if files.children(workshop / "out"):
+        # Only if its journal was deleted by hand.
+        os.rename(workshop, workshop.with_name(f"{workshop.name}-{files.new_token()}"))
+    files.delete(workshop)
+    (workshop / "out").mkdir(parents=True)
+    git = plumbing.with_index(found.git, found.scratch / "target")
+    git("read-tree", commit)
+    plumbing.check_out(git, incoming, workshop / "in")
+
+
+def unchanged_id(found: Survey, name: str) -> str:
+    """The ID of a file's bytes, provided that they are those which the survey saw."""
+    oid = plumbing.blob_id(found.root / name, found.oid_length)
+    then = found.present[name]
+    now = os.lstat(found.root / name) if oid else None
+    if now is None or (now.st_ctime_ns, now.st_size, now.st_ino) != (
+        then.st_ctime_ns,
+        then.st_size,
+        then.st_ino,
+    ):
+        raise changed(name)
+    return oid
+
+
+def take_out(checkout: Checkout, outgoing: Mapping[str, str]) -> None:
+    """Rename the files out, and stop unless each still has the bytes that were saved."""
+    places = _places(checkout, outgoing)
+    # Looking first spares the writer a vanishing file. Only the look afterwards is proof.
+    for name, oid in outgoing.items():
+        if plumbing.blob_id(checkout.root / name, len(oid)) != oid:
+            raise changed(name)
+    for name, place in places.items():
+        try:
+            mover.rename(checkout.root / name, place)
+        except FileNotFoundError:
+            raise changed(name) from None
+    if late := written_since(checkout, outgoing):
+        raise changed(min(late))
+
+
+def written_since(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]:
+    """The files that were taken out, and no longer have the bytes that were saved."""
+    out = {name: place for name, place in _places(checkout, outgoing).items() if os.path.lexists(place)}
+    return {n: place for n, place in out.items() if plumbing.blob_id(place, len(outgoing[n])) != outgoing[n]}
+
+
+def put_back(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]:
+    """Undo `take_out`. Returns the files whose places have been taken since."""
+    places = _places(checkout, outgoing).items()
+    return {name: place for name, place in places if not _place(place, checkout.root, name)}
+
+
+def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str]) -> list[str]:
+    """Put the incoming files in place. Returns those whose places have been taken since."""
+    prepared = _workshop(checkout) / "in"
+    occupied = [name for name in incoming if not _place(prepared / name, checkout.root, name)]
+    for name in outgoing:
+        mover.drop_empty_parents(checkout.root, name)
+    return occupied
+
+
+def clear(checkout: Checkout) -> None:
+    files.delete(_workshop(checkout))
+
+
+def changed(what: str) -> Refused:
+    return Refused(
+        "changed_meanwhile",
+        f"{what} changed in the shared checkout while its work was being saved, so it was left as it is.",
+        "Someone is at work there. Run the command again when they have paused.",
+    )
+
+
+def _workshop(checkout: Checkout) -> Path:
+    near = checkout.git_dir.stat().st_dev == checkout.root.stat().st_dev
+    return checkout.git_dir / "wtsafe-moving" if near else checkout.root / ".wtsafe-moving"
+
+
+def _places(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
+    folder = _workshop(checkout) / "out"
+    return {name: folder / str(number) for number, name in enumerate(outgoing)}
+
+
+def _closed(found: Survey, name: str) -> bool:
+    """Whether no file can be put below this path: it is a file, a link or another repository."""
+    path = found.root / name
+    return not mover.is_folder(path) or (name in found.rest and os.path.lexists(path / ".git"))
+
+
+def _files_at(root: Path, name: str) -> list[str]:
+    if not mover.is_folder(root / name):
+        return [name]
+    if os.path.lexists(root / name / ".git"):
+        return [f"{name}/"]
+    return [path for child in os.listdir(root / name) for path in _files_at(root, f"{name}/{child}")]
+
+
+def _place(source: Path, root: Path, name: str) -> bool:
+    """Move a file in, unless something else is there. True too if that has been done before."""
+    target = root / name
+    if not os.path.lexists(source):
+        return True
+    if any(os.path.lexists(root / p) and not mover.is_folder(root / p) for p in mover.parents(name)):
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if mover.is_folder(target):
+        for folder, _, _ in os.walk(target, topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+    try:
+        with mover.writable(target.parent):
+            os.link(source, target, follow_symlinks=False)
+    except FileExistsError:
+        if not os.path.samestat(os.lstat(source), os.lstat(target)):
+            return False
+    except OSError:
+        # A filesystem without hard links, or someone else's file.
+        if os.path.lexists(target):
+            return False
+        mover.rename(source, target)
+    source.unlink(missing_ok=True)
+    return True
