@@ -88,6 +88,10 @@ def has_own_scripts(project: Subproject) -> bool:
     return any(_has_script(project, path, _PROJECT_SCRIPTS) for path in (".", *survey.local_folders(project)))
 
 
+def has_scripts_to_replay(project: Subproject, packages: Sequence[str]) -> bool:
+    return bool(packages or has_own_scripts(project)) and not settings.ignores_scripts(project)
+
+
 def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> None:
     if names := sorted(set(map(npmlock.name_of, packages))):
         report.step(f"running the install scripts of {', '.join(names)}")
@@ -96,12 +100,11 @@ def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> N
 
 def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bool:
     """Run these packages' install scripts, then the project's own. False if there were none."""
-    own = has_own_scripts(project)
-    if not (own or packages) or settings.ignores_scripts(project):
+    if not has_scripts_to_replay(project, packages):
         return False
     if project.manager is managers.NPM:
         rebuild(project, packages, report)
-        if not own:
+        if not has_own_scripts(project):
             return True
     versions.locate(project.manager.program, project)
     for name in project.manager.receipts:

@@ -85,7 +85,7 @@ PNPM = Manager(
     install=(*_PNPM, "--frozen-lockfile"),
     no_scripts=("--ignore-scripts", "--ignore-pnpmfile"),
     unlocked=(*_PNPM, "--no-lockfile"),
-    replay=(*_PNPM, "--frozen-lockfile", "--prefer-offline", "--force"),
+    replay=("pnpm", "rebuild", "--recursive", "--config.side-effects-cache=false"),
 )
 BUN = Manager(
     "bun",

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from wtsafe.deps import managers
+from wtsafe.deps import folders, managers
 from wtsafe.deps.managers import MANAGERS, UNHANDLED, Manager
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
@@ -131,19 +131,27 @@ def find(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproject
     return found
 
 
-def find_on_disk(top: Path) -> list[Subproject]:
-    """The same, for any folder, without git."""
-    names = []
-    for folder, inner, present in os.walk(top):
-        inner[:] = [
-            n for n in inner if not (n.startswith(".") or _NOT_PROJECTS.search(n) or _apart(folder, n))
-        ]
-        names += [os.path.relpath(f"{folder}/{name}", top) for name in _MARKERS.intersection(present)]
-    return _among(top, names, (), Reporter())
-
-
-def _apart(folder: str, name: str) -> bool:
-    return any(os.path.lexists(f"{folder}/{name}/{mark}") for mark in (".git", "pyvenv.cfg"))
+def find_on_disk(top: Path, start: Path) -> tuple[list[Subproject], list[str]]:
+    """Without git: the projects in `start`, a folder of `top`, and every node_modules and venv there."""
+    names, installs = [], []
+    for folder, inner, present in os.walk(start):
+        here = os.path.relpath(folder, top)
+        names += [posixpath.normpath(f"{here}/{name}") for name in _MARKERS.intersection(present)]
+        found = [name for name in inner + present if name == "node_modules"]
+        found += [name for name in inner if folders.is_venv(Path(folder, name))]
+        installs += [posixpath.normpath(f"{here}/{name}") for name in found]
+        skipped = {*found, *(name for name in inner if os.path.lexists(f"{folder}/{name}/.git"))}
+        inner[:] = [n for n in inner if not (n in skipped or n.startswith(".") or _NOT_PROJECTS.search(n))]
+    projects = _among(top, names, (), Reporter())
+    covered = {p.relative(m) for p in projects if p.manager.language == "node" for m in (".", *p.members)}
+    for folder in sorted(
+        posixpath.dirname(name) or "." for name in installs if name.endswith("node_modules")
+    ):
+        if folder not in covered:
+            chosen = [p for p in at(top, folder, Reporter()) if p.manager.language == "node"]
+            projects.append(chosen[0] if chosen else Subproject(top, folder, managers.NPM))
+            covered.update(map(projects[-1].relative, projects[-1].members))
+    return projects, sorted(installs)
 
 
 def _among(tree: Path, names: list[str], dirs: tuple[str, ...], report: Reporter) -> list[Subproject]:

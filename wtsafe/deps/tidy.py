@@ -58,7 +58,11 @@ def report_changes(tree: Path, since: int, report: Reporter) -> None:
         if os.path.lexists(tree / name) and os.lstat(tree / name).st_ctime_ns > since:
             changed.append(name)
     by_products = [name for name in changed if _BY_PRODUCT.search(name)]
-    _exclude(tree, [f"{name}cache" if name.endswith(".yarn/") else name for name in by_products], report)
+    # The rest of .yarn is for patches and plugins, which are committed.
+    parts = (
+        (f"{name}cache", f"{name}unplugged") if name.endswith(".yarn/") else (name,) for name in by_products
+    )
+    _exclude(tree, [name for names in parts for name in names if os.path.lexists(tree / name)], report)
     if rest := [name for name in changed if name not in by_products]:
         more = f" and {len(rest) - 5} more" if len(rest) > 5 else ""
         report.warn(f"installing changed files that git doesn't ignore: {', '.join(rest[:5])}{more}.")

@@ -1,0 +1,124 @@
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.deps.audit import Audit
+from wtsafe.ops.deps_check import check_deps
+from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
+from wtsafe.ops.deps_sync import sync_deps
+
+app = typer.Typer()
+group = typer.Typer(help="Update, audit or scrub dependencies.")
+app.add_typer(group, name="deps")
+
+_SHOWN = 10
+
+Folder = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[PATH]", help="A checkout, a project or a node_modules. Default: the checkout around here."
+    ),
+]
+
+
+@group.command("sync")
+def sync(
+    branch: Annotated[str | None, typer.Argument(help="The tree. Default: the one around here.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also replace dependencies that are up to date.")
+    ] = False,
+    deps: options.Deps = None,
+    no_scripts: options.NoScripts = False,
+    owner: options.Owner = None,
+    takeover: options.Takeover = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bring a tree's dependencies up to date with its lockfiles."""
+    with output.progress() as progress:
+        result = sync_deps(
+            branch,
+            repo=repo,
+            deps=deps,
+            force=force,
+            owner=owner,
+            takeover=takeover,
+            scripts=not no_scripts,
+            progress=progress,
+        )
+    lines = [
+        f"{d.dir} ({d.manager}): {'up to date' if d.method == 'kept' else f'updated ({d.method})'}"
+        for d in result.deps
+    ]
+    output.emit(result, as_json, lines or [f"{result.branch} has no project with dependencies."])
+
+
+@group.command("check")
+def check(
+    path: Folder = None,
+    allow_state: Annotated[
+        bool, typer.Option("--allow-state", help="Accept tools' caches, which any checkout in use has.")
+    ] = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Audit a checkout's dependencies for shared files, wrong versions, edits and tool state.
+
+    Changes nothing. Exits 1 if it finds a problem, and 4 if there was nothing to examine.
+    """
+    with output.progress() as progress:
+        result = check_deps(path, repo=repo, tool_state=not allow_state, progress=progress)
+    output.emit(result, as_json, _audit_lines(result))
+    raise typer.Exit({"clean": 0, "problems": 1, "inconclusive": 4}[result.verdict])
+
+
+@group.command("scrub")
+def scrub(
+    path: Folder = None,
+    dry_run: options.DryRun = False,
+    no_scripts: options.NoScripts = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Strip tool state from node_modules in place, and run the install scripts again.
+
+    Needs no git repository, so it can follow a CI cache restore. Exits 1 if packages differ from the
+    lockfile, and 4 if none are installed.
+    """
+    with output.progress() as progress:
+        result = scrub_deps(path, repo=repo, dry_run=dry_run, scripts=not no_scripts, progress=progress)
+    output.emit(result, as_json, _scrub_lines(result))
+    raise typer.Exit(1 if result.mismatches else 0)
+
+
+def _audit_lines(result: Audit) -> Iterator[str]:
+    for rule, total in Counter(finding.rule for finding in result.findings).items():
+        shown = [finding for finding in result.findings if finding.rule == rule][:_SHOWN]
+        yield f"{rule}:"
+        yield from (f"  {finding.path} {finding.message}" for finding in shown)
+        if total > _SHOWN:
+            yield f"  and {total - _SHOWN} more, which --json lists"
+        yield from (f"  Fix: {fix}" for fix in dict.fromkeys(finding.fix for finding in shown))
+    yield (
+        f"Examined in {result.path}: files {result.files_examined}, packages {result.packages_examined}, "
+        f"versions compared {result.versions_compared}, contents compared {result.contents_compared}."
+    )
+    if result.verdict == "inconclusive":
+        yield "Inconclusive: there are no installed packages to examine."
+    else:
+        yield f"Problems found: {len(result.findings) or 'none'}."
+
+
+def _scrub_lines(result: Scrubbed) -> Iterator[str]:
+    removed, ran = ("would remove", "would run") if result.dry_run else ("removed", "ran")
+    yield from (
+        f"{removed} {item.path}" + (f" ({item.tool})" if item.tool else "") for item in result.removed
+    )
+    yield from (f"{ran} the install scripts of {result.path / folder}" for folder in result.replayed)
+    yield f"Packages kept: {result.packages_kept}. Other entries: {len(result.removed)}."
+    if result.mismatches:
+        yield from result.mismatches[:_SHOWN]
+        yield f"Packages that differ from the lockfile: {len(result.mismatches)}. Run `npm ci`."

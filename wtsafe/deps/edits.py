@@ -1,0 +1,144 @@
+"""Files that were edited inside installed packages, where a manifest or npm's cache can tell."""
+
+import base64
+import contextlib
+import csv
+import filecmp
+import hashlib
+import os
+import re
+import tarfile
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from wtsafe.deps import install, npmlock, projects, settings, store
+from wtsafe.deps.projects import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.system import copier, files
+
+
+class Edits(NamedTuple):
+    verified: int  # packages compared with what was installed
+    paths: list[str]
+
+
+def in_node_modules(project: Subproject, packages: list[str], entry: Path | None) -> Edits:
+    """Compare with the store entry that the install came from, or else with npm's cached tarballs."""
+    found = None
+    with contextlib.suppress(WtsafeError, FileNotFoundError):
+        found = _against_store(project, packages, entry) if entry else None
+    found = found or _against_tarballs(project, packages)
+    patched = _patched(project)
+    return Edits(found.verified, [path for path in found.paths if path not in patched])
+
+
+def in_venv(records: list[Path]) -> Edits:
+    """Compare with the digests in these RECORD files. Paths are absolute."""
+    changed = []
+    for record in records:
+        for row in csv.reader(record.read_text(errors="replace").splitlines()):
+            if len(row) == 3 and row[1].startswith("sha256=") and not row[0].endswith(".pyc"):
+                path = Path(os.path.normpath(record.parent.parent / row[0]))
+                digest = _digest(path)
+                if row[1][7:].rstrip("=") not in (
+                    base64.urlsafe_b64encode(digest).decode().rstrip("="),
+                    digest.hex(),
+                ):
+                    changed.append(str(path))
+    return Edits(len(records), changed)
+
+
+def _against_store(project: Subproject, packages: list[str], entry: Path) -> Edits | None:
+    label = store.read_label(entry)
+    if label is None or label.refused:
+        return None
+    listing, _ = store.read_manifest(entry)
+    comparable = set(packages) - set(label.unbuilt)
+    listing = [folder for folder in listing if _package_of(os.fsdecode(folder.path)) in comparable]
+    changed = []
+    for path, how in copier.differences(project.path, listing):
+        if how == "is missing" or not filecmp.cmp(
+            project.path / path, entry / store.FILES / path, shallow=False
+        ):
+            changed.append(path)
+    listed = {os.fsdecode(folder.path + b"/" + name) for folder in listing for name, *_ in folder.files}
+    known = comparable.intersection(os.fsdecode(folder.path) for folder in listing)
+    changed += [path for package in known for path in _files_of(project, package) if path not in listed]
+    return Edits(len(known), sorted(changed))
+
+
+def _package_of(path: str) -> str:
+    match = re.match(r"(?:.*/)?node_modules/(@[^/]+/)?[^/]+", path)
+    return match[0] if match else ""
+
+
+def _files_of(project: Subproject, package: str) -> list[str]:
+    """A package's own files: not those of any node_modules inside it."""
+    found = []
+    for folder, inner, names in os.walk(project.path / package):
+        inner[:] = [name for name in inner if name != "node_modules"]
+        relative = folder[len(str(project.path)) + 1 :]
+        found += [f"{relative}/{name}" for name in names if name != ".DS_Store"]
+    return found
+
+
+def _against_tarballs(project: Subproject, packages: list[str]) -> Edits:
+    locked = npmlock.packages(project) or {}
+    cache = project.path / os.path.expanduser(settings.npm(project).get("cache", "~/.npm"))
+    # A script may change its package as it likes.
+    comparable = set(packages).intersection(locked) - set(install.scripted(project, packages))
+    verified, changed = 0, []
+    for package in sorted(comparable):
+        try:
+            algorithm, _, encoded = locked[package].integrity.split()[0].partition("-")
+            name = base64.b64decode(encoded).hex()
+            tarball = cache / "_cacache/content-v2" / algorithm / name[:2] / name[2:4] / name[4:]
+            changed += _against_tarball(project, package, tarball)
+        except (IndexError, ValueError, OSError, EOFError, tarfile.TarError, zlib.error):
+            continue
+        verified += 1
+    return Edits(verified, changed)
+
+
+def _against_tarball(project: Subproject, package: str, tarball: Path) -> list[str]:
+    same = {}
+    with tarfile.open(tarball) as archive:
+        for member in archive:
+            name = os.path.normpath(member.name.partition("/")[2])
+            if (
+                member.isfile()
+                and not name.startswith(("/", "../"))
+                and (stream := archive.extractfile(member))
+            ):
+                same[f"{package}/{name}"] = _matches(f"{project.path}/{package}/{name}", stream.read())
+    # npm renames a .gitignore, and rearranges bundled packages.
+    differing = [path for path in same if not same[path] and _package_of(path) == package]
+    added = [path for path in _files_of(project, package) if path not in same]
+    return sorted(path for path in differing + added if not path.endswith((".gitignore", ".npmignore")))
+
+
+def _matches(path: str, expected: bytes) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as stream:
+        found = stream.read()
+    # npm mends the line end of a command's first line.
+    return found == expected or (expected.startswith(b"#!") and found == expected.replace(b"\r\n", b"\n", 1))
+
+
+def _patched(project: Subproject) -> set[str]:
+    """The files that the project's own patches change."""
+    found = set()
+    for patch in (project.path / "patches").rglob("*.patch"):
+        with contextlib.suppress(WtsafeError):
+            text = files.read_text(patch, projects.MANIFEST_BYTES) or ""
+            found.update(re.findall(r"^(?:\+\+\+ b|--- a)/(.*?)\t?$", text, re.MULTILINE))
+    return found
+
+
+def _digest(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
