@@ -69,6 +69,16 @@ def was_installed(state: State) -> bool:
     return not is_off(state) and (state.policy.exists() or state.hooks.exists())
 
 
+def first_tip(state: State, branch: str) -> str:
+    """Where the branch was when the guard was installed, which the watchdog's first pass starts from."""
+    fields = os.fsdecode(scripts.content(_first_tip_file(state)) or b"").split()
+    return fields[2] if len(fields) == 3 and fields[:2] == ["1", branch] else ""
+
+
+def _first_tip_file(state: State) -> Path:
+    return state.hooks / "first-tip"
+
+
 def _off_marker(state: State) -> Path:
     return state.dir / "guard-uninstalled"
 
@@ -80,6 +90,9 @@ def _refuse_newer(state: State) -> None:
 
 def _apply(site: Site, report: Reporter) -> bool:
     first = not site.state.policy.exists()
+    if not _first_tip_file(site.state).exists() and (tip := site.repo.tip(site.policy.protected)):
+        # The format's version, the branch, the commit.
+        files.write_atomic(_first_tip_file(site.state), f"1 {site.policy.protected} {tip}\n")
     # Another tree's install script may set core.hooksPath while we work, which changes the best method.
     for _ in range(3):
         method = site.methods()[0]

@@ -1,0 +1,152 @@
+"""Sending one alert: to Telegram, to a command, or to Apprise URLs. No error shows a secret."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from wtsafe.config import Notify
+from wtsafe.system import process
+
+TOKEN_VARIABLE = "WTSAFE_TELEGRAM_TOKEN"
+TIMEOUT = 20
+
+_TELEGRAM_UNITS = 4096  # UTF-16 code units in a message
+_LONGEST_WAIT = 10  # for a rate limit; a longer one is left to the next pass
+_ATTEMPTS = 3
+
+
+class Failure(NamedTuple):
+    cause: str
+    unreachable: bool = False  # the next message would fail too
+
+
+# The event has at least a `text` for people.
+Sender = Callable[[Mapping[str, Any]], Failure | None]
+
+
+def notifiers(settings: Notify) -> dict[str, Sender]:
+    """The configured notifiers, by names that may be stored and shown."""
+    token = (os.environ.get(TOKEN_VARIABLE) or settings.telegram_token).strip()
+    found: dict[str, Sender] = {}
+    if token or settings.telegram_chat:
+        found["telegram"] = functools.partial(_telegram, settings, token)
+    if settings.command:
+        found["command"] = functools.partial(_command, settings.command)
+    for url in settings.urls:
+        found[f"apprise-{hashlib.sha256(url.encode()).hexdigest()[:6]}"] = functools.partial(_apprise, url)
+    secrets = (token, token.partition(":")[2], settings.telegram_token, *settings.urls)
+    return {name: functools.partial(_discreetly, send, secrets) for name, send in found.items()}
+
+
+def _discreetly(send: Sender, secrets: tuple[str, ...], event: Mapping[str, Any]) -> Failure | None:
+    if (failure := send(event)) is None:
+        return None
+    cause = failure.cause
+    for secret in filter(None, secrets):
+        cause = cause.replace(secret, "***")
+    return failure._replace(cause=" ".join(cause.split())[:300])
+
+
+def _telegram(settings: Notify, token: str, event: Mapping[str, Any]) -> Failure | None:
+    import http.client
+
+    if not re.fullmatch(r"[\w:-]+", token, re.ASCII):
+        return Failure("notify.telegram_token is missing, or is no bot token", True)
+    if not settings.telegram_chat:
+        return Failure("notify.telegram_chat is missing", True)
+    if not settings.telegram_url.startswith(("https://", "http://")):
+        return Failure("notify.telegram_url must start with https:// or http://", True)
+    # Without a parse_mode, nothing in a branch name is markup.
+    message = {"chat_id": settings.telegram_chat, "text": _fit(event["text"])}
+    url = f"{settings.telegram_url.rstrip('/')}/bot{token}/sendMessage"
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            status, answer = _post(url, message)
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            return Failure(f"no answer: {getattr(error, 'reason', error)}", True)
+        if status == 200 and answer.get("ok") is True:
+            return None
+        parameters = answer.get("parameters")
+        wait = parameters.get("retry_after", 1) if isinstance(parameters, dict) else 1
+        if status != 429 or attempt == _ATTEMPTS or wait not in range(_LONGEST_WAIT + 1):
+            break
+        time.sleep(wait)
+    return Failure(
+        f"HTTP {status}: {answer.get('description', 'the message was not accepted')}", status != 400
+    )
+
+
+def _post(url: str, message: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    import urllib.request
+
+    # No handler for redirects, which would pass the token on, and none that raises on an error's status.
+    opener = urllib.request.OpenerDirector()
+    for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
+        opener.add_handler(handler())
+    request = urllib.request.Request(url, json.dumps(message).encode(), {"Content-Type": "application/json"})
+    with opener.open(request, timeout=TIMEOUT) as response:
+        body = response.read(1 << 16)
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(answer := json.loads(body), dict):
+            return response.status, answer
+    return response.status, {}
+
+
+def _fit(text: str) -> str:
+    """Cut from the middle, since a message ends with the command to run."""
+    units = text.encode("utf-16-le", "replace")
+    if len(units) > 2 * _TELEGRAM_UNITS:
+        half = _TELEGRAM_UNITS - 2
+        units = units[:half] + "…".encode("utf-16-le") + units[-half:]
+    return units.decode("utf-16-le", "ignore")
+
+
+def _command(script: str, event: Mapping[str, Any]) -> Failure | None:
+    # Files, not pipes: whatever the command leaves running must not keep us waiting.
+    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as sink:
+        source.write(json.dumps(event).encode() + b"\n")
+        source.seek(0)
+        home = os.path.expanduser("~")
+        child = subprocess.Popen(
+            ["/bin/sh", "-c", script],
+            # Not the checkout, where a relative command would be whatever the stray branch holds.
+            cwd=home if os.path.isdir(home) else "/",
+            env=process.environment(),
+            stdin=source,
+            stdout=sink,
+            stderr=sink,
+            start_new_session=True,
+        )
+        try:
+            if child.wait(TIMEOUT) == 0:
+                return None
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            return Failure(f"it was stopped after {TIMEOUT} seconds", True)
+        sink.seek(0)
+        return Failure(f"it exited {child.returncode}. {sink.read(1 << 16).decode(errors='replace')}")
+
+
+def _apprise(url: str, event: Mapping[str, Any]) -> Failure | None:
+    try:
+        import apprise
+    except ImportError:
+        return Failure("notify.urls needs Apprise: install wtsafe with its `notify` extra", True)
+    sender = apprise.Apprise()
+    if not sender.add(url):
+        return Failure("Apprise does not understand this entry of notify.urls", True)
+    body = event["text"].encode(errors="replace").decode()
+    # Without the format, it would pass a branch name's < and & on as markup.
+    if sender.notify(title="wtsafe", body=body, body_format=apprise.NotifyFormat.TEXT):
+        return None
+    return Failure("the service did not accept the message", True)

@@ -1,0 +1,64 @@
+"""Alerts go to the log at once, and stay in the watchdog's memory until every notifier has had them."""
+
+import socket
+import time
+
+import msgspec
+
+from wtsafe import events, notify
+from wtsafe.model import Reporter
+from wtsafe.ops.watchdog import memory as remembered
+from wtsafe.ops.watchdog.findings import Finding
+from wtsafe.ops.watchdog.memory import Memory, Unsent
+from wtsafe.project import Project
+from wtsafe.system import files
+
+MAX_UNSENT = 100
+
+
+def raise_alert(project: Project, memory: Memory, finding: Finding) -> None:
+    name = "watchdog_repair" if finding.action == "repaired" else "watchdog_alert"
+    fields = msgspec.to_builtins(finding, enc_hook=str)
+    del fields["action"]
+    events.append(project.state, name, **{**fields, "files": fields["files"][:20]})
+    if notify.notifiers(project.config.notify):
+        host = socket.gethostname()
+        event = {
+            "v": events.VERSION,
+            "id": files.new_token(),
+            "time": events.timestamp(time.time()),
+            "event": name,
+            "host": host,
+            "repo": str(project.home),
+            **fields,
+            "text": f"wtsafe on {host}: {finding.message}\n{finding.hint}".rstrip(),
+        }
+        memory.unsent = [*memory.unsent, Unsent(event["id"], event)][-MAX_UNSENT:]
+
+
+def deliver(project: Project, report: Reporter) -> int:
+    """Send what is waiting, oldest first. Returns how many alerts are still unsent."""
+    notifiers = notify.notifiers(project.config.notify)
+    waiting = remembered.read(project.state).unsent
+    if waiting and not notifiers:
+        report.warn("alerts are waiting, but no notifier is configured.")
+    for name, send in notifiers.items():
+        for alert in waiting:
+            if name in alert.delivered:
+                continue
+            if failure := send(alert.event):
+                report.warn(f"an alert is kept for the next pass, because {name} failed: {failure.cause}")
+                if failure.unreachable:
+                    break
+                continue
+            # One at a time, so that a kill repeats one message at most.
+            with remembered.edit(project.state) as memory:
+                for stored in memory.unsent:
+                    if stored.id == alert.id:
+                        stored.delivered.append(name)
+                memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
+    if waiting and notifiers:
+        # What only a notifier that has since been removed was still to get.
+        with remembered.edit(project.state) as memory:
+            waiting = memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
+    return len(waiting)

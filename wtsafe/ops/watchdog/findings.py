@@ -1,0 +1,152 @@
+"""Looking for what is amiss. Nothing here changes anything, or takes a git lock."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from wtsafe import layout
+from wtsafe.git import status, worktrees
+from wtsafe.git.gateway import Git
+from wtsafe.layout import Checkout
+from wtsafe.model import Record
+from wtsafe.ops.watchdog import moves
+from wtsafe.ops.watchdog.memory import Memory
+from wtsafe.project import Project
+
+Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "error"]
+# waiting: within its grace. alerted: by this pass. known: an earlier pass alerted.
+Action = Literal["waiting", "alerted", "known", "repaired"]
+
+_MAX_PATHS = 200
+_NAMED = 10
+
+
+class Finding(Record, frozen=True, kw_only=True):
+    kind: Kind
+    action: Action = "waiting"
+    path: Path  # the checkout concerned
+    message: str
+    hint: str = ""
+    branch: str = ""  # the branch that it was found on; empty if detached
+    seconds: int = 0  # how long it has lasted
+    files: tuple[str, ...] = ()
+    rescue_ref: str = ""
+    restore_command: str = ""
+
+
+def in_shared(project: Project, shared: Checkout, memory: Memory) -> Finding | None:
+    """The one thing that is wrong with the shared checkout. Sets `memory.parked`."""
+    branch = worktrees.head_branch(shared.git_dir) or ""
+    where = f"the shared checkout {shared.root}"
+    if operation := worktrees.operation(shared.git_dir):
+        stop = ("bisect", "reset") if operation == "bisect" else (operation, "--abort")
+        return Finding(
+            kind="operation",
+            path=shared.root,
+            branch=branch,
+            message=f"a git {operation} is in progress in {where}, which was left as it is.",
+            hint=f"Finish it, or give it up:  {_git(shared.root, *stop)}",
+        )
+    if branch != project.protected and (branch or not _parked(project, shared, memory)):
+        return Finding(
+            kind="drift",
+            path=shared.root,
+            branch=branch,
+            message=f"{where} is on {branch or 'a detached HEAD'}, not on {project.protected}.",
+            hint=f"Put it back:  {_git(shared.root, 'switch', project.protected)}",
+        )
+    # A second look, because a pull or a landing changes the files an instant before the branch.
+    if (edited := _edits(shared.root)) and (edited := edited & _edits(shared.root)):
+        names = sorted(edited)
+        more = f", and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        return Finding(
+            kind="edits",
+            path=shared.root,
+            branch=branch,
+            files=tuple(names[:_MAX_PATHS]),
+            message=f"{where} has uncommitted changes: {', '.join(names[:_NAMED])}{more}.",
+            hint=f"Move them to a tree:  {enter_command(project, 'create', 'my-branch', '--carry')}",
+        )
+    return None
+
+
+def enter_command(project: Project, *words: str) -> str:
+    """Unlike the project's own, it always names the repository: an alert is read somewhere else."""
+    return f'WT=$({shlex.join(["wtsafe", *words, "--repo", str(project.home)])}) && cd "$WT"'
+
+
+def head(shared: Checkout) -> str:
+    return Git(shared.root)("rev-parse", "--verify", "HEAD")
+
+
+def left_at(project: Project, shared: Checkout) -> float | None:
+    """When the shared checkout last left the protected branch, if its reflog says."""
+    leaving = f"checkout: moving from {project.protected} to "
+    history = moves.reflog(Git(shared.root), "HEAD")
+    return next((move.time for move in reversed(history) if move.how.startswith(leaving)), None)
+
+
+def strayed_trees(project: Project) -> Iterator[tuple[str, Finding]]:
+    """The trees that have left their branches, with their tokens."""
+    for entry in project.entries():
+        tree = project.worktree(entry) if entry.branch and entry.phase == "ready" else None
+        if tree and not tree.missing and tree.branch != entry.branch:
+            finding = Finding(
+                kind="tree_drift",
+                path=tree.path,
+                branch=tree.branch or "",
+                message=f"the tree of {entry.branch}, {tree.path}, is on {tree.branch or 'a detached HEAD'}.",
+                hint=f"Put it back:  {_git(tree.path, 'switch', entry.branch)}",
+            )
+            yield entry.token, finding
+
+
+def moved(project: Project, memory: Memory, tip: str) -> Finding | None:
+    """The protected branch has gone from `memory.tip` to `tip` by a way that it shouldn't take."""
+    name = project.protected
+    if not tip:
+        what = "was deleted"
+        hint = f"Bring it back:  {_git(project.home, 'branch', name, memory.tip)}"
+    else:
+        found = [
+            move
+            for move in moves.unexplained(project, memory.tip, tip)
+            if not int(memory.paused_at) <= move.time < memory.paused_until
+        ]
+        if not found:
+            return None
+        ways = "; ".join(move.how[:200] or "git kept no record of how" for move in found[:_NAMED])
+        what = f"moved from {found[0].old[:12]} to {found[-1].new[:12]}, by no pull or landing ({ways})"
+        hint = f"See what changed:  {_git(project.home, 'log', '--left-right', f'{found[0].old[:12]}...{tip[:12]}')}"
+    message = f"the protected branch {name} of {project.home} {what}."
+    return Finding(kind="moved", path=project.home, branch=name, message=message, hint=hint)
+
+
+def _parked(project: Project, shared: Checkout, memory: Memory) -> bool:
+    """Whether a detached HEAD is where the shared checkout should be."""
+    # `git submodule update` leaves every submodule so.
+    if Git(shared.root).maybe("rev-parse", "--show-superproject-working-tree"):
+        return True
+    if project.config.watchdog.return_to != "detached":
+        return False
+    repo = project.repo
+    at = head(shared)
+    target = (project.upstream and repo.commit(project.upstream)) or repo.tip(project.protected) or ""
+    # A fetch moves the upstream on, and a fast-forward may follow it part of the way.
+    followed = repo.is_ancestor(memory.parked, at) and repo.is_ancestor(at, target)
+    if followed or at in (target, memory.parked):
+        memory.parked = at
+    return memory.parked == at
+
+
+def _edits(checkout: Path) -> set[str]:
+    return {
+        change.path
+        for change in status.changes(checkout)
+        if change.code != "??" or not (change.path == layout.REPO_CONFIG or change.path.endswith("/"))
+    }
+
+
+def _git(folder: Path, *words: str) -> str:
+    return shlex.join(["git", "-C", str(folder), *words])

@@ -1,0 +1,158 @@
+"""Scheduling the watchdog."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Literal
+
+from wtsafe import events, layout, notify
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.model import Progress, Record, Reporter
+from wtsafe.ops.watchdog import memory as remembered
+from wtsafe.ops.watchdog.schedulers import SCHEDULERS, Job, job_name
+from wtsafe.ops.watchdog.status import output_file
+from wtsafe.project import Project, RepoPath, operation, user_data
+from wtsafe.system import locks
+
+SchedulerName = Literal["cron", "systemd", "launchd"]
+
+# They say where config and data are, and hold no secret.
+_PASSED_ON = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL")
+
+
+class Scheduled(Record, frozen=True):
+    scheduler: str
+    changed: bool
+    texts: dict[str, str]  # by where each goes: "crontab", or a file's path
+    warnings: tuple[str, ...] = ()
+
+
+class Unscheduled(Record, frozen=True):
+    removed: tuple[str, ...]  # the schedulers that had it
+
+
+@operation
+def watchdog_install(
+    *,
+    repo: RepoPath = None,
+    scheduler: SchedulerName | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> Scheduled:
+    """Have cron, systemd or launchd run a pass every five minutes. Other entries are left alone.
+
+    With `dry_run`, only return what would be written.
+    """
+    if scheduler is not None and scheduler not in SCHEDULERS:
+        raise UsageError("usage", f"{scheduler!r} is no scheduler.", f"Choose from {', '.join(SCHEDULERS)}.")
+    project = Project.open(repo)
+    report = Reporter(progress)
+    before = remembered.read(project.state).scheduler
+    name = scheduler or _choose(before)
+    job = _job(project)
+    texts = SCHEDULERS[name].texts(job)
+    if dry_run:
+        return Scheduled(name, False, texts)
+    if not SCHEDULERS[name].usable():
+        raise WtsafeError(
+            "no_scheduler",
+            f"{name} is not available here." if scheduler else "there is no cron, systemd or launchd here.",
+            f"Keep this running instead:  {project.command('watchdog', 'run', '--every', '5m')}",
+        )
+    project.record()
+    with _user_lock():
+        changed = SCHEDULERS[name].add(job)
+        if before != name and before in SCHEDULERS:
+            SCHEDULERS[before].remove(job.name)
+        if changed or before != name:
+            with remembered.edit(project.state) as memory:
+                memory.scheduler, memory.scheduled_at = name, time.time()
+            events.append(project.state, "watchdog_install", scheduler=name)
+    _warn(project, name, report)
+    return Scheduled(name, changed, texts, tuple(report.warnings))
+
+
+@operation
+def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
+    """Remove the watchdog's schedule. `repo` may be the path of a repository that is gone."""
+    path = Path(os.path.realpath(os.path.expanduser(repo))) if repo else None
+    project = None if path and not path.exists() else Project.open(repo)
+    job = job_name(project.home if project else path or Path())
+    known = remembered.read(project.state).scheduler if project else ""
+    removed = []
+    with _user_lock():
+        for name, scheduler in SCHEDULERS.items():
+            try:
+                if scheduler.remove(job):
+                    removed.append(name)
+            except WtsafeError:
+                # Someone who may not use cron must still be able to remove a timer.
+                if known in (name, ""):
+                    raise
+    if project and (known or removed):
+        with remembered.edit(project.state) as memory:
+            memory.scheduler, memory.scheduled_at = "", 0.0
+        events.append(project.state, "watchdog_uninstall")
+    return Unscheduled(tuple(removed))
+
+
+def _user_lock() -> contextlib.AbstractContextManager[None]:
+    """All of a user's repositories share one crontab, which can only be replaced whole."""
+    return locks.lock(user_data() / "locks" / "schedule.lock")
+
+
+def _choose(before: str) -> str:
+    if sys.platform == "darwin":
+        order = ("launchd", "cron")
+    else:
+        # A user's timers stop at logout, so a running cron comes first.
+        order = ("cron", "systemd") if _cron_runs() else ("systemd", "cron")
+    return next(
+        (name for name in (before, *order) if name in SCHEDULERS and SCHEDULERS[name].usable()), "cron"
+    )
+
+
+def _cron_runs() -> bool:
+    import psutil
+
+    return any(process.info["name"] in ("cron", "crond") for process in psutil.process_iter(["name"]))
+
+
+def _job(project: Project) -> Job:
+    # Not the caller's whole PATH, which may be too long for cron, or lead into a tree's dependencies.
+    programs = ("git", "git-lfs", *project.config.notify.command.split()[:1])
+    folders = [os.path.dirname(os.path.abspath(found)) for found in map(shutil.which, programs) if found]
+    env = {"PATH": ":".join(dict.fromkeys([*folders, "/usr/local/bin", "/usr/bin", "/bin"]))}
+    env |= {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    command = (sys.executable, "-P", "-m", "wtsafe", "watchdog", "run", "--repo", str(project.home))
+    job = Job(job_name(project.home), command, env, output_file(project))
+    for text in (*command, *env.values(), str(job.output)):
+        if re.search("[\x00-\x1f\udc80-\udcff]", text):
+            raise UsageError(
+                "bad_path",
+                f"{text!r} has a control character or is not UTF-8, so it can't be scheduled.",
+                "Rename it, or keep `wtsafe watchdog run --every 5m` running.",
+            )
+    return job
+
+
+def _warn(project: Project, scheduler: str, report: Reporter) -> None:
+    settings, file = project.config.notify, layout.user_config()
+    if os.environ.get(notify.TOKEN_VARIABLE) and not settings.telegram_token:
+        report.warn(
+            f"scheduled passes won't see {notify.TOKEN_VARIABLE}. Set notify.telegram_token in {file}."
+        )
+    elif not notify.notifiers(settings):
+        report.warn(f"alerts will only reach `wtsafe log`. To be told, fill in [notify] in {file}.")
+    if (settings.telegram_token or settings.urls) and file.stat().st_mode & 0o044:
+        report.warn(f"other users can read the secrets in {file}. Give it mode 600.")
+    if scheduler == "cron" and sys.platform != "darwin" and not _cron_runs():
+        report.warn(
+            "no cron daemon seems to be running. `wtsafe watchdog status` shows whether passes happen."
+        )
+    if scheduler == "systemd":
+        report.info("the timer stops when you log out, unless you have run `loginctl enable-linger`")

@@ -1,0 +1,77 @@
+"""What the watchdog remembers between passes, in `watchdog.json`. Times are seconds since the epoch."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from wtsafe.errors import newer_format
+from wtsafe.layout import State
+from wtsafe.system import files, locks
+
+VERSION = 1
+MAX_BYTES = 8 << 20
+
+
+class Incident(msgspec.Struct):
+    """Something amiss, from the pass that finds it to the first pass that doesn't."""
+
+    kind: str
+    since: float
+    summary: str = ""
+    branch: str = ""
+    alerted: bool = False
+    repair_began: float = 0.0  # set until its outcome is recorded, so that a kill loses no alert
+    fingerprint: str = ""  # for edits: which files...
+    changed_at: float = 0.0  # ...and when that last changed
+
+
+class Unsent(msgspec.Struct):
+    id: str
+    event: dict[str, Any]
+    delivered: list[str] = []  # the notifiers that have had it
+
+
+class Memory(msgspec.Struct):
+    version: int = VERSION
+    paused_at: float = 0.0
+    paused_until: float = 0.0
+    last_run: float = 0.0  # when the last pass that finished began
+    last_error: str = ""
+    scheduler: str = ""
+    scheduled_at: float = 0.0
+    protected: str = ""
+    tip: str = ""  # where the last pass saw that branch
+    parked: str = ""  # the commit at which a detached shared checkout is no drift
+    incidents: dict[str, Incident] = {}
+    unsent: list[Unsent] = []
+
+
+def read(state: State) -> Memory:
+    """A damaged file is an empty memory: every incident is then found anew, with its full grace."""
+    try:
+        with open(state.watchdog, "rb") as stream:
+            data = json.loads(stream.read(MAX_BYTES))
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > VERSION:
+            raise newer_format(state.watchdog, version)
+        return msgspec.convert(data, Memory)
+    except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):
+        return Memory()
+
+
+def write(state: State, memory: Memory) -> None:
+    """Only inside `edit`."""
+    # The standard encoder, because file names need not be UTF-8.
+    files.write_atomic(state.watchdog, json.dumps(msgspec.to_builtins(memory), indent=1) + "\n", durable=True)
+
+
+@contextlib.contextmanager
+def edit(state: State) -> Iterator[Memory]:
+    """A pass holds this while it looks and repairs, so once `pause` has returned, nothing is moved."""
+    with locks.lock(state.lock("watchdog-memory")):
+        memory = read(state)
+        yield memory
+        write(state, memory)

@@ -1,0 +1,259 @@
+"""One repository's part in a pass: which findings become incidents, alerts and repairs."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from wtsafe import config, errors, events
+from wtsafe.errors import WtsafeError
+from wtsafe.guard import install
+from wtsafe.layout import Checkout
+from wtsafe.model import Record, Reporter
+from wtsafe.ops import evacuate, override, rescue
+from wtsafe.ops.watchdog import alerts, findings
+from wtsafe.ops.watchdog import memory as remembered
+from wtsafe.ops.watchdog.findings import Finding
+from wtsafe.ops.watchdog.memory import Incident, Memory
+from wtsafe.project import Project, digest
+from wtsafe.system import locks
+
+# Other files changing after this long a rest are a new incident, or one stray file would hide all others.
+_REST = 3600
+
+
+class Watched(Record, frozen=True, kw_only=True):
+    """One repository's part in a pass."""
+
+    repo: Path
+    # skipped: another pass is at work on it. paused: only its trees and its guard were examined.
+    outcome: Literal["examined", "paused", "skipped", "failed"]
+    shared: Path | None = None
+    trees: int = 0  # how many were examined
+    findings: tuple[Finding, ...] = ()
+    unsent: int = 0  # alerts kept for the next pass
+    error: str = ""
+
+
+def cause(error: WtsafeError | OSError) -> str:
+    return (errors.from_os_error(error) if isinstance(error, OSError) else error).message
+
+
+class Round:
+    def __init__(self, project: Project, memory: Memory, report: Reporter) -> None:
+        self.project = project
+        self.memory = memory
+        self.report = report
+        self.now = time.time()
+        self.grace = config.seconds(project.config.watchdog.grace)
+        self.found: list[Finding] = []
+        self.lasting: set[str] = set()
+
+    def run(self) -> Watched:
+        project, memory = self.project, self.memory
+        paused = memory.paused_until > self.now
+        failures = []
+        for check in (self._guard, self._moves, self._trees, *(() if paused else (self._shared,))):
+            try:
+                check()
+            except (WtsafeError, OSError) as error:
+                failures.append(cause(error))
+        memory.last_error = "; ".join(failures)
+        if failures:
+            self._once(
+                "error",
+                Finding(
+                    kind="error",
+                    path=project.home,
+                    message=f"{project.home} could not be examined: {failures[0]}",
+                ),
+            )
+        else:
+            memory.last_run = self.now
+            for key, incident in list(memory.incidents.items()):
+                # A repair that was cut short is still owed its alert.
+                if key not in self.lasting and not incident.repair_began:
+                    del memory.incidents[key]
+        return Watched(
+            repo=project.home,
+            outcome="failed" if failures else "paused" if paused else "examined",
+            shared=project.shared.root if project.shared else None,
+            trees=len(project.entries()),
+            findings=tuple(self.found),
+            error=memory.last_error,
+        )
+
+    def _guard(self) -> None:
+        project = self.project
+        if not install.was_installed(project.state):
+            return
+        notes: list[str] = []
+        quiet = Reporter(lambda note: notes.append(note.text))
+        shared = project.shared.root if project.shared else None
+        if not install.ensure(project.repo, project.policy, shared, quiet):
+            self._once(
+                "guard", Finding(kind="guard", path=project.home, message=f"in {project.home}, {notes[-1]}")
+            )
+        elif notes and not quiet.warnings:
+            events.append(project.state, "guard_repair")
+            message = f"the guard of {project.home} had been displaced, and was reinstalled."
+            self.found.append(Finding(kind="guard", action="repaired", path=project.home, message=message))
+
+    def _moves(self) -> None:
+        project, memory = self.project, self.memory
+        if memory.protected != project.protected:
+            memory.protected, memory.tip = (
+                project.protected,
+                install.first_tip(project.state, project.protected),
+            )
+        # Not `tip`, which takes a failure of git's for a missing branch.
+        ref = f"refs/heads/{project.protected}"
+        tip = project.repo.refs(ref).get(ref, "")
+        if locks.is_held(project.state.lock(override.LOCK)):
+            return
+        if memory.tip not in ("", tip) and (finding := findings.moved(project, memory, tip)):
+            self._alert(finding)
+        memory.tip = tip
+
+    def _trees(self) -> None:
+        for token, finding in findings.strayed_trees(self.project):
+            self._once(f"tree-{token}", finding)
+
+    def _shared(self) -> None:
+        project, shared = self.project, self.project.shared
+        if shared is None:
+            return
+        if journal := evacuate.pending(project):
+            if not evacuate.unfinished_repair(project):
+                self.lasting.update(self.memory.incidents)  # a carry is moving the files just now
+                return
+            if journal.reason == "watchdog":
+                unknown = Incident("drift", self.now, branch=journal.on)
+                self._repair(shared, self.memory.incidents.setdefault("drift", unknown))
+                return
+            evacuate.settle(project, self.report)
+        finding = findings.in_shared(project, shared, self.memory)
+        # A pass may have been killed between its repair and its alert.
+        if (earlier := self.memory.incidents.get("drift")) and earlier.repair_began:
+            saved = self._rescue_since(earlier.repair_began)
+            if saved or not (finding and finding.kind == "drift"):
+                self._repaired(shared, earlier, saved)
+        if finding is None:
+            return
+        if finding.kind == "drift":
+            self._drift(shared, finding)
+        elif finding.kind == "operation":
+            self._once("operation", finding, after=self.grace)
+        else:
+            self._edits(finding)
+
+    def _edits(self, finding: Finding) -> None:
+        incident = self._incident("edits", finding)
+        fingerprint = digest("\0".join(finding.files), 16)
+        if fingerprint != incident.fingerprint:
+            if self.now - incident.changed_at > _REST:
+                incident.alerted = False
+            incident.fingerprint, incident.changed_at = fingerprint, self.now
+        self._once("edits", finding)
+
+    def _drift(self, shared: Checkout, finding: Finding) -> None:
+        memory = self.memory
+        # The reflog knows better than we do, but only for the time since we last looked.
+        left = findings.left_at(self.project, shared)
+        new = memory.last_run and left and left + 1 > memory.last_run
+        earlier = memory.incidents.get("drift")
+        if left and new and not (earlier and (earlier.repair_began or left <= earlier.since)):
+            # It counts whole seconds.
+            memory.incidents["drift"] = Incident("drift", min(left + 1, self.now))
+        incident = self._incident("drift", finding)
+        if self.project.config.watchdog.repair and self._due(incident, self.grace):
+            self._repair(shared, incident)
+        else:
+            self._once("drift", finding, after=self.grace)
+
+    def _repair(self, shared: Checkout, incident: Incident) -> None:
+        project = self.project
+        self.lasting.add("drift")
+        away = f"the shared checkout {shared.root} is on {incident.branch or 'a detached HEAD'}"
+        with locks.try_lock(project.state.lock("land"), outlive=True) as ours:
+            if not ours:
+                message = f"{away}. It will be put back when the landing in progress has ended."
+                self.found.append(
+                    Finding(kind="drift", path=shared.root, branch=incident.branch, message=message)
+                )
+                return
+            incident.repair_began = incident.repair_began or self.now
+            remembered.write(project.state, self.memory)
+            try:
+                repair = evacuate.put_back(project, self.report)
+            except (WtsafeError, OSError) as error:
+                if not evacuate.unfinished_repair(project):
+                    incident.repair_began = 0.0
+                finding = Finding(
+                    kind="drift",
+                    path=shared.root,
+                    branch=incident.branch,
+                    message=f"{away}, and could not be put back: {cause(error)}",
+                    hint=error.hint if isinstance(error, WtsafeError) else "",
+                )
+                self._once("drift", finding)
+                return
+        self._repaired(shared, incident, repair.rescue_id)
+
+    def _rescue_since(self, began: float) -> str:
+        ours = (record for record in rescue.every(self.project, self.report) if record.reason == "watchdog")
+        return next((record.id for record in ours if record.created_at >= events.timestamp(began)), "")
+
+    def _repaired(self, shared: Checkout, incident: Incident, rescue_id: str) -> None:
+        project = self.project
+        del self.memory.incidents["drift"]
+        back = f"on {project.protected}"
+        if project.config.watchdog.return_to == "detached":
+            back = f"detached at the latest {project.protected}"
+            self.memory.parked = findings.head(shared)
+        lasted = self.now - incident.since
+        ref = rescue_id and rescue.PREFIX + rescue_id
+        command = rescue_id and findings.enter_command(project, "restore", rescue_id)
+        saved = f"The work that no branch held was saved as {ref}." if ref else "Nothing there needed saving."
+        finding = Finding(
+            kind="drift",
+            action="repaired",
+            path=shared.root,
+            branch=incident.branch,
+            seconds=int(lasted),
+            message=f"the shared checkout {shared.root} was on {incident.branch or 'a detached HEAD'} for "
+            f"{config.span(lasted)}, and is now back, {back}. {saved}",
+            hint=f"Get it back:  {command}" if command else "",
+            rescue_ref=ref,
+            restore_command=command,
+        )
+        self._alert(finding)
+
+    def _incident(self, key: str, finding: Finding) -> Incident:
+        self.lasting.add(key)
+        incident = self.memory.incidents.setdefault(key, Incident(finding.kind, self.now))
+        incident.summary, incident.branch = finding.message, finding.branch
+        return incident
+
+    def _due(self, incident: Incident, grace: float) -> bool:
+        # A person gets the whole grace after a pause has run out.
+        return not grace or self.now - max(incident.since, self.memory.paused_until) >= grace
+
+    def _once(self, key: str, finding: Finding, after: float = 0) -> None:
+        """Alert, unless this incident has had its alert, or is younger than `after`."""
+        incident = self._incident(key, finding)
+        finding = replace(finding, seconds=max(0, int(self.now - incident.since)))
+        if incident.alerted:
+            self.found.append(replace(finding, action="known"))
+        elif self._due(incident, after):
+            incident.alerted = True
+            self._alert(finding)
+        else:
+            self.found.append(finding)
+
+    def _alert(self, finding: Finding) -> None:
+        if finding.action != "repaired":
+            finding = replace(finding, action="alerted")
+        alerts.raise_alert(self.project, self.memory, finding)
+        self.found.append(finding)

@@ -1,0 +1,74 @@
+"""One pass of the watchdog."""
+
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from wtsafe import config
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.model import Progress, Record, Reporter
+from wtsafe.ops.watchdog import alerts, scope
+from wtsafe.ops.watchdog import memory as remembered
+from wtsafe.ops.watchdog.rounds import Round, Watched, cause
+from wtsafe.project import Project, RepoPath, operation
+from wtsafe.system import locks
+
+
+class Pass(Record, frozen=True):
+    ok: bool  # nothing needs a person, and no alert is stuck
+    repositories: tuple[Watched, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@operation
+def watchdog_run(*, repo: RepoPath = None, progress: Progress | None = None) -> Pass:
+    """Examine a repository and the guarded ones inside it, once.
+
+    A shared checkout that has been off the protected branch for longer than `watchdog.grace` has its
+    uncommitted work rescued, and is put back. Everything else that is amiss only raises an alert.
+    """
+    report = Reporter(progress)
+    project = Project.open(repo)
+    remembered.read(project.state)  # a newer format is the caller's error, not one line of a report
+    projects = scope.covered(project, report)
+    missed = bool(report.warnings)
+    watched = tuple(_watch(each, report) for each in projects)
+    needs_person = any(
+        one.error or one.unsent or any(found.action in ("alerted", "known") for found in one.findings)
+        for one in watched
+    )
+    return Pass(not (missed or needs_person), watched, tuple(report.warnings))
+
+
+def watchdog_every(
+    interval: str, *, repo: RepoPath = None, progress: Progress | None = None
+) -> Iterator[Pass]:
+    """A pass now, and then one every `interval`, for ever. Only the first pass's failure is raised."""
+    seconds = config.seconds(interval, "--every")
+    if not 1 <= seconds <= 86400:
+        raise UsageError("bad_duration", f"--every is {interval}.", "Give between 1s and 1d, such as 5m.")
+    began = time.monotonic()
+    result = watchdog_run(repo=repo, progress=progress)
+    home = result.repositories[0].repo
+    while True:
+        yield result
+        time.sleep(max(0, began + seconds - time.monotonic()))
+        began = time.monotonic()
+        try:
+            result = watchdog_run(repo=home, progress=progress)
+        except WtsafeError as error:
+            result = Pass(False, (Watched(repo=home, outcome="failed", error=error.message),))
+
+
+def _watch(project: Project, report: Reporter) -> Watched:
+    try:
+        with locks.try_lock(project.state.lock("watchdog")) as ours:
+            if not ours:
+                return Watched(repo=project.home, outcome="skipped")
+            project.record()
+            with remembered.edit(project.state) as memory:
+                watched = Round(project, memory, report).run()
+            return replace(watched, unsent=alerts.deliver(project, report))
+    except (WtsafeError, OSError) as error:
+        return Watched(repo=project.home, outcome="failed", error=cause(error))

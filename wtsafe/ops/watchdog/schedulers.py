@@ -1,0 +1,217 @@
+"""cron, systemd and launchd: what each needs written, and how to add and remove only that."""
+
+import os
+import plistlib
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from wtsafe import layout
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.project import digest
+from wtsafe.system import files, process
+
+MINUTES = 5
+_CRON_MAX_LINE = 990
+
+
+class Job(NamedTuple):
+    name: str
+    command: tuple[str, ...]
+    env: dict[str, str]
+    output: Path
+
+
+class Scheduler(Protocol):
+    def usable(self) -> bool: ...
+
+    def texts(self, job: Job) -> dict[str, str]:
+        """What `add` writes, by where it goes."""
+
+    def add(self, job: Job) -> bool:
+        """True if that changed anything."""
+
+    def remove(self, name: str) -> bool:
+        """True if it was there."""
+
+    def active(self, name: str) -> bool: ...
+
+
+def job_name(home: Path) -> str:
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", home.name)[:30].strip("-")
+    return f"wtsafe-watchdog-{readable or 'repo'}-{digest(str(home), 10)}"
+
+
+class Cron:
+    def usable(self) -> bool:
+        return shutil.which("crontab") is not None
+
+    def texts(self, job: Job) -> dict[str, str]:
+        words = [f"{name}={self._word(value)}" for name, value in job.env.items()]
+        words += [*map(self._word, job.command), f">{self._word(str(job.output))}", "2>&1"]
+        line = f"*/{MINUTES} * * * * {' '.join(words)} # {job.name}\n"
+        if len(os.fsencode(line)) > _CRON_MAX_LINE:
+            raise UsageError(
+                "path_too_long",
+                "these paths are too long for a line of a crontab.",
+                "Use --scheduler systemd.",
+            )
+        return {"crontab": line}
+
+    def add(self, job: Job) -> bool:
+        line = os.fsencode(self.texts(job)["crontab"])
+        ours, others = self._read(job.name)
+        if ours != [line]:
+            _call("crontab", "-", input=b"".join([*others, line]))
+        return ours != [line]
+
+    def remove(self, name: str) -> bool:
+        ours, others = self._read(name) if self.usable() else ([], [])
+        if ours:
+            _call("crontab", "-", input=b"".join(others))
+        return bool(ours)
+
+    def active(self, name: str) -> bool:
+        return self.usable() and any(not line.lstrip().startswith(b"#") for line in self._read(name)[0])
+
+    def _read(self, name: str) -> tuple[list[bytes], list[bytes]]:
+        done = _call("crontab", "-l", check=False)
+        # Any other failure must not pass for an empty crontab, which we would then write.
+        if done.returncode and not re.search(rb"no crontab|No such file", done.stderr, re.IGNORECASE):
+            raise _failure(done)
+        lines = [line + b"\n" for line in done.stdout.removesuffix(b"\n").split(b"\n")] if done.stdout else []
+        ours = [line for line in lines if line.rstrip().endswith(f" # {name}".encode())]
+        return ours, [line for line in lines if line not in ours]
+
+    def _word(self, text: str) -> str:
+        # Cron ends a command at %, even in quotes, and some crons take \\ for \. Outside the quotes,
+        # \% means % whether cron or the shell removes the backslash.
+        parts = (shlex.quote(part).replace("\\", "\\''") for part in text.split("%"))
+        return "\\%".join(parts)
+
+
+class Systemd:
+    def usable(self) -> bool:
+        return self._asks("show-environment")
+
+    def texts(self, job: Job) -> dict[str, str]:
+        service, timer = self._units(job.name)
+        environment = "".join(
+            f"Environment={self._word(f'{name}={value}')}\n" for name, value in job.env.items()
+        )
+        # Through the shell, which takes paths that ExecStart and StandardOutput don't.
+        words = ("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(job.output), *job.command)
+        command = " ".join(self._word(word).replace("$", "$$") for word in words)
+        unit = "[Unit]\nDescription=wtsafe watchdog\n\n"
+        return {
+            str(
+                service
+            ): f"{unit}[Service]\nType=oneshot\n{environment}ExecStart={command}\nTimeoutStartSec=240\n",
+            str(timer): f"{unit}[Timer]\nOnCalendar=*:0/{MINUTES}\nAccuracySec=10s\nPersistent=true\n\n"
+            "[Install]\nWantedBy=timers.target\n",
+        }
+
+    def add(self, job: Job) -> bool:
+        changed = _write(self.texts(job)) or not self.active(job.name)
+        _call("systemctl", "--user", "daemon-reload")
+        _call("systemctl", "--user", "enable", "--now", f"{job.name}.timer")
+        return changed
+
+    def remove(self, name: str) -> bool:
+        present = [unit for unit in self._units(name) if unit.exists()]
+        if present:
+            self._asks("disable", "--now", f"{name}.timer")
+            # Without a running manager, `disable` has left its link.
+            for path in (present[0].parent / "timers.target.wants" / f"{name}.timer", *present):
+                path.unlink(missing_ok=True)
+            self._asks("daemon-reload")
+        return bool(present)
+
+    def active(self, name: str) -> bool:
+        return all(map(Path.exists, self._units(name))) and self._asks("is-active", f"{name}.timer")
+
+    def _asks(self, *words: str) -> bool:
+        return _succeeds("systemctl", "--user", *words)
+
+    def _units(self, name: str) -> tuple[Path, Path]:
+        folder = layout.user_config().parents[1] / "systemd" / "user"
+        return folder / f"{name}.service", folder / f"{name}.timer"
+
+    def _word(self, text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+class Launchd:
+    def usable(self) -> bool:
+        return shutil.which("launchctl") is not None
+
+    def texts(self, job: Job) -> dict[str, str]:
+        agent = {
+            "Label": job.name,
+            # StandardOutPath would grow for ever.
+            "ProgramArguments": ["/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(job.output), *job.command],
+            "EnvironmentVariables": job.env,
+            "StartInterval": MINUTES * 60,
+            "RunAtLoad": True,
+        }
+        return {str(self._plist(job.name)): plistlib.dumps(agent).decode()}
+
+    def add(self, job: Job) -> bool:
+        if not _write(self.texts(job)) and self.active(job.name):
+            return False
+        _succeeds("launchctl", "bootout", self._target(job.name))
+        _call("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self._plist(job.name)))
+        return True
+
+    def remove(self, name: str) -> bool:
+        if present := self._plist(name).exists():
+            _succeeds("launchctl", "bootout", self._target(name))
+            self._plist(name).unlink(missing_ok=True)
+        return present
+
+    def active(self, name: str) -> bool:
+        return self._plist(name).exists() and _succeeds("launchctl", "print", self._target(name))
+
+    def _plist(self, name: str) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{name}.plist"
+
+    def _target(self, name: str) -> str:
+        return f"gui/{os.getuid()}/{name}"
+
+
+SCHEDULERS: dict[str, Scheduler] = {"cron": Cron(), "systemd": Systemd(), "launchd": Launchd()}
+
+
+def _write(texts: dict[str, str]) -> bool:
+    changed = False
+    for name, text in texts.items():
+        if not os.path.exists(name) or Path(name).read_bytes() != text.encode():
+            files.write_atomic(Path(name), text, mode=0o644)
+            changed = True
+    return changed
+
+
+def _succeeds(*command: str) -> bool:
+    return shutil.which(command[0]) is not None and _call(*command, check=False).returncode == 0
+
+
+def _call(*command: str, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+    env = {**process.environment(), "LC_ALL": "C"}
+    try:
+        done = subprocess.run(command, input=input, capture_output=True, env=env, cwd="/", timeout=60)
+    except subprocess.TimeoutExpired:
+        done = subprocess.CompletedProcess(command, 1, b"", b"no answer within a minute")
+    if check and done.returncode:
+        raise _failure(done)
+    return done
+
+
+def _failure(done: subprocess.CompletedProcess[bytes]) -> WtsafeError:
+    return WtsafeError(
+        "scheduler_failed",
+        f"`{shlex.join(done.args)}` failed: {done.stderr.decode(errors='replace').strip()}",
+        "Mend that, choose another --scheduler, or keep `wtsafe watchdog run --every 5m` running.",
+    )

@@ -1,0 +1,60 @@
+"""Which repositories one watchdog covers."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wtsafe import layout
+from wtsafe.errors import WtsafeError
+from wtsafe.git.gateway import Git
+from wtsafe.guard import install
+from wtsafe.layout import Checkout, State
+from wtsafe.model import Reporter
+from wtsafe.ops import nested
+from wtsafe.project import Project
+
+
+def covered(project: Project, report: Reporter) -> list[Project]:
+    """The repository, and the guarded ones inside it at any depth, outer ones first.
+
+    One that can't be opened is a warning: it must not leave the others unwatched.
+    """
+    found = [project]
+    seen = {project.repo.common_dir}
+    for outer in found:
+        for checkout in _inside(outer, report):
+            if checkout.common_dir not in seen:
+                seen.add(checkout.common_dir)
+                try:
+                    found.append(Project(checkout))
+                except (WtsafeError, OSError) as error:
+                    if _guarded(checkout):
+                        report.warn(f"{checkout.root} was not examined: {error}")
+    return [project, *(inner for inner in found[1:] if _guarded(inner.here))]
+
+
+def _guarded(checkout: Checkout) -> bool:
+    return install.was_installed(State(checkout.common_dir))
+
+
+def _inside(project: Project, report: Reporter) -> Iterator[Checkout]:
+    if project.shared is None:
+        return
+    top = project.shared.root
+    try:
+        names = {*nested.find(project), *project.config.repo.nested, *_submodules(top)}
+    except WtsafeError as error:
+        report.warn(f"the repositories inside {top} were not examined: {error.message}")
+        return
+    for name in sorted(names):
+        folder = (top / name).resolve()
+        if top in folder.parents and (checkout := layout.checkout_at(folder)) and not checkout.linked:
+            yield checkout
+
+
+def _submodules(top: Path) -> list[str]:
+    if not (top / ".gitmodules").is_file():
+        return []
+    listing = Git(top).maybe(
+        "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"
+    )
+    return [field.partition("\n")[2] for field in (listing or "").split("\0") if field]
