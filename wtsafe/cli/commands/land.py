@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from wtsafe.cli import options, output
+from wtsafe.ops.land import Landing, land
+
+app = typer.Typer()
+
+
+@app.command("land")
+def command(
+    branches: Annotated[list[str], typer.Argument(metavar="BRANCH...")],
+    check: Annotated[
+        str | None,
+        typer.Option(
+            "--check", metavar="CMD", help="A shell command that must pass on the commit that lands."
+        ),
+    ] = None,
+    squash: Annotated[bool, typer.Option("--squash", help="Land each branch as one commit.")] = False,
+    push: Annotated[bool, typer.Option("--push", help="Land on the remote first. Never forces.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove each tree once it has landed.")] = False,
+    owner: options.Owner = None,
+    takeover: options.Takeover = False,
+    repo: options.Repo = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put branches on the protected branch, one at a time."""
+    with output.progress() as progress:
+        landed = land(
+            branches,
+            repo=repo,
+            check=check,
+            squash=squash,
+            push=push,
+            remove=remove,
+            owner=owner,
+            takeover=takeover,
+            progress=progress,
+        )
+    output.emit(landed, as_json, (line for result in landed.results for line in _lines(result)))
+    if failures := {result.outcome for result in landed.results} - {"landed"}:
+        raise typer.Exit(3 if failures == {"refused"} else 1)
+
+
+def _lines(result: Landing) -> Iterator[str]:
+    if result.commit:
+        notes = "; ".join(filter(None, (result.detail, "tree removed" * result.removed)))
+        yield f"{result.branch}: landed as {result.commit[:10]}{f' ({notes})' if notes else ''}"
+        return
+    yield f"{result.branch}: not landed: {result.detail}"
+    yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))

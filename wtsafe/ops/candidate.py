@@ -1,0 +1,142 @@
+"""Making and checking the commit that would land. All of it happens in scratch trees."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from wtsafe.deps import provision
+from wtsafe.errors import WtsafeError
+from wtsafe.git.gateway import Git, Result
+from wtsafe.model import Entry, Reporter
+from wtsafe.ops import furnish, nested, start
+from wtsafe.ops.environment import tree_environment
+from wtsafe.ops.include import copy_included
+from wtsafe.ops.scratch import scratch_tree
+from wtsafe.project import Project
+from wtsafe.system import process
+
+# The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
+_REBASE = (
+    *("-c", "rerere.enabled=false", "rebase", "--quiet", "--merge"),
+    *("--no-update-refs", "--no-autosquash", "--no-autostash", "--no-fork-point"),
+)
+
+
+class Stopped(Exception):
+    """This branch won't land, and nothing has changed."""
+
+    def __init__(
+        self,
+        outcome: Literal["conflict", "check_failed", "refused"],
+        detail: str,
+        files: list[str] | None = None,
+        output: str = "",
+    ) -> None:
+        self.outcome, self.detail, self.files, self.output = outcome, detail, files or [], output
+
+
+def rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
+    """The commits of `since..tip`, replayed on `onto`."""
+    with scratch_tree(project, tip) as (entry, path):
+        git = Git(path)
+        if (hooks := git.maybe("config", "--type=path", "core.hooksPath")) and not (path / hooks).exists():
+            _provide_for_hooks(project, entry, path, report)
+        _stop_on_failure(project, git, git.run(*_REBASE, "--onto", onto, since, check=False), "the rebase")
+        return git("rev-parse", "HEAD")
+
+
+def squash(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
+    """The same changes as one commit, made by `git commit` so that the project's hooks and signing apply."""
+    base = project.git("merge-base", since, tip)
+    commits = project.git(
+        "rev-list", "--reverse", "--topo-order", "--no-merges", f"{since}..{tip}"
+    ).split() or [tip]
+    whole = project.git("commit-tree", "--no-gpg-sign", "-m", "squash", "-p", base, f"{tip}^{{tree}}")
+    with (
+        scratch_tree(project, onto) as (entry, path),
+        tempfile.NamedTemporaryFile(prefix="wtsafe-") as message,
+    ):
+        git = Git(path)
+        picked = git.run("-c", "rerere.enabled=false", "cherry-pick", "--no-commit", whole, check=False)
+        _stop_on_failure(project, git, picked, "the squash")
+        if git("write-tree") == git("rev-parse", "HEAD^{tree}"):
+            return onto
+        git = git.with_env(
+            **tree_environment(project, _provide_for_hooks(project, entry, path, report), path)
+        )
+        bodies = (_show(project, commit, "%B").strip() for commit in commits)
+        message.write("\n\n* ".join(bodies).encode(errors="surrogateescape") + b"\n")
+        message.flush()
+        author = _show(project, commits[0], "%an <%ae>")
+        commit = git.run("commit", "--quiet", f"--author={author}", "--file", message.name, check=False)
+        _stop_on_failure(project, git, commit, "the commit")
+        return git("rev-parse", "HEAD")
+
+
+def check(project: Project, branch: str, commit: str, command: str, report: Reporter) -> None:
+    """Run the check on exactly `commit`, in a tree where nothing else has run."""
+    with pristine_tree(project, branch, commit, report) as (path, env):
+        report.step(f"checking {branch}: {command}")
+        done = process.shell(command, cwd=path, env=env, on_line=report.output)
+    if done.status:
+        raise Stopped("check_failed", f"the check `{command}` exited {done.status}", output=done.output)
+
+
+@contextlib.contextmanager
+def pristine_tree(
+    project: Project, branch: str, commit: str, report: Reporter
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A scratch tree that is set up like any other, with its environment."""
+    with scratch_tree(project, commit) as (entry, path), contextlib.ExitStack() as stack:
+        try:
+            entry = replace(_install(project, entry, path, report), branch=branch)
+            for relative, inner in nested.select(project, project.config.repo.nested).items():
+                tip = start.protected_tip(inner, inner.protected_refs(), Reporter()).commit
+                _install(inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report)
+            env = tree_environment(project, entry, path)
+            stack.callback(_tear_down, project, path, env, report)
+            for command in project.config.trees.setup:
+                furnish.run_setup(project, entry, path, command, report)
+        except WtsafeError as error:
+            raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
+        yield path, env
+
+
+def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
+    copy_included(project, path, report)
+    # Never a copy of the shared checkout's: it may have been edited.
+    mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
+    options = replace(furnish.deps_options(project, furnish.Wishes(mode)), shared=None)
+    return replace(entry, deps=provision.provision(path, options, report))
+
+
+def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
+    """Hooks such as husky's exist only after an install, and run the project's own tools."""
+    try:
+        return _install(project, entry, path, report)
+    except WtsafeError as error:
+        raise Stopped("refused", "the project's hooks could not be set up", output=error.message) from error
+
+
+def _tear_down(project: Project, path: Path, env: dict[str, str], report: Reporter) -> None:
+    for command in project.config.trees.teardown:
+        if status := process.shell(command, cwd=path, env=env, on_line=report.output).status:
+            report.warn(f"the tear-down command `{command}` exited {status}")
+
+
+def _stop_on_failure(project: Project, git: Git, result: Result, what: str) -> None:
+    if not result.status:
+        return
+    if files := git.fields("diff", "-z", "--name-only", "--diff-filter=U"):
+        raise Stopped(
+            "conflict", f"it conflicts with {project.protected}. Rebase it in its tree, then land it", files
+        )
+    raise Stopped("refused", f"{what} failed", output=f"{result.text}\n{result.err}".strip())
+
+
+def _show(project: Project, commit: str, template: str) -> str:
+    return project.git("log", "-1", "--no-show-signature", "--no-mailmap", f"--format={template}", commit)

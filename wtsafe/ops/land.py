@@ -1,0 +1,226 @@
+"""`land`: put branches on the protected branch, one at a time, by fast-forward."""
+
+import random
+import time
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from wtsafe import events, registry
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.git import status, worktrees
+from wtsafe.git.landed import how_landed
+from wtsafe.model import Entry, Progress, Record, Reporter
+from wtsafe.ops import advance, candidate
+from wtsafe.ops.candidate import Stopped
+from wtsafe.ops.fetch import fetch
+from wtsafe.ops.remove import remove as remove_trees
+from wtsafe.project import Project, RepoPath, operation
+from wtsafe.system import locks
+
+_ATTEMPTS = 50
+
+
+class Landing(Record, frozen=True):
+    branch: str
+    outcome: Literal["landed", "conflict", "check_failed", "refused"]
+    commit: str | None  # the protected branch's tip, once it has the work
+    detail: str = ""
+    files: tuple[str, ...] = ()  # that conflict, or are in the way
+    output: str = ""  # the end of what the check or a hook printed
+    removed: bool = False
+
+
+class Landed(Record, frozen=True):
+    results: tuple[Landing, ...]
+    warnings: tuple[str, ...]
+
+
+class _Wishes(NamedTuple):
+    check: str
+    squash: bool
+    push: bool
+
+
+@operation
+def land(
+    branches: str | Sequence[str],
+    *,
+    repo: RepoPath = None,
+    check: str | None = None,
+    squash: bool = False,
+    push: bool = False,
+    remove: bool = False,
+    owner: str | None = None,
+    takeover: bool = False,
+    progress: Progress | None = None,
+) -> Landed:
+    """Land each branch in turn. One that can't land changes nothing, and is reported in its result.
+
+    `check` defaults to the config's; "" turns it off. `owner` and `takeover` matter only to `remove`.
+    """
+    project, report = Project.open(repo), Reporter(progress)
+    if push and project.remote is None:
+        raise UsageError(
+            "no_remote", "this repository has no remote to push to.", "Add one, or leave out --push."
+        )
+    project.record()
+    wishes = _Wishes(project.config.land.check if check is None else check, squash, push)
+    results = []
+    for branch in dict.fromkeys([branches] if isinstance(branches, str) else branches):
+        waiting = lambda: report.step("waiting for another landing")  # noqa: E731
+        with locks.lock(project.state.lock("land"), waiting=waiting, outlive=True):
+            try:
+                result = _land(project, branch, wishes, report)
+            except Stopped as stop:
+                result = Landing(branch, stop.outcome, None, stop.detail, tuple(stop.files), stop.output)
+                events.append(
+                    project.state, "land_stopped", branch=branch, outcome=stop.outcome, detail=stop.detail
+                )
+        if remove and result.outcome == "landed" and project.find(branch):
+            try:
+                remove_trees([branch], repo=project.home, owner=owner, takeover=takeover, progress=progress)
+                result = replace(result, removed=True)
+            except WtsafeError as error:
+                report.warn(f"{branch} has landed, but its tree was kept: {error.message} {error.hint}")
+        results.append(result)
+    return Landed(tuple(results), tuple(report.warnings))
+
+
+def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> Landing:
+    entry = project.find(branch)
+    tip = _source(project, branch, entry, report)
+    for attempt in range(_ATTEMPTS):
+        time.sleep(random.uniform(0, min(attempt, 10) / 10))
+        local, remote, onto = _positions(project, wishes.push, report)
+        new = _candidate(project, branch, entry, tip, onto, wishes.squash, report)
+        advance.check_room(project, local, new)
+        if wishes.check and new != onto:
+            candidate.check(project, branch, new, wishes.check, report)
+            advance.check_room(project, local, new)
+        # Recorded first, so that a kill right after the move leaves nothing unexplained.
+        if new != local:
+            events.append(project.state, "land", branch=branch, source=tip, commit=new)
+        if entry and (new != onto or entry.landed != tip):
+            registry.update(project.state, entry, landed=tip, landed_as=new)
+        landed = False
+        try:
+            landed = _publish(project, branch, local, remote, new, wishes.push, report)
+        finally:
+            if entry and not landed:
+                registry.update(project.state, entry, landed=entry.landed, landed_as=entry.landed_as)
+        if landed:
+            return Landing(
+                branch, "landed", new, f"{project.protected} had it already" if new == onto else ""
+            )
+        report.info(f"{project.protected} moved meanwhile; trying again")
+    raise Stopped(
+        "refused", f"{project.protected} moved {_ATTEMPTS} times while it was being landed. Try again"
+    )
+
+
+def _source(project: Project, branch: str, entry: Entry | None, report: Reporter) -> str:
+    """The commit to land."""
+    if branch == project.protected:
+        raise Stopped("refused", "it is the protected branch")
+    worktree = project.worktree(entry) if entry else None
+    if entry and worktree and not entry.branch:
+        tip = worktrees.head_commit(worktree.git_dir)
+    else:
+        name = f"refs/heads/{entry.branch if entry else branch}"
+        tip = project.repo.refs(name).get(name) or _landed_earlier(project, branch)
+    if tip is None:
+        raise Stopped("refused", f"there is no such branch. See `{project.command('list')}`")
+    if worktree and not worktree.missing:
+        if worktree.operation:
+            report.warn(f"{branch} is in the middle of a {worktree.operation}, whose result will not land")
+        if names := [change.path for change in status.changes(worktree.path)]:
+            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+            report.warn(f"{branch} has uncommitted work, which will not land: {', '.join(names[:5])}{more}")
+    return tip
+
+
+def _landed_earlier(project: Project, branch: str) -> str | None:
+    """For a repeated `land --remove`, whose branch is gone."""
+    earlier = [e for e in events.read(project.state) if e["event"] == "land" and e.get("branch") == branch]
+    commit = str(earlier[-1]["commit"]) if earlier else ""
+    tips = project.protected_refs().values()
+    return commit if commit and any(project.repo.is_ancestor(commit, tip) for tip in tips) else None
+
+
+def _positions(project: Project, push: bool, report: Reporter) -> tuple[str | None, str | None, str]:
+    """The protected branch here and on the remote, and the commit to land on."""
+    if push and (failure := fetch(project, report)):
+        raise Stopped("refused", f"could not fetch {project.remote}", output=failure)
+    refs = project.protected_refs()
+    local, remote = refs.get(f"refs/heads/{project.protected}"), refs.get(project.upstream or "")
+    # New branches start from the upstream when it is ahead. Rebasing them on less would copy its commits.
+    if remote and (not local or project.repo.is_ancestor(local, remote)):
+        return local, remote, remote
+    if local is None:
+        raise Stopped("refused", f"the protected branch {project.protected} does not exist")
+    if push and remote:
+        unpushed = project.git("log", "--no-show-signature", "--format=%h %s", f"{remote}..{local}")
+        if not project.repo.is_ancestor(remote, local):
+            raise Stopped(
+                "refused",
+                f"the local {project.protected} has diverged from {project.remote}. "
+                "Run `git pull --rebase` in the shared checkout. These commits were never pushed",
+                output=unpushed,
+            )
+        report.warn(f"the push includes commits that were only on the local {project.protected}:\n{unpushed}")
+    return local, remote, local
+
+
+def _candidate(
+    project: Project, branch: str, entry: Entry | None, tip: str, onto: str, squash: bool, report: Reporter
+) -> str:
+    """The commit that puts `tip`'s work on `onto`: `onto` itself if it has that work."""
+    repo = project.repo
+    fork = project.git.maybe("merge-base", tip, onto)
+    if fork is None:
+        raise Stopped("refused", f"it shares no history with {project.protected}")
+    if fork == tip:
+        return onto
+    since = onto
+    # What an earlier landing rebased or squashed must not be applied twice.
+    if (
+        entry
+        and entry.landed
+        and repo.is_ancestor(entry.landed_as, onto)
+        and repo.is_ancestor(entry.landed, tip)
+    ):
+        if entry.landed == tip:
+            return onto
+        if repo.is_ancestor(fork, entry.landed):
+            since = entry.landed
+    if fork == onto and not squash:
+        return tip
+    if how_landed(repo, tip, onto) in ("same tree", "merge adds nothing"):
+        return onto
+    report.step(f"{'squashing' if squash else 'rebasing'} {branch} onto {project.protected}")
+    return (candidate.squash if squash else candidate.rebase)(project, tip, onto, since, report)
+
+
+def _publish(
+    project: Project,
+    branch: str,
+    local: str | None,
+    remote: str | None,
+    new: str,
+    push: bool,
+    report: Reporter,
+) -> bool:
+    """False if the race for the protected branch was lost."""
+    if not push:
+        return advance.move(project, local, new)
+    if new != remote and not advance.push(project, branch, new, report):
+        return False
+    # The remote is the authority: the work has landed, whatever happens here.
+    try:
+        if not advance.move(project, local, new):
+            raise Stopped("refused", f"{project.protected} moved meanwhile")
+    except Stopped as stop:
+        report.warn(f"{branch} is on {project.remote}, but the local branch was not updated: {stop.detail}")
+    return True

@@ -1,0 +1,69 @@
+"""A tree for the length of a `with` block."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from wtsafe.errors import Refused
+from wtsafe.git import worktrees
+from wtsafe.model import DepsMode, Progress, Reporter
+from wtsafe.ops import landed
+from wtsafe.ops.create import Created, create
+from wtsafe.ops.remove import remove
+from wtsafe.project import Project, RepoPath, operation
+
+
+@contextlib.contextmanager
+def tree(
+    branch: str | None = None,
+    base: str | None = None,
+    *,
+    repo: RepoPath = None,
+    deps: DepsMode | None = None,
+    owner: str | None = None,
+    nested: Sequence[str] = (),
+    fetch: bool = True,
+    scripts: bool = True,
+    guard: bool = True,
+    progress: Progress | None = None,
+) -> Iterator[Created]:
+    """Create a tree, and remove it afterwards unless it holds unlanded work, is busy, or was there before."""
+    home = Project.open(repo).home
+    created = create(
+        branch,
+        base,
+        repo=repo,
+        deps=deps,
+        owner=owner,
+        nested=nested,
+        fetch=fetch,
+        scripts=scripts,
+        guard=guard,
+        progress=progress,
+    )
+    try:
+        yield created
+    finally:
+        if created.created and created.path.exists():
+            _remove_if_done(home, created, Reporter(progress))
+
+
+@operation
+def _remove_if_done(home: RepoPath, created: Created, report: Reporter) -> None:
+    if _holds_commits(created):
+        report.info(f"kept {created.path}: it holds commits that have not landed")
+        return
+    try:
+        remove([created.branch], repo=home, owner=created.owner or "", progress=report.progress)
+    except Refused as refusal:
+        report.info(f"kept {created.path}: {refusal.message}")
+
+
+def _holds_commits(created: Created) -> bool:
+    if any(_holds_commits(inner) for inner in created.nested if inner.path.exists()):
+        return True
+    project = Project.open(created.path)
+    entry = project.find(created.branch)
+    tips = {worktrees.head_commit(project.here.git_dir), project.repo.tip(created.branch)}
+    return entry is None or not all(
+        tip == entry.base or landed.adds_nothing(project, entry, tip) for tip in tips if tip
+    )
