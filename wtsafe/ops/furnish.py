@@ -66,6 +66,8 @@ def furnish(
         if wishes.guard:
             ensure_guard(project, wishes, report)
         raise
+    if entry.deps_mode == "none":
+        warn_of_old_dependencies(project, entry, path, report)
     if not wishes.scripts:
         report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
     _warn_of_inactive_hooks(project, path, report)

@@ -28,6 +28,7 @@ VERSION = 1
 MIN_FILES = 1000
 MIN_FREE_BYTES = 2 << 30
 MAX_AGE = 7 * 86400
+_SETTLE_SECONDS = 1.1
 
 # The settings that change what a checkout writes.
 _SETTINGS = (
@@ -143,7 +144,7 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     written = time.monotonic()
     copied = provision.prepare(project.storage, keys, folder / "deps")
     # Git reads again every file that is as new as the index, so let them age.
-    time.sleep(max(0.0, written + 1.1 - time.monotonic()))
+    time.sleep(max(0.0, written + _SETTLE_SECONDS - time.monotonic()))
     git(*checkout.ASIDE, *plain, "update-index", "--refresh", "--force-write-index")
     spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))

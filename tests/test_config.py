@@ -1,0 +1,76 @@
+import json
+import re
+import tomllib
+
+import pytest
+
+from tests.support.tools import ROOT
+from wtsafe import config
+from wtsafe.errors import UsageError
+from wtsafe.ops.init import defaults, init
+from wtsafe.project import Project
+
+EXAMPLE = (ROOT / "config.example.toml").read_text()
+
+
+def test_example_has_every_key_with_its_default():
+    text = re.sub(r"^# (\w+ = )", r"\1", EXAMPLE, flags=re.MULTILINE)
+    assert tomllib.loads(text) == tomllib.loads(defaults().toml)
+    assert [f"{name}.{key}" for name, table in tomllib.loads(text).items() for key in table] == config.keys()
+
+
+def test_example_works_as_a_repositorys_file(repo):
+    repo.configure(EXAMPLE)
+    assert Project.open(repo).config == config.Config()
+
+
+def test_repositorys_file_beats_the_users_key_by_key(repo, home):
+    (home / ".config/wtsafe/config.toml").write_text('[trees]\nprefix = "user-"\nsetup = ["mine"]')
+    repo.configure('[trees]\nprefix = "repo-"')
+    trees = Project.open(repo).config.trees
+    assert (trees.prefix, trees.setup) == ("repo-", ("mine",))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("[deps]\nspars = 2", "`deps.spares`"),
+        ("[dep]\nmode = 'none'", "`deps.mode`"),
+        ("setup = []", "`trees.setup`"),
+        ("[repo]\ncheck = 'x'", "`land.check`"),
+        ("[deps]\nmode = 'fast'", "deps.mode"),
+        ("[deps]\nspares = -1", "deps.spares"),
+        ("[trees]\nsetup = 'make'", "trees.setup"),
+        ("[trees]\nprefix = '../'", "trees.prefix"),
+        ("[watchdog]\ngrace = '5'", "watchdog.grace"),
+        ("[trees]\n\nsetup = [", "end of document"),
+        ("[notify]\ncommand = 'x'", "only in your own"),
+        (b"# caf\xe9", "UTF-8"),
+        pytest.param("#" * (config.MAX_BYTES + 1), "1 MiB", id="huge"),
+    ],
+)
+def test_bad_config_names_its_file_and_the_cause(repo, text, named):
+    repo.configure(text)
+    with pytest.raises(UsageError) as caught:
+        Project.open(repo)
+    assert str(repo / ".wtsafe.toml") in caught.value.message
+    assert named in str(caught.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_bom_crlf_and_accents(repo, encoding):
+    repo.configure('[trees]\r\nsetup = ["""é\r\nb"""]\r\n'.encode(encoding))
+    assert Project.open(repo).config.trees.setup == ("é\nb",)
+
+
+def test_durations():
+    assert [config.seconds(text) for text in ("0s", "5m", "1h30m", "1.5d")] == [0, 300, 5400, 129600]
+
+
+def test_init_writes_a_starter_that_masks_nothing_and_never_overwrites(repo):
+    assert json.loads(repo.wtsafe("init", "--json").stdout)["created"]
+    loaded = Project.open(repo).config
+    assert (loaded.repo.protected, loaded.deps.spares) == ("main", 0)
+    repo.write({".wtsafe.toml": "# mine"})
+    assert not init(repo=repo).created
+    assert (repo / ".wtsafe.toml").read_text() == "# mine"

@@ -1,0 +1,53 @@
+import random
+
+import pytest
+
+from wtsafe import events, registry
+from wtsafe.errors import WtsafeError
+from wtsafe.layout import State
+from wtsafe.ops.create import create
+
+
+@pytest.fixture
+def state(repo):
+    create("a", repo=repo, owner="one")
+    create("b", repo=repo, owner='two "é"\n# end\n')
+    return State(repo / ".git")
+
+
+def test_registry_cut_anywhere_is_rebuilt_whole(state):
+    whole, entries = state.registry.read_bytes(), registry.read(state).trees
+    line_ends = [index + 1 for index, byte in enumerate(whole[:-1]) if byte == 10]
+    for length in [0, *line_ends, *random.Random(3).sample(range(len(whole)), 50)]:
+        state.registry.write_bytes(whole[:length])
+        assert registry.read(state).trees == entries, length
+
+
+@pytest.mark.parametrize(
+    "damage", [b"version = 1\ntrees = [", b"\0\xff" * 9, b"version = 1\ntrees = 3\n# end\n"]
+)
+def test_damaged_registry_is_set_aside_by_the_next_edit(repo, state, damage):
+    state.registry.write_bytes(damage)
+    assert not create("a", repo=repo, owner="one").created
+    create("c", repo=repo)
+    assert [entry.branch for entry in registry.read(state).trees] == ["a", "b", "c"]
+    assert not registry.is_damaged(state)
+    assert [path.read_bytes() for path in state.dir.glob("registry.damaged-*")] == [damage]
+
+
+def test_registry_of_a_newer_wtsafe_is_refused_and_left_alone(repo, state):
+    state.registry.write_text("version = 2\n")
+    with pytest.raises(WtsafeError, match="newer wtsafe"):
+        create("c", repo=repo)
+    assert state.registry.read_text() == "version = 2\n"
+
+
+def test_event_log_is_bounded_and_survives_a_torn_line(state, monkeypatch):
+    monkeypatch.setattr(events, "MAX_BYTES", 20_000)
+    for number in range(1000):
+        events.append(state, "tick", number=number, text="x" * 100)
+    with state.events.open("ab") as stream:
+        stream.write(b'{"v": 1, "ev')
+    events.append(state, "last", text="x" * 1_000_000)
+    assert sum(path.stat().st_size for path in state.dir.glob("events.*")) < 50_000
+    assert [event.get("number") for event in events.read(state)[-3:]] == [998, 999, None]
