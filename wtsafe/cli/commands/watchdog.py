@@ -79,7 +79,7 @@ def pause(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Leave the shared checkout alone for a while, so that a person can work in it."""
+    """Let a person work in the shared checkout for a while."""
     with output.progress() as progress:
         result = watchdog_pause(duration, repo=repo, progress=progress)
     state = f"Paused until {result.until}" if result.until else "Not paused"

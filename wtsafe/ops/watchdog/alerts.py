@@ -40,8 +40,6 @@ def deliver(project: Project, report: Reporter) -> int:
     """Send what is waiting, oldest first. Returns how many alerts are still unsent."""
     notifiers = notify.notifiers(project.config.notify)
     waiting = remembered.read(project.state).unsent
-    if waiting and not notifiers:
-        report.warn("alerts are waiting, but no notifier is configured.")
     for name, send in notifiers.items():
         for alert in waiting:
             if name in alert.delivered:
@@ -56,9 +54,7 @@ def deliver(project: Project, report: Reporter) -> int:
                 for stored in memory.unsent:
                     if stored.id == alert.id:
                         stored.delivered.append(name)
-                memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
-    if waiting and notifiers:
-        # What only a notifier that has since been removed was still to get.
+    if waiting:
         with remembered.edit(project.state) as memory:
             waiting = memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
     return len(waiting)
