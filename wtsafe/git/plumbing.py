@@ -69,7 +69,7 @@ def set_entries(git: Git, changes: Mapping[str, list[str]], oid_length: int) -> 
     if changes:
         out = [f"0 {'0' * oid_length}\t{path}" for path in changes]
         new = [f"{line}\t{path}" for path, lines in changes.items() for line in lines]
-        git.run("update-index", "-z", "--index-info", input=nul_separated(out + new), retry=True, shield=True)
+        git.run("update-index", "-z", "--index-info", input=nul_separated(out + new))
 
 
 def check_out(git: Git, paths: list[str], into: Path | None = None) -> None:

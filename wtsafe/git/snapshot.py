@@ -92,7 +92,7 @@ def apply(commit: str, git_dir: Path, root: Path) -> None:
         elsewhere = {*state.raw, *state.absent}
         missing = [p for p in wanted if p not in elsewhere and not os.path.lexists(f"{root}/{p}")]
         plumbing.check_out(saved, [path for path in missing if wanted[path][0].endswith(" 0")])
-        _write_raw(git, commit, state.raw, root, scratch)
+        write_raw(commit, git_dir, root, state.raw)
     files.write_atomic(git_dir / "index", index)
     # Dated 1970, so that git trusts none of its times until it has compared the files.
     os.utime(git_dir / "index", (1, 1))
@@ -107,19 +107,32 @@ def apply_modes(commit: str, git_dir: Path, root: Path) -> None:
     git.run("update-index", "-q", "--unmerged", "--refresh", check=False, shield=True)
 
 
-def _state(git: Git, commit: str) -> State:
-    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), State)
+def overwritten(commit: str, git_dir: Path, root: Path) -> list[str]:
+    """The files whose bytes only the snapshot has, and that the checkout no longer has."""
+    git = plumbing.aimed(git_dir, root)
+    saved = plumbing.tree_entries(git, commit)
+    return [
+        p
+        for p in _state(git, commit).raw
+        if plumbing.blob_id(root / p, len(commit)) != saved[p][0].split()[1]
+    ]
 
 
-def _write_raw(git: Git, commit: str, paths: list[str], root: Path, scratch: Path) -> None:
+def write_raw(commit: str, git_dir: Path, root: Path, paths: list[str]) -> None:
     """Check files out through an empty repository, whose attributes turn every conversion off."""
     if not paths:
         return
-    plain = scratch / "plain.git"
-    algorithm = "sha1" if len(commit) == 40 else "sha256"
-    Git(scratch)("init", "-q", "--bare", "--template=", f"--object-format={algorithm}", str(plain))
-    files.write_atomic(plain / "info/attributes", _NO_CONVERSION)
-    objects = git("rev-parse", "--path-format=absolute", "--git-path", "objects")
-    writer = plumbing.aimed(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
-    writer("read-tree", commit)
-    plumbing.check_out(writer, paths)
+    objects = plumbing.aimed(git_dir)("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
+        plain = Path(folder)
+        algorithm = "sha1" if len(commit) == 40 else "sha256"
+        Git(plain)("init", "-q", "--bare", "--template=", f"--object-format={algorithm}")
+        (plain / "info").mkdir(exist_ok=True)
+        (plain / "info/attributes").write_text(_NO_CONVERSION)
+        writer = plumbing.aimed(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
+        writer("read-tree", commit)
+        plumbing.check_out(writer, paths)
+
+
+def _state(git: Git, commit: str) -> State:
+    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), State)

@@ -51,10 +51,10 @@ def cancel(project: Project, entry: Entry) -> None:
         registry.update(project.state, entry, phase=entry.phase, rescue=entry.rescue)
 
 
-def workers_in(path: Path, *, caller_too: bool = False) -> list[busy.Worker]:
+def workers_in(path: Path, caller: busy.Caller) -> list[busy.Worker]:
     """Who is at work there, leaving out a passer-by such as a polling `git status`."""
     for pause in (0.05, 0.25, 0):
-        workers = busy.processes_in([path], caller_too=caller_too).get(path, [])
+        workers = busy.processes_in([path], caller=caller).get(path, [])
         if not workers:
             break
         time.sleep(pause)
@@ -130,7 +130,7 @@ def _save(
                 _rescue(project, entry, worktree, found, [], reason)
         return
     # A process whose current folder is in there moved with it, and can write at any time.
-    workers = workers_in(aside)
+    workers = workers_in(aside, "open files")
     with survey(project.repo, worktree.git_dir, aside, landed.targets(project)) as found:
         left = leftovers.sift(found, project.shared.root if project.shared else None)
         holds = [rescue.count(len(left.unique), "ignored or nested item")] if left.unique else []

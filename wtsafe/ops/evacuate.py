@@ -212,11 +212,7 @@ def _check_quiet(shared: Checkout) -> None:
         if not (shared.git_dir / "index.lock").exists():
             return
         time.sleep(0.02)
-    raise Refused(
-        "checkout_busy",
-        f"a git command is at work in the shared checkout: {shared.git_dir / 'index.lock'} exists.",
-        "Try again. If no git command is running, delete that file.",
-    )
+    raise swap.index_locked(shared)
 
 
 def _plan(journal: Journal, found: Survey, fold: bool) -> None:
@@ -228,9 +224,10 @@ def _plan(journal: Journal, found: Survey, fold: bool) -> None:
     uncommitted = staged | {change.path for change in changes if change.path in edited}
     moved = {p for p in target.keys() | found.index.keys() if target.get(p) != found.index.get(p)} | staged
     journal.paths = sorted(uncommitted | (moved & edited))
-    journal.before = {path: found.index.get(path, []) for path in moved}
-    journal.after = {path: target.get(path, []) for path in moved}
     touched = sorted(moved | uncommitted)
+    # Unchanged entries too: one that remembers another size would make its file look edited.
+    journal.before = {path: found.index.get(path, []) for path in touched}
+    journal.after = {path: target.get(path, []) for path in touched}
     journal.outgoing = {path: "" for path in touched if path in found.present}
     journal.incoming = [p for p in touched if p in target and not target[p][0].startswith(GITLINK)]
     if blocked := swap.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
@@ -276,19 +273,13 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
     ours = _head(shared) == (journal.head, journal.on)
     if occupied := swap.bring_in(shared, journal.outgoing, journal.incoming):
         report.warn(f"written in the shared checkout meanwhile, and left as it is: {rescue.some(occupied)}")
-    # What someone has staged since stays staged.
-    now = plumbing.entries(git)
-    changes = {
-        path: lines for path, lines in journal.after.items() if now.get(path, []) == journal.before[path]
-    }
-    plumbing.set_entries(git, changes, len(journal.target))
-    for path, lines in changes.items():
+    swap.change_index(shared, journal.before, journal.after, len(journal.target))
+    for path, lines in journal.after.items():
         if lines and lines[0].startswith(GITLINK):
             with contextlib.suppress(OSError):
                 (shared.root / path).mkdir(parents=True)
     if ours and journal.reason == "watchdog":
         _move_head(project, git, journal)
-    git.run("update-index", "-q", "--refresh", check=False, shield=True)
     if (shared.git_dir / "info/sparse-checkout").exists():
         Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
     if late := swap.written_since(shared, journal.outgoing):

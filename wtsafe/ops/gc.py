@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import config, errors, events, registry
+from wtsafe import config, errors, events, layout, registry
 from wtsafe.deps import store
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
@@ -53,6 +53,9 @@ def gc(
     limit = None if idle is None else config.seconds(idle, "--idle")
     # What needs no writing comes first, since the disk may be full.
     decisions = [*_debris(project, dry_run), *_rescues(project, dry_run, report)]
+    if not dry_run and evacuate.unfinished_repair(project):
+        evacuate.settle(project, report)
+        report.info("tidied up after an interrupted carry or repair in the shared checkout")
     trees = [_tree(project, entry, limit, dry_run, report) for entry in project.entries()]
     going = {decision.name for decision in trees if decision.action == "would_remove"}
     decisions = [
@@ -135,14 +138,17 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
         why = "its work has landed"
     else:
         why = "it is clean"
+        # Its agent may still be reading.
+        if limit < _HOUR and not entry.idle and _work(project, entry) == "unused" and not nested:
+            why, limit = "it is new, with no commits of its own", _HOUR
     touched = [
         _last_touched(worktree),
         *(_last_in(registry.admin_dir(t.project.state, t.entry)) for t in nested),
     ]
     quiet = max(0, time.time() - max(touched))
     if quiet < limit:
-        return False, f"{why}, but it was touched {config.span(quiet)} ago"
-    return True, f"{why}, and it has been untouched for {config.span(quiet)}"
+        return False, f"{why}; it was touched {config.span(quiet)} ago"
+    return True, f"{why}; it has been untouched for {config.span(quiet)}"
 
 
 def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unused"]:
@@ -172,7 +178,9 @@ def _last_touched(worktree: Worktree) -> float:
 
 
 def _last_in(admin: Path) -> float:
-    signs = [admin / name for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list")]
+    signs = [
+        admin / name for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list", layout.ENTRY_FILE)
+    ]
     return max((sign.stat().st_mtime for sign in signs if sign.exists()), default=0)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import filecmp
 import os
-import stat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,32 +17,33 @@ _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 class Leftovers(NamedTuple):
     rebuildable: list[str]
-    unique: list[str]  # ignored files, nested repositories (ending in a slash) and changed submodules
+    unique: list[str]  # ignored files and folders, nested repositories and changed submodules
     minor: list[str]  # empty folders, and copies of the shared checkout's ignored files
 
 
 def sift(found: Survey, shared: Path | None) -> Leftovers:
-    result = Leftovers([], [], [])
-    pending = list(found.rest)
+    rebuildable, unique, minor = [], set(), []
+    pending = [(name, name) for name in found.rest]
     while pending:
-        name = pending.pop()
+        name, top = pending.pop()
         path = found.root / name
         if found.index.get(name, [""])[0].startswith(plumbing.GITLINK):
             if not _untouched_submodule(path, found.index[name][0].split()[1]):
-                result.unique.append(f"{name}/")
+                unique.add(f"{name}/")
         elif is_rebuildable(path):
-            result.rebuildable.append(name)
+            rebuildable.append(name)
         elif not mover.is_folder(path):
-            if not stat.S_ISSOCK(os.lstat(path).st_mode):
-                (result.minor if shared and _same(path, shared / name) else result.unique).append(name)
+            if path.is_socket() or f"{top}/" in unique or (shared and _same(path, shared / name)):
+                minor.append(name)
+            else:
+                unique.add(name if name == top else f"{top}/")
         elif path.name == ".git" or os.path.lexists(path / ".git"):
-            result.unique.append(f"{name}/")
+            unique.add(f"{name}/")
         elif inside := os.listdir(path):
-            pending += [f"{name}/{child}" for child in inside]
+            pending += [(f"{name}/{child}", top) for child in inside]
         else:
-            result.minor.append(name)
-    result.unique.sort()
-    return result
+            minor.append(name)
+    return Leftovers(rebuildable, sorted(unique), minor)
 
 
 def is_rebuildable(path: Path) -> bool:

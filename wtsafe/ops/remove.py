@@ -162,10 +162,10 @@ def _prepare(
         _tear_down(project, entry, worktree.path, force, report)
     for tree in nested:
         place = tree.path.relative_to(worktree.path).as_posix()
-        rescue_id = rescue.new_id()
-        dismantle.note_inner(
-            worktree.git_dir, Inner(str(tree.project.home), place, tree.entry.branch, rescue_id)
-        )
+        rescue_id = tree.entry.rescue if dismantle.begun(tree.project, tree.entry) else rescue.new_id()
+        branch = tree.entry.branch
+        tip = (tree.project.repo.tip(branch) if branch else None) or ""
+        dismantle.note_inner(worktree.git_dir, Inner(str(tree.project.home), place, branch, tip, rescue_id))
         done = remove_tree(
             tree.project, tree.entry, report, reason=reason, rescue_id=rescue_id, force=force, takeover=True
         )
@@ -188,7 +188,7 @@ def check_all(
     if not force:
         remove_checks.check(project, entry, worktree, nested, caller_too)
     for tree in nested:
-        if inner := tree.project.worktree(tree.entry):
+        if (inner := tree.project.worktree(tree.entry)) and not inner.missing:
             try:
                 check_all(tree.project, tree.entry, inner, force, owner, takeover, caller_too=caller_too)
             except Refused as error:

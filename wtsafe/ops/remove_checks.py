@@ -46,7 +46,7 @@ def check(project: Project, entry: Entry, worktree: Worktree, nested: list[Neste
         raise Refused(
             "uncommitted_work", f"the tree of {name} has uncommitted work: {rescue.some(paths)}.", hint
         )
-    if workers := dismantle.workers_in(path, caller_too=caller_too):
+    if workers := dismantle.workers_in(path, "counted" if caller_too else "ignored"):
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 
 
@@ -76,8 +76,9 @@ def _as_tree(checkout: layout.Checkout, top: Path) -> Nested:
         project = Project.open(Project(checkout).home)
         for entry in project.entries():
             worktree = project.worktree(entry)
-            if entry.token == copy.token and worktree and worktree.path == checkout.root:
-                return Nested(project, entry, checkout.root)
+            here = worktree and (worktree.path == checkout.root or entry.phase == "removing")
+            if entry.token == copy.token and worktree and here:
+                return Nested(project, entry, worktree.path)
     raise Refused(
         "foreign_worktree",
         f"{top} holds {checkout.root}, a worktree that wtsafe didn't make.",

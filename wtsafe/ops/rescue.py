@@ -31,6 +31,7 @@ class Inner(Record, frozen=True):
     repository: str
     place: str  # relative to the outer tree
     branch: str
+    tip: str
     rescue: str  # the ID that its rescue has, if it needed one
 
 

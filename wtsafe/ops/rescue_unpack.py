@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout, registry
@@ -50,7 +51,8 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         report.warn(f"the archive {record.archive} is gone, so only what git held came back")
     # A tree that was archived whole has its old one.
     (archive / "files/.git").unlink(missing_ok=True)
-    mover.merge(archive / "files", tree, replace=True)
+    # A set-up command may overwrite them, as `cp .env.example .env` does.
+    mover.merge(archive / "files", tree, replace=True, keep=bool(project.config.trees.setup))
     if not record.of_shared_checkout:
         entry = registry.entry_in(git_dir)
         assert entry
@@ -59,6 +61,50 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         _restore_head(project, record, git_dir, entry.branch, report)
     snapshot.apply_modes(commit, git_dir, tree)
     files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} all")
+
+
+def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Reporter, *, sure: bool) -> bool:
+    """Put back the rescued files that set-up commands have changed. Returns whether the tree has them all.
+
+    Unless it is `sure` that nobody else has been in the tree, it only warns.
+    """
+    checkout = layout.checkout_at(tree)
+    if not project.config.trees.setup or checkout is None:
+        return True
+    commit = project.git("rev-parse", record.ref)
+    kept = rescue.archive(project, record.id, record.archive) / "files"
+    archived = list(_differing(kept, tree, ""))
+    stored = [
+        p for p in snapshot.overwritten(commit, checkout.git_dir, tree) if not os.path.lexists(kept / p)
+    ]
+    if not (names := rescue.some(sorted(archived + stored))):
+        return True
+    if not sure:
+        again = project.enter_command(
+            "restore", record.id, "--branch", f"restored-{record.id}", "--no-scripts"
+        )
+        report.warn(f"changed since they were restored: {names}. The rescue stays, and has them:  {again}")
+        return False
+    snapshot.write_raw(commit, checkout.git_dir, tree, stored)
+    for name in archived:
+        files.delete(tree / name)
+        mover.copy(kept / name, tree / name)
+    snapshot.apply_modes(commit, checkout.git_dir, tree)
+    report.warn(f"the set-up commands changed {names}; the rescued versions were put back")
+    return True
+
+
+def _differing(kept: Path, tree: Path, prefix: str) -> Iterator[str]:
+    for item in files.children(kept / prefix):
+        name = prefix + item.name
+        if mover.is_folder(item) and mover.is_folder(tree / name):
+            # A repository's files make sense only together.
+            if item.name != ".git":
+                yield from _differing(kept, tree, f"{name}/")
+        elif item.name == ".git" and (tree / name).is_file():
+            continue
+        elif mover.is_folder(item) or plumbing.blob_id(item, 40) != plumbing.blob_id(tree / name, 40):
+            yield name
 
 
 def _progress(git_dir: Path) -> str:

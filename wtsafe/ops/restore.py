@@ -1,7 +1,9 @@
 """`restore`: list the rescues, bring one back as a tree, or drop one."""
 
+import contextlib
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -69,10 +71,15 @@ def restore(
         place=project.place,
     )
     _settle(project, name, report)
-    record = _named(project, name, report)
-    made = _restore(project, record.id, request, report) if record else None
+    record, made = _latest(project, name, report), None
+    if record:
+        made = _restore(project, record.id, request, report)
+    made = made or _from_log(project, record.id if record else name, request, report)
+    if made is None and (carried := _matching(project, name, report)):
+        record = carried[-1]
+        made = _restore(project, record.id, request, report)
     if made is None:
-        made = _from_log(project, record.id if record else name, request, report)
+        raise _no_rescue(project, name)
     return Restored(
         made.path, made.branch, record.id if record else None, made.owner, made.deps, tuple(report.warnings)
     )
@@ -120,12 +127,13 @@ def _matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
     return [r for r in rescue.every(project, report) if name == (r.branch or Path(r.git_dir).name) and name]
 
 
-def _named(project: Project, name: str, report: Reporter) -> Rescue | None:
-    matches = _matching(project, name, report)
-    # One that was carried into a tree has arrived: it is not what a removal of that tree took.
+def _latest(project: Project, name: str, report: Reporter) -> Rescue | None:
+    # A carry that has arrived is only a copy: it is not what a removal of that tree took.
     matches = [
-        r for r in matches if r.reason != "carry" or rescue.carry_note(project, r.id).exists()
-    ] or matches
+        record
+        for record in _matching(project, name, report)
+        if record.reason != "carry" or name != record.branch or rescue.carry_note(project, record.id).exists()
+    ]
     if len(matches) > 1:
         report.info(
             f"{name} has {len(matches)} rescues; this is the latest. See:  {project.command('restore')}"
@@ -138,56 +146,76 @@ def _restore(
 ) -> create.Created | None:
     """None if someone else has restored or dropped it meanwhile."""
     with rescue.lock(project, rescue_id, report):
+        _settle(project, rescue_id, report)
         record = rescue.find(project, rescue_id)
         if record is None:
             return None
-        made = _make_tree(project, record, request, report)
-        for inner in record.inner:
-            _restore_inner(inner, made, request, report)
-        events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
-        # What a missing archive held may be on a disk that comes back.
-        if not record.archive or rescue.archive(project, record.id, record.archive).is_dir():
-            rescue.forget(project, record.id)
-            files.delete(rescue.archive(project, record.id, record.archive))
+        request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
+        begun = _begun(project, record, request.branch)
+        with _branch_for(project, record, begun, request.branch, report) as branch:
+            made = _make_tree(project, record, begun, replace(request, branch=branch), report)
+            whole = rescue_unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
+            for inner in record.inner:
+                _restore_inner(inner, made, request, report)
+            events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
+            archive = rescue.archive(project, record.id, record.archive)
+            # What a missing archive held may be on a disk that comes back.
+            if whole and (archive.is_dir() or not record.archive):
+                for spent in files.children(archive):
+                    files.delete(spent)
+                rescue.forget(project, record.id)
+                files.delete(archive)
         return made
 
 
-def _make_tree(project: Project, record: Rescue, request: create.Request, report: Reporter) -> create.Created:
-    request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
-    if entry := _begun(project, record):
-        with project.branch_lock(entry.branch, report):
-            worktree = project.worktree(entry)
-            if entry.phase == "ready" and worktree and not worktree.missing:
-                return create.result(entry, worktree.path, False, report)
-            return create.converge(project, replace(request, branch=entry.branch, takeover=True), report)
-    start = record.tip or record.head or project.git("rev-parse", f"{record.ref}^")
+@contextlib.contextmanager
+def _branch_for(
+    project: Project, record: Rescue, begun: Entry | None, asked: str, report: Reporter
+) -> Iterator[str]:
+    """The first branch that will do, with its lock held."""
     own = record.branch or "rescued"
     numbered = (f"{own[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
-    for branch in [request.branch] if request.branch else itertools.chain([own], numbered):
+    fixed = begun.branch if begun else asked
+    for branch in [fixed] if fixed else itertools.chain([own], numbered):
         with project.branch_lock(branch, report):
-            if why := _unusable(project, branch, start):
-                if request.branch:
-                    raise Refused("branch_in_use", f"{branch} {why}.", "Name another branch, or none.")
-                if branch == record.branch:
-                    report.warn(f"{branch} {why}, so the rescue gets a new branch")
-                continue
-            place = request.place or (_old_place(project, record) if branch == own else None)
-            made = create.converge(project, replace(request, branch=branch, start=start, place=place), report)
-            if record.base and (entry := project.find(branch)):
-                registry.update(project.state, entry, base=record.base)
-            return made
-    raise AssertionError
+            why = "" if begun else _unusable(project, branch, _start(project, record))
+            if not why:
+                yield branch
+                return
+            if asked:
+                raise Refused("branch_in_use", f"{branch} {why}.", "Name another branch, or none.")
+            if branch == record.branch:
+                report.warn(f"{branch} {why}, so the rescue gets a new branch")
 
 
-def _begun(project: Project, record: Rescue) -> Entry | None:
+def _make_tree(
+    project: Project, record: Rescue, begun: Entry | None, request: create.Request, report: Reporter
+) -> create.Created:
+    worktree = project.worktree(begun) if begun else None
+    if begun and begun.phase == "ready" and worktree and not worktree.missing:
+        return create.result(begun, worktree.path, False, report)
+    own = request.branch == (record.branch or "rescued") and not begun
+    place = request.place or (_old_place(project, record) if own else None)
+    request = replace(request, start=_start(project, record), place=place, takeover=begun is not None)
+    made = create.converge(project, request, report)
+    if record.base and (entry := project.find(request.branch)):
+        registry.update(project.state, entry, base=record.base)
+    return made
+
+
+def _start(project: Project, record: Rescue) -> str:
+    return record.tip or record.head or project.git("rev-parse", f"{record.ref}^")
+
+
+def _begun(project: Project, record: Rescue, asked: str) -> Entry | None:
     """The tree that an interrupted restore was making."""
     for entry in project.entries():
+        filled = (
+            entry.admin and rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id
+        )
         # A carry's rescue outlives its tree's making.
-        made = entry.admin and record.reason != "carry"
-        if entry.phase != "removing" and (
-            entry.rescue == record.id
-            or (made and rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id)
-        ):
+        ready = filled and record.reason != "carry" and asked in ("", entry.branch)
+        if entry.phase != "removing" and (entry.rescue == record.id or ready):
             return entry
     return None
 
@@ -219,17 +247,19 @@ def _restore_inner(inner: Inner, outer: create.Created, request: create.Request,
         report.warn(f"the nested repository {inner.repository} is gone, so {inner.place} was left out")
         return
     project = Project.open(inner.repository)
-    request = replace(request, branch="", place=place)
+    request = replace(request, branch="", place=place, rescue="")
     if _restore(project, inner.rescue, request, report):
         return
     entry = project.find(inner.branch)
     if entry and entry.path != str(place) and not (place / ".git").exists():
         report.warn(f"{inner.place} was left out: its tree is now {entry.path}")
     elif inner.branch and (entry.phase != "ready" if entry else not (place / ".git").exists()):
-        _from_log(project, inner.branch, request, report)
+        create.converge(project, replace(request, branch=inner.branch, start=inner.tip), report)
 
 
-def _from_log(project: Project, name: str, request: create.Request, report: Reporter) -> create.Created:
+def _from_log(
+    project: Project, name: str, request: create.Request, report: Reporter
+) -> create.Created | None:
     """With no rescue: the tree that was restored already, or a removed one that had nothing unique."""
     for event in reversed(events.read(project.state)):
         if event["event"] == "restore" and name in (event.get("id"), event.get("branch")):
@@ -244,10 +274,9 @@ def _from_log(project: Project, name: str, request: create.Request, report: Repo
             if event.get("rescue") or not tip:
                 break
             report.info(f"the tree of {name} held nothing unique, so it comes back from its commit")
-            return create.converge(
-                project, replace(request, branch=request.branch or name, start=tip), report
-            )
-    raise _no_rescue(project, name)
+            branch = request.branch or name
+            return create.converge(project, replace(request, branch=branch, start=tip), report)
+    return None
 
 
 def _no_rescue(project: Project, name: str) -> WtsafeError:

@@ -2,14 +2,20 @@
 
 import contextlib
 import os
+import shutil
+import tempfile
+import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from wtsafe.errors import Refused
 from wtsafe.git import plumbing
+from wtsafe.git.plumbing import Entries
 from wtsafe.git.survey import Survey
 from wtsafe.layout import Checkout
 from wtsafe.system import files, mover
+
+_INDEX_TRIES = 50
 
 
 def obstacles(found: Survey, outgoing: Collection[str], incoming: list[str], fold: bool) -> list[str]:
@@ -89,6 +95,45 @@ def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str])
     return occupied
 
 
+def change_index(checkout: Checkout, before: Entries, after: Entries, oid_length: int) -> None:
+    """Change those entries that are still as in `before`: what someone has staged since stays staged.
+
+    Git edits a copy, since fed by a process that is then killed, it would apply half of the list.
+    """
+    index, lock, ready = (checkout.git_dir / name for name in ("index", "index.lock", "wtsafe-index"))
+    with contextlib.suppress(FileNotFoundError):
+        if lock.samefile(ready):
+            lock.unlink()
+    for _ in range(_INDEX_TRIES):
+        with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
+            copy = Path(folder, "index")
+            git = plumbing.with_index(plumbing.aimed(checkout.git_dir, checkout.root), copy)
+            shutil.copy2(index, copy)
+            seen = copy.read_bytes()
+            now = plumbing.entries(git)
+            plumbing.set_entries(git, {p: after[p] for p in after if now.get(p, []) == before[p]}, oid_length)
+            git.run("update-index", "-q", "--refresh", check=False)
+            ready.unlink(missing_ok=True)
+            shutil.copy2(copy, ready)
+        # Git's own protocol. As a link to our file, a lock that a kill leaves is known to be ours.
+        if _link(ready, lock):
+            if index.read_bytes() == seen:
+                os.rename(lock, index)
+                ready.unlink(missing_ok=True)
+                return
+            lock.unlink()
+        time.sleep(0.1)
+    raise index_locked(checkout)
+
+
+def index_locked(checkout: Checkout) -> Refused:
+    return Refused(
+        "checkout_busy",
+        f"a git command is at work in the shared checkout: {checkout.git_dir / 'index.lock'} exists.",
+        "Run the command again. If no git command is running, delete that file first.",
+    )
+
+
 def clear(checkout: Checkout) -> None:
     files.delete(_workshop(checkout))
 
@@ -114,7 +159,7 @@ def _places(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
 def _closed(found: Survey, name: str) -> bool:
     """Whether no file can be put below this path: it is a file, a link or another repository."""
     path = found.root / name
-    return not mover.is_folder(path) or (name in found.rest and os.path.lexists(path / ".git"))
+    return not mover.is_folder(path) or (os.path.lexists(path / ".git") and name in found.rest)
 
 
 def _files_at(root: Path, name: str) -> list[str]:
@@ -137,16 +182,22 @@ def _place(source: Path, root: Path, name: str) -> bool:
         for folder, _, _ in os.walk(target, topdown=False):
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
+    with mover.writable(target.parent):
+        placed = _link(source, target) or os.path.samestat(os.lstat(source), os.lstat(target))
+    if placed:
+        source.unlink(missing_ok=True)
+    return placed
+
+
+def _link(source: Path, target: Path) -> bool:
+    """Give `source` the name `target`, if that is free."""
     try:
-        with mover.writable(target.parent):
-            os.link(source, target, follow_symlinks=False)
+        os.link(source, target, follow_symlinks=False)
     except FileExistsError:
-        if not os.path.samestat(os.lstat(source), os.lstat(target)):
-            return False
+        return False
     except OSError:
-        # A filesystem without hard links, or someone else's file.
         if os.path.lexists(target):
             return False
+        # A filesystem without hard links, or someone else's file.
         mover.rename(source, target)
-    source.unlink(missing_ok=True)
     return True

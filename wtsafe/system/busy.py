@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from wtsafe.model import Record
 
@@ -12,16 +12,19 @@ if TYPE_CHECKING:
     import psutil
 
 
+Caller = Literal["ignored", "open files", "counted"]
+
+
 class Worker(Record, frozen=True):
     pid: int
     name: str
 
 
-def processes_in(paths: Iterable[Path], *, caller_too: bool = False) -> dict[Path, list[Worker]]:
+def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[Path, list[Worker]]:
     """For each of these folders that is in use, the processes that use it. One scan serves them all.
 
     A process uses a folder if its current folder or an open file is inside, or WTSAFE_TREE names it.
-    The caller, the processes that started it and the readers of its output count only with `caller_too`.
+    The caller, the processes that started it and the readers of its output count as `caller` says.
     """
     import psutil
 
@@ -30,14 +33,15 @@ def processes_in(paths: Iterable[Path], *, caller_too: bool = False) -> dict[Pat
     if not folders:
         return found
     me = psutil.Process()
-    own = set() if caller_too else {me.pid, *(parent.pid for parent in me.parents())}
+    own = set() if caller == "counted" else {me.pid, *(parent.pid for parent in me.parents())}
     for pid in psutil.pids():
-        if pid in own:
+        if pid in own and caller == "ignored":
             continue
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            used = {folders[f] for place in _places(process) for f in _lineage(place) if f in folders}
-            if used and (caller_too or not _reads_our_output(pid)):
+            places = _open_files(process) if pid in own else _places(process)
+            used = {folders[f] for place in places for f in _lineage(place) if f in folders}
+            if used and (caller == "counted" or not _reads_our_output(pid)):
                 worker = Worker(pid, process.name())
                 for path in used:
                     found.setdefault(path, []).append(worker)

@@ -11,6 +11,7 @@ from pathlib import Path
 from wtsafe.system import files
 
 Skip = Callable[[Path], bool]
+_COPYING = ".wtsafe-copying"
 
 
 def transfer(source: Path, target: Path, skip: Skip = lambda path: False) -> None:
@@ -24,28 +25,37 @@ def transfer(source: Path, target: Path, skip: Skip = lambda path: False) -> Non
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        aside = target.with_name(".wtsafe-copying")
-        with writable(target.parent):
-            files.delete(aside)
-            try:
-                _copy(source, aside, skip)
-                os.rename(aside, target)
-            finally:
-                files.delete(aside)
+        copy(source, target, skip)
 
 
-def merge(source: Path, target: Path, *, replace: bool) -> None:
-    """Transfer what is in the folder `source` into `target`. Where both have a file, `replace` decides."""
+def merge(source: Path, target: Path, *, replace: bool, keep: bool = False) -> None:
+    """Transfer what is in the folder `source` into `target`; with `keep`, copy it.
+
+    Where both have a file, `replace` decides.
+    """
     for item in files.children(source):
         place = target / item.name
-        if item.name == ".wtsafe-copying":
+        if item.name == _COPYING:
             continue
         # Two repositories don't mix.
         if is_folder(item) and is_folder(place) and not (replace and os.path.lexists(item / ".git")):
-            merge(item, place, replace=replace)
+            merge(item, place, replace=replace, keep=keep)
         elif replace or not os.path.lexists(place):
             files.delete(place)
-            transfer(item, place)
+            (copy if keep else transfer)(item, place)
+
+
+def copy(source: Path, target: Path, skip: Skip = lambda path: False) -> None:
+    """Copy with modes, times and links. `target` appears whole or not at all."""
+    aside = target.with_name(_COPYING)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with writable(target.parent):
+        files.delete(aside)
+        try:
+            _copy(source, aside, skip)
+            os.rename(aside, target)
+        finally:
+            files.delete(aside)
 
 
 def rename(source: Path, target: Path) -> None:

@@ -1,0 +1,155 @@
+"""Carry and the watchdog's repair, in a shared checkout that others use too."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.repos import FIXTURES, Repo
+from tests.support.states import fingerprint, new_tree
+from wtsafe.errors import Refused
+from wtsafe.model import Reporter
+from wtsafe.ops import carry, evacuate, swap
+from wtsafe.ops.create import create
+from wtsafe.ops.restore import rescues, restore
+from wtsafe.project import Project
+
+
+def put_back(repo):
+    return evacuate.put_back(Project.open(repo), Reporter())
+
+
+@pytest.fixture
+def drifted(repo):
+    repo.git("switch", "-q", "-c", "drift")
+    repo.commit({"feature": "1"})
+    repo.write({"README.md": "edited\n", "new": "1"})
+    return repo
+
+
+def test_carry_lists_what_moved_and_leaves_what_is_the_checkouts_own(repo):
+    repo.write({"README.md": "edited\n", ".env": "1", ".wtsafe.toml": "", "src/new": "2"})
+    Repo.init(repo / "nested")
+    made = create("work", repo=repo, carry=True)
+    assert made.carried == ("README.md", "src/new")
+    assert repo.status() == "?? .wtsafe.toml\n?? nested/" and (repo / ".env").exists()
+    assert sorted(os.listdir(made.path)) == [".git", ".gitignore", "README.md", "src"]
+    assert not carry.unfinished(Project.open(repo), "work")
+
+
+def test_carry_with_nothing_to_move_makes_no_rescue(repo):
+    assert new_tree(repo, carry=True).head() == repo.head()
+    assert not rescues(repo=repo).rescues
+
+
+def test_a_carry_can_be_had_again_on_another_branch(repo):
+    repo.write({"theirs": "1"})
+    (new_tree(repo, carry=True) / "theirs").unlink()
+    assert (restore(rescues(repo=repo).rescues[0].id, repo=repo).path / "theirs").exists()
+
+
+def test_an_operation_in_progress_stops_both(drifted):
+    drifted.git("bisect", "start")
+    before = fingerprint(drifted)
+    for action in (lambda: put_back(drifted), lambda: new_tree(drifted, carry=True)):
+        with pytest.raises(Refused, match="bisect"):
+            action()
+    assert fingerprint(drifted) == before
+
+
+def test_a_clean_drift_needs_no_rescue(repo):
+    repo.git("switch", "-q", "-c", "drift")
+    (repo / "README.md").unlink()
+    repo.commit({"README.md/now-a-folder": "1"})
+    assert put_back(repo) == evacuate.Repair()
+    assert (repo.branch(), repo.status(), (repo / "README.md").read_text()) == ("main", "", "shop\n")
+
+
+def test_edits_on_the_protected_branch_are_not_taken(repo):
+    repo.write({"new": "1"})
+    assert put_back(repo) == evacuate.Repair() and repo.status() == "?? new"
+
+
+def test_detached_commits_are_rescued_for_ever(repo):
+    repo.git("switch", "-q", "--detach")
+    commit = repo.commit({"a": "1"})
+    repair = put_back(repo)
+    assert rescues(repo=repo).rescues[0].expires_at is None
+    back = Repo(restore(repair.rescue_id, repo=repo).path)
+    assert (back.head(), back.branch()) == (commit, "rescued")
+
+
+def test_it_can_return_detached_at_the_upstream(clone):
+    clone.configure('[watchdog]\nreturn_to = "detached"\n')
+    clone.commit({"local": "1"})
+    clone.git("switch", "-q", "-c", "drift")
+    put_back(clone)
+    assert (clone.branch(), clone.head(), clone.status()) == ("", clone.head("origin/main"), "")
+
+
+@pytest.mark.parametrize("name", ["conf", "conf/local", ".wtsafe.toml"])
+def test_it_stops_rather_than_overwrite_what_stays(repo, name):
+    repo.git("branch", "drift")
+    repo.commit({"conf": "theirs", ".wtsafe.toml": ""})
+    repo.git("switch", "-q", "drift")
+    repo.write({".git/info/exclude": "conf\n", name: "# mine"})
+    before = fingerprint(repo)
+    with pytest.raises(Refused, match=name):
+        put_back(repo)
+    assert fingerprint(repo) == before and not rescues(repo=repo).rescues
+
+
+@pytest.mark.parametrize("moment", ["before the move", "during the move", "staged"])
+def test_a_change_during_the_repair_stops_it_without_harm(drifted, monkeypatch, moment):
+    owner, name = (os, "rename") if moment == "during the move" else (swap, "prepare")
+    real, expected = getattr(owner, name), []
+
+    def write_first(*args):
+        if not expected:
+            expected.append(True)
+            if moment == "staged":
+                drifted.git("add", "new")
+            else:
+                drifted.write({"new": "2"})
+            expected.append(fingerprint(drifted))
+        real(*args)
+
+    monkeypatch.setattr(owner, name, write_first)
+    with pytest.raises(Refused, match="changed"):
+        put_back(drifted)
+    assert fingerprint(drifted) == expected[1]
+    assert drifted.branch() == "drift" and not rescues(repo=drifted).rescues
+
+
+def test_writes_after_the_last_check_are_kept_too(drifted, monkeypatch):
+    real = swap.bring_in
+    with open(drifted / "new", "a", buffering=1) as still_open:
+
+        def write_first(*args):
+            still_open.write("late\n")
+            drifted.write({"README.md": "written anew\n"})
+            return real(*args)
+
+        monkeypatch.setattr(swap, "bring_in", write_first)
+        repair = put_back(drifted)
+    back = restore(repair.rescue_id, repo=drifted).path
+    assert (drifted / "README.md").read_text() == "written anew\n"
+    assert ((back / "README.md").read_text(), (back / "new").read_text()) == ("edited\n", "1late\n")
+
+
+def test_a_sparse_shared_checkout_stays_sparse(repo):
+    repo.commit({"in/a": "1", "out/b": "1"})
+    repo.git("switch", "-q", "-c", "drift")
+    repo.commit({"in/a": "2", "out/b": "2"})
+    repo.git("sparse-checkout", "set", "in")
+    put_back(repo)
+    assert (repo.status(), (repo / "in/a").read_text(), (repo / "out").exists()) == ("", "1", False)
+
+
+def test_a_journal_and_a_carry_note_in_the_first_format_are_read(repo):
+    project = Project.open(repo)
+    (project.state.dir / "carries").mkdir(parents=True)
+    shutil.copy(FIXTURES / "formats/v1/evacuation.json", project.state.dir)
+    shutil.copy(FIXTURES / "formats/v1/carry.json", project.state.dir / "carries/20260101-000000-00000000")
+    assert evacuate.pending(project).paths == ["README.md", "new"]
+    assert carry.unfinished(project, "work")
