@@ -1,6 +1,6 @@
-"""The frozen records that several layers share, and progress reporting."""
+"""The frozen records that several layers share, progress reporting, and amounts in words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -93,3 +93,19 @@ class Reporter:
     def _send(self, note: Note) -> None:
         if self.progress:
             self.progress(note)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def size(number: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if number < 999.5:
+            return f"{number:.{int(number < 10 and unit != 'B')}f} {unit}"
+        number /= 1000
+    return f"{number:.1f} TB"

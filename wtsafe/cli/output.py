@@ -98,10 +98,10 @@ def size(count: int) -> str:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Progress]:
+def progress(*, steps_on_terminal_only: bool = False) -> Iterator[Progress]:
     """A progress callback: a bar on a terminal, plain lines elsewhere."""
     if not (sys.stderr and sys.stderr.isatty()):
-        yield lambda note: say(_line(note))
+        yield lambda note: None if steps_on_terminal_only and note.kind == "step" else say(_line(note))
         return
     from rich.console import Console
     from rich.progress import BarColumn, TextColumn, TimeElapsedColumn

@@ -6,6 +6,7 @@ Until then git holds the worktree locked, with a reason that names the entry: th
 
 import contextlib
 import os
+import re
 import time
 from pathlib import Path
 
@@ -133,6 +134,19 @@ def discard_staging(project: Project, entry: Entry) -> None:
             trash.discard(folder, project.storage.trash)
         else:
             files.delete(folder)
+
+
+def abandoned_stagings(project: Project) -> list[Path]:
+    """Staging folders whose create has ended."""
+    prefix = f"{digest(str(project.repo.common_dir))}-"
+    # Listed before the registry is read: an entry is recorded before its staging folder is made.
+    found = [
+        path
+        for path in files.children(project.storage.scratch)
+        if re.fullmatch(rf"{prefix}\w{{12}}", path.name)
+    ]
+    active = {prefix + entry.token for entry in project.entries() if entry.phase != "ready"}
+    return [path for path in found if path.name not in active]
 
 
 def drop_admin(project: Project, admin: Path) -> None:

@@ -165,7 +165,9 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
     lookup.check_owner(project, entry, request.owner, request.takeover)
     if worktree:
         lookup.check_present(project, entry, worktree)
-        lookup.check_on_branch(entry, worktree)
+        # An unfinished restore may have put a detached HEAD back.
+        if not entry.rescue:
+            lookup.check_on_branch(entry, worktree)
     path = str(worktree.path) if worktree else entry.path
     if (entry.owner, entry.idle, entry.path) != (request.owner, False, path):
         if entry.owner not in ("", request.owner):

@@ -10,7 +10,7 @@ from pathlib import Path
 from wtsafe import config
 from wtsafe.deps.folders import is_dependency_folder
 from wtsafe.git.gateway import Git, nul_separated
-from wtsafe.model import Reporter
+from wtsafe.model import Reporter, count, some
 from wtsafe.project import Project
 
 FILE = ".worktreeinclude"
@@ -27,10 +27,9 @@ def copy_included(project: Project, tree: Path, report: Reporter) -> None:
     wanted = [name for name in names if _has_room(tree, name)]
     allowed = _ignored(tree, wanted)
     if skipped := sorted(set(wanted) - set(allowed)):
-        more = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
-        report.warn(f"not copied, because this branch doesn't ignore them: {', '.join(skipped[:5])}{more}")
+        report.warn(f"not copied, because this branch doesn't ignore them: {some(skipped)}")
     if allowed:
-        report.step(f"copying {len(allowed)} included file{'s' * (len(allowed) > 1)}")
+        report.step(f"copying {count(len(allowed), 'included file')}")
     for name in allowed:
         _make_parents(shared, tree, Path(name).parent)
         if (shared / name).is_symlink():

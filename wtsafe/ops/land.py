@@ -11,7 +11,7 @@ from wtsafe import events, registry
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.landed import how_landed
-from wtsafe.model import Entry, Progress, Record, Reporter
+from wtsafe.model import Entry, Progress, Record, Reporter, some
 from wtsafe.ops import advance, candidate
 from wtsafe.ops.candidate import Stopped
 from wtsafe.ops.fetch import fetch
@@ -136,8 +136,7 @@ def _source(project: Project, branch: str, entry: Entry | None, report: Reporter
         if worktree.operation:
             report.warn(f"{branch} is in the middle of a {worktree.operation}, whose result will not land")
         if names := [change.path for change in status.changes(worktree.path)]:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            report.warn(f"{branch} has uncommitted work, which will not land: {', '.join(names[:5])}{more}")
+            report.warn(f"{branch} has uncommitted work, which will not land: {some(names)}")
     return tip
 
 

@@ -31,8 +31,8 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
 
 
 def check_owner(project: Project, entry: Entry, owner: str, takeover: bool) -> None:
-    """A tree that nobody owns is anyone's."""
-    if entry.owner and entry.owner != owner and not takeover:
+    """A tree that nobody owns, or whose agent has finished, is anyone's."""
+    if entry.owner not in ("", owner) and not (takeover or entry.idle):
         raise Refused(
             "other_owner",
             f"the tree of {label(entry)} belongs to {entry.owner}, and you are {owner or 'nobody'}.",

@@ -8,13 +8,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from wtsafe import events, registry
+from wtsafe import events, layout, registry
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import policy
-from wtsafe.model import Entry, Record, Reporter, Worktree
+from wtsafe.model import Entry, Record, Reporter, Worktree, count
 from wtsafe.ops import landed, lookup, scratch, start
 from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
 from wtsafe.project import Project, RepoPath, operation
@@ -45,6 +45,7 @@ class Shared(Record, frozen=True):
     path: Path
     branch: str | None
     changes: int | None
+    drifted: bool
     guarded: bool
     problems: tuple[str, ...]  # none when it is healthy
 
@@ -78,7 +79,7 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
     in_use = busy.processes_in(worktree.path for worktree in present)
     with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
         changes = {worktree.path: pool.submit(_changes, worktree.path) for worktree in present}
-        shared = _shared(project)
+        shared = shared_health(project)
         trees = [
             _describe(entry, worktree, worktree is not None and worktree.path in in_use)
             for entry, worktree in rows
@@ -195,24 +196,23 @@ def _changes(checkout: Path) -> list[str] | None:
         return None  # it was removed meanwhile, or is broken
 
 
-def _shared(project: Project) -> Shared | None:
+def shared_health(project: Project) -> Shared | None:
     if project.shared is None:
         return None
     worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
     changes = _changes(worktree.path)
-    edits = [name for name in changes or () if name != ".wtsafe.toml" and not name.endswith("/")]
+    edits = [name for name in changes or () if name != layout.REPO_CONFIG and not name.endswith("/")]
     guarded = policy.read(project.state) is not None
     parked = worktree.branch is None and project.config.watchdog.return_to == "detached"
+    drifted = worktree.branch != project.protected and not parked
     problems = {
-        f"on {worktree.branch or 'a detached HEAD'}, not {project.protected}": (
-            worktree.branch != project.protected and not parked
-        ),
+        f"on {worktree.branch or 'a detached HEAD'}, not {project.protected}": drifted,
         f"{worktree.operation} in progress": worktree.operation,
-        f"{len(edits)} uncommitted change{'s' * (len(edits) > 1)}": edits,
+        count(len(edits), "uncommitted change"): edits,
         "unreadable": changes is None,
         "not guarded": not guarded,
     }
-    count = None if changes is None else len(edits)
+    found = tuple(text for text, present in problems.items() if present)
     return Shared(
-        worktree.path, worktree.branch, count, guarded, tuple(text for text, on in problems.items() if on)
+        worktree.path, worktree.branch, None if changes is None else len(edits), drifted, guarded, found
     )

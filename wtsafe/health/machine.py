@@ -1,0 +1,137 @@
+"""Checks of the tools, the settings and the disk."""
+
+import platform
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+import wtsafe
+from wtsafe import config, layout
+from wtsafe.deps import projects, toolstate
+from wtsafe.errors import WtsafeError
+from wtsafe.git.gateway import Git
+from wtsafe.health.finding import Examined, Fault
+from wtsafe.model import Reporter, count, size
+from wtsafe.ops import nested, spares
+from wtsafe.project import Project
+from wtsafe.system import files, process
+
+_SETTINGS_FILES = ("tsconfig*.json", "package.json", "*.config.[jt]s", "*.config.[cm][jt]s")
+_STATE_SETTING = re.compile(
+    r"""^(?!\s*(?://|\*)).*?(tsBuildInfoFile|cacheDir(?:ectory)?|cacheLocation|--cache-location|fsModuleCachePath)"""
+    r"""["':= ][^\n;&|}]{0,60}?(node_modules(?:/[\w./-]*)?)""",
+    re.MULTILINE,
+)
+
+
+def tools(project: Project) -> Examined:
+    seen = [f"wtsafe {wtsafe.__version__}", f"Python {platform.python_version()}"]
+    seen.append(project.git("version").replace(" version", ""))
+    faults = []
+    programs = {}
+    if project.shared and project.config.deps.mode != "none":
+        for each in projects.find(project.shared.root, project.config.deps.dirs, Reporter()):
+            programs[each.manager.program] = each
+            if each.manager.language == "node" and each.manager.name != "bun":
+                programs["node"] = each
+    # Corepack would otherwise write the version into package.json.
+    env = {**process.environment(), "COREPACK_ENABLE_AUTO_PIN": "0"}
+    for program, user in programs.items():
+        answer = process.run([program, "--version"], cwd=user.path, env=env)
+        if version := not answer.status and re.search(r"\d+\.\d+[\d.]*", answer.output):
+            seen.append(f"{program} {version[0]}")
+        else:
+            cause = "doesn't run" if shutil.which(program) else "is not on PATH"
+            fix = f"Install {program}, or create trees with `--deps none`."
+            faults.append(Fault("tool_missing", f"{program} {cause}, and the {user} needs it.", fix))
+    return Examined(", ".join(seen), faults)
+
+
+def settings(project: Project) -> Examined:
+    read = [path for path in (layout.user_config(), project.home / layout.REPO_CONFIG) if path.exists()]
+    evidence = f"{', '.join(map(str, read)) or 'defaults only'}; the protected branch is {project.protected}"
+    return Examined(evidence, list(_settings_faults(project)))
+
+
+def _settings_faults(project: Project) -> Iterator[Fault]:
+    common = project.repo.common_dir
+    if project.repo.bare and common.name == ".git" and (common / "index").exists():
+        tracked = project.git.fields("ls-files", "-z")[:100]
+        if any((common.parent / name).exists() for name in tracked):
+            yield Fault(
+                "wrong_core_bare",
+                f"core.bare is true, yet {common.parent} is a checkout. A `git init` with GIT_DIR set does that.",
+                shlex.join(["git", "-C", str(common), "config", "core.bare", "false"]),
+                lambda: project.git("config", "core.bare", "false", retry=True),
+            )
+    if not project.protected_refs():
+        yield Fault(
+            "no_protected_branch",
+            f"the protected branch, {project.protected}, doesn't exist.",
+            "Make its first commit, or set `protected` under [repo] in .wtsafe.toml.",
+        )
+    try:
+        nested.select(project, project.config.repo.nested)
+    except WtsafeError as error:
+        yield Fault(error.code, f"repo.nested: {error.message}", error.hint)
+    user, notify = layout.user_config(), project.config.notify
+    if (notify.telegram_token or notify.urls) and user.stat().st_mode & 0o077:
+        message = f"{user} holds secrets, and other users can read it."
+        yield Fault(
+            "secret_readable", message, shlex.join(["chmod", "600", str(user)]), lambda: user.chmod(0o600)
+        )
+    if around := layout.find_checkout(project.root):
+        yield Fault(
+            "root_in_checkout",
+            f"the trees' root is inside {around.root}, whose test runners will find them.",
+            "Delete `root` under [trees], to have new trees beside the checkout.",
+            advice=True,
+        )
+
+
+def state_in_node_modules(project: Project) -> Examined:
+    if project.shared is None:
+        return Examined("there is no shared checkout to read", [])
+    names = Git(project.shared.root).fields(
+        "ls-files", "-z", "--", *(f":(glob)**/{n}" for n in _SETTINGS_FILES)
+    )
+    faults = []
+    for name in names:
+        try:
+            text = files.read_text(project.shared.root / name, config.MAX_BYTES) or ""
+        except WtsafeError as error:
+            faults.append(Fault(error.code, error.message, error.hint, advice=True))
+            continue
+        for setting, place in _STATE_SETTING.findall(text):
+            # Only a record of what was emitted is known to turn a copy's build green and empty.
+            emits = setting == "tsBuildInfoFile" and not re.search(r'"noEmit"\s*:\s*true', text)
+            known = toolstate.identify(".tsbuildinfo" if setting == "tsBuildInfoFile" else place)
+            message = f"{name}: {setting} puts state in {place}, where a copy or a CI cache carries it along."
+            faults.append(
+                Fault(
+                    "state_in_node_modules",
+                    message,
+                    known.fix if known else toolstate.GENERAL_FIX,
+                    advice=not emits,
+                )
+            )
+    return Examined(count(len(names), "settings file"), faults)
+
+
+def disk(project: Project) -> Examined:
+    storage = project.storage
+    parts = {
+        "trees": sum(files.disk_usage(project.root / entry.path) for entry in project.entries()),
+        "store": files.disk_usage(storage.store),
+        "spares": files.disk_usage(storage.spares),
+        "archives": files.disk_usage(storage.archives),
+    }
+    free = shutil.disk_usage(next(path for path in (storage.dir, *storage.dir.parents) if path.exists())).free
+    faults = []
+    if free < spares.MIN_FREE_BYTES:
+        fix = f"Free some space: try `{project.command('gc', '--idle', '1d')}`."
+        faults.append(Fault("disk_low", f"only {size(free)} is free where the trees are.", fix))
+    return Examined(
+        f"{', '.join(f'{name} {size(used)}' for name, used in parts.items())}; {size(free)} free", faults
+    )

@@ -1,0 +1,66 @@
+"""Checks of what protects the shared checkout."""
+
+from wtsafe import config
+from wtsafe.agents.probe import check_handlers
+from wtsafe.health.finding import Examined, Fault
+from wtsafe.model import count
+from wtsafe.ops import guard as guard_ops
+from wtsafe.ops import status
+from wtsafe.ops.watchdog.status import watchdog_status
+from wtsafe.project import Project
+
+
+def guard(project: Project) -> Examined:
+    found = guard_ops.examine(project)
+    if found.state == "active":
+        return Examined(f"git ran {count(len(found.fired), 'hook')} of the guard when tried", [])
+    broken = found.state == "displaced" or (found.state == "not_installed" and bool(project.entries()))
+    cause = f"the guard is {found.state.replace('_', ' ')}{': ' * bool(found.problems)}{'; '.join(found.problems)}."
+    repair = (lambda: guard_ops.guard_install(repo=project.home)) if broken else None
+    return Examined(
+        "its files and git's settings", [Fault(f"guard_{found.state}", cause, found.hint, repair, not broken)]
+    )
+
+
+def shared_checkout(project: Project) -> Examined:
+    shared = status.shared_health(project)
+    if shared is None:
+        return Examined(f"no worktree holds {project.protected}", [])
+    faults = []
+    if shared.drifted:
+        message = f"it is on {shared.branch or 'a detached HEAD'}, not on {project.protected}."
+        fix = f"Switch it back, or let `{project.command('watchdog', 'run')}` rescue its changes and do so."
+        faults.append(Fault("drift", message, fix))
+    if shared.changes:
+        fix = f"Move them to a tree:  {project.enter_command('create', 'my-branch', '--carry')}"
+        faults.append(
+            Fault("shared_edits", f"it has {count(shared.changes, 'uncommitted change')}.", fix, advice=True)
+        )
+    return Examined(str(shared.path), faults)
+
+
+def watchdog(project: Project) -> Examined:
+    found = watchdog_status(repo=project.home)
+    look = f"See `{project.command('watchdog', 'status')}`."
+    faults = [Fault("watchdog", problem, look) for problem in found.problems]
+    recent = found.seconds_since_run is not None and found.seconds_since_run < 3600
+    if not (found.scheduler or recent):
+        fix = f"Run `{project.command('watchdog', 'install')}`."
+        faults.append(
+            Fault("watchdog_off", "nothing will put the shared checkout back if it drifts.", fix, advice=True)
+        )
+    since = found.seconds_since_run
+    return Examined(
+        "it has never run" if since is None else f"its last pass was {config.span(since)} ago", faults
+    )
+
+
+def agent_tools(project: Project) -> Examined:
+    checks = check_handlers(repo=project.home)
+    faults = [
+        Fault("agent_handler", f"{check.tool}: {check.message}", check.fix)
+        for check in checks
+        if not check.ok
+    ]
+    tried = ", ".join(dict.fromkeys(check.tool for check in checks))
+    return Examined(f"ran the handlers of {tried}" if checks else "none has wtsafe installed", faults)
