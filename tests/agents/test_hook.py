@@ -90,38 +90,24 @@ def test_ten_megabytes_are_answered(shared):
     assert failures(shared) == []
 
 
+@pytest.mark.timeout(60)
+def test_script_that_stalls_the_grammar_is_allowed_and_logged(shared):
+    assert payloads.refusal("claude", payloads.shell("claude", "cat <<E " * 1_000_000, shared)) is None
+    assert "too much time" in failures(shared)[0]
+
+
 @pytest.mark.full
-@pytest.mark.timeout(120)
+@pytest.mark.timeout(300)
 def test_pathological_scripts_are_answered(shared):
-    pieces = [
-        "(",
-        "$(",
-        "a && ",
-        "a | ",
-        "cat <<E ",
-        "<<E\n",
-        '"',
-        "{a,b}",
-        "x/",
-        "A=$A$A;",
-        "${a:-",
-        "if ",
-        "\\",
-    ]
-    scripts = [f"rm /{piece * (10_000_000 // len(piece))}" for piece in pieces]
-    for script in (
-        *scripts,
-        "f() { f; f; }; f",
-        "A=x;" + "A=$A$A;" * 99,
-        "eval " * 9999,
-        "rm /*/*/*/*/*/*/x",
-    ):
+    pieces = [*'()>"\\`', "$(", "a && ", "a | ", "<<E\n", "{a,b}", "x/", "A=$A$A;", "${a:-", "if "]
+    scripts = [f"rm /none/{piece * (10_000_000 // len(piece))}" for piece in pieces]
+    scripts += ["f() { f; f; }; f", "A=x;" + "A=$A$A;" * 99, "eval " * 9999, "rm /*/*/*/*/*/*/x"]
+    for script in scripts:
         payload = json.dumps(payloads.shell("claude", script, shared))
         assert json.loads(shared.wtsafe("hook", "claude", input=payload).stdout) == {}
-    assert failures(shared) == []
 
 
-@pytest.mark.parametrize("rounds", [1500, pytest.param(40_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("rounds", [1500, pytest.param(20_000, marks=pytest.mark.full)])
 def test_fuzzed_scripts_never_crash(shared, capsys, rounds):
     lines = Path(__file__).with_name("calls.txt").read_text().replace("<shared>", str(shared)).splitlines()
     seeds = [

@@ -26,10 +26,10 @@ class Call(NamedTuple):
 
 def decide(call: Call) -> Denial | None:
     survey = Survey(call.cwd, call.caller)
-    deadline = time.monotonic() + shell.SECONDS
+    deadline = time.process_time() + shell.SECONDS
     try:
         for path in call.edits:
-            if time.monotonic() < deadline:
+            if time.process_time() < deadline:
                 file_rules.check_write(survey, call.cwd, path, "editing")
         if call.script:
             shell.walk(call.script, enter(call.cwd, call.workdir), lambda command: _check(survey, command))
@@ -40,7 +40,7 @@ def decide(call: Call) -> Denial | None:
 
 def _check(survey: Survey, command: Command) -> Command | None:
     name = command.name
-    if command.env.get(OVERRIDE_VARIABLE, "") not in ("", "0") and name in ("git", "export"):
+    if command.env.get(OVERRIDE_VARIABLE, "") not in ("", "0"):
         folders = git_rules.aimed_at(command) if name == "git" else [command.cwd]
         for place in filter(None, map(survey.at, folders)):
             raise denials.for_people(survey, place, "the override")

@@ -15,6 +15,7 @@ from wtsafe.agents.translators import TRANSLATORS, Json, UnknownPayload, text
 MAX_BYTES = 64 << 20
 
 _TOOL_EVENTS = ("PreToolUse", "BeforeTool", "preToolUse", "beforeShellExecution", "")
+_LONG_SCRIPT = 4096
 _SUBAGENT_TOOLS = ("Agent", "Task")
 
 
@@ -65,8 +66,16 @@ def _answer(tool: str, payload: Json) -> Json | str:
         return lifecycle.handle(event, payload, _say)
     if event not in _TOOL_EVENTS:
         raise UnknownPayload(f"unknown event {event[:80]!r}")
+    call = TRANSLATORS[tool].read(payload)
+    if len(call.script) > _LONG_SCRIPT:
+        from wtsafe.agents import confine
+
+        return dict(confine.run(lambda: _verdict(tool, call)))
+    return _verdict(tool, call)
+
+
+def _verdict(tool: str, call: decision.Call) -> Json:
     translator = TRANSLATORS[tool]
-    call = translator.read(payload)
     denial = decision.decide(call)
     if denial is None:
         return translator.allow

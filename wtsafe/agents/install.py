@@ -119,7 +119,10 @@ def _targets(tool: str, project: Project | None) -> list[tuple[Path, Project | N
         return []
     # A session started in a nested repository reads only that repository's file.
     projects = [project, *nested.select(project, ["all", *project.config.repo.nested]).values()]
-    return [((each.shared.root if each.shared else each.home) / tools.CLAUDE_FILE, each) for each in projects]
+    found: list[tuple[Path, Project | None]] = [
+        (each.shared.root / tools.CLAUDE_FILE, each) for each in projects if each.shared
+    ]
+    return [*found, (tools.user_file(tool), None)] if any(map(tools.hidden_from_trees, projects)) else found
 
 
 def _scopes(tool: str, path: Path) -> list[Path]:
@@ -128,6 +131,8 @@ def _scopes(tool: str, path: Path) -> list[Path]:
 
 
 def _wanted(tool: str, path: Path, report: Reporter) -> list[Wanted]:
+    if tool == "claude" and path == tools.user_file(tool):
+        return tools.CLAUDE_USER_EVENTS
     # With two such hooks, both run, one path wins, and the other worktree is orphaned.
     for scope in _scopes(tool, path) if tool == "claude" else ():
         with contextlib.suppress(WtsafeError, OSError):

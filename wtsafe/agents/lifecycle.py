@@ -23,7 +23,7 @@ from wtsafe.system import files
 
 _READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
 _READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}
-_SUBAGENT_NAME = re.compile(r"agent-(a?[0-9a-f]{6,})")
+_SUBAGENT_NAME = re.compile(r"agent-(a[0-9a-f]{5,})")  # Claude Code names it after the agent_id
 _FETCH_SECONDS = 60
 
 

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 from wtsafe import layout
 from wtsafe.agents import commands, syntax
 from wtsafe.agents.commands import Arguments, Command
+from wtsafe.agents.scope import Scope, positional
 from wtsafe.agents.syntax import UNKNOWN
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-SECONDS = 1.5
+SECONDS = 1.0  # of processor time, so that a busy machine decides as an idle one does
 
 _MAX_DEPTH = 100
 _MAX_TURNS = 20  # of a `for` loop
@@ -33,27 +34,6 @@ class _Unreadable(Exception):
     pass
 
 
-class _Scope:
-    def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
-        self.cwd = cwd
-        self.variables = variables
-        self.exported = list(exported)
-        self.stack: list[str | None] = []
-        self.functions: dict[str, Node] = {}
-
-    def copy(self) -> "_Scope":
-        twin = _Scope(self.cwd, dict(self.variables), self.exported)
-        twin.stack, twin.functions = list(self.stack), self.functions
-        return twin
-
-    def doubt(self, other: "_Scope") -> None:
-        """Forget whatever a branch that may or may not run has changed."""
-        self.cwd = self.cwd if self.cwd == other.cwd else None
-        for name, value in other.variables.items():
-            if self.variables.get(name) != value:
-                self.variables[name] = UNKNOWN
-
-
 # Sees each command. It may return one that this runs in its turn.
 Visitor = Callable[[Command], Command | None]
 
@@ -62,7 +42,7 @@ def walk(script: str, cwd: str | None, visit: Visitor) -> None:
     """Show `visit` each command in order, for at most SECONDS."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
-        _Walker(visit).script(script, _Scope(cwd, inherited))
+        _Walker(visit).script(script, Scope(cwd, inherited))
     except (_Unreadable, RecursionError):
         return
 
@@ -70,24 +50,25 @@ def walk(script: str, cwd: str | None, visit: Visitor) -> None:
 class _Walker:
     def __init__(self, visit: Visitor) -> None:
         self.visit = visit
-        self.deadline = time.monotonic() + SECONDS
+        self.deadline = time.process_time() + SECONDS
         self.depth = 0
+        self.printed = ""
 
-    def script(self, script: str, scope: _Scope) -> None:
+    def script(self, script: str, scope: Scope) -> None:
         # Half of the time that is left, so that what was parsed can still be judged.
-        self.block(syntax.parse(script, (time.monotonic() + self.deadline) / 2), scope)
+        self.block(syntax.parse(script, (time.process_time() + self.deadline) / 2), scope)
 
-    def block(self, nodes: Sequence["Node"], scope: _Scope) -> None:
+    def block(self, nodes: Sequence["Node"], scope: Scope) -> None:
         for index, node in enumerate(nodes):
             if node.is_named:
                 background = index + 1 < len(nodes) and nodes[index + 1].type == "&"
                 self.statement(node, scope.copy() if background else scope)
 
     def check_time(self) -> None:
-        if self.depth > _MAX_DEPTH or time.monotonic() > self.deadline:
+        if self.depth > _MAX_DEPTH or time.process_time() > self.deadline:
             raise _Unreadable
 
-    def statement(self, node: "Node", scope: _Scope, redirects: Sequence["Node"] = ()) -> None:
+    def statement(self, node: "Node", scope: Scope, redirects: Sequence["Node"] = ()) -> None:
         """`redirects` were written after it. The grammar hangs them on a whole list or pipeline."""
         self.check_time()
         self.depth += 1
@@ -106,8 +87,10 @@ class _Walker:
             self.chain(node, scope, redirects)
         elif kind == "pipeline":
             parts = node.named_children
+            self.printed = self.printed if node.children[0].type == "|" else ""  # after a heredoc
             for index, part in enumerate(parts, 1):
-                self.statement(part, scope.copy(), redirects if index == len(parts) else ())
+                stage = scope if _holds_list(part) else scope.copy(self.printed)
+                self.statement(part, stage, redirects if index == len(parts) else ())
         elif kind == "command":
             self.simple(node, scope, redirects)
         else:
@@ -116,7 +99,7 @@ class _Walker:
             self.compound(node, scope)
         self.depth -= 1
 
-    def chain(self, node: "Node", scope: _Scope, redirects: Sequence["Node"]) -> None:
+    def chain(self, node: "Node", scope: Scope, redirects: Sequence["Node"]) -> None:
         links = []
         while node.type == "list":  # it nests to the left, as deep as it is long
             children = node.children
@@ -128,7 +111,7 @@ class _Walker:
             self.statement(right, branch, its_redirects)
             scope.doubt(branch)
 
-    def compound(self, node: "Node", scope: _Scope) -> None:
+    def compound(self, node: "Node", scope: Scope) -> None:
         kind = node.type
         if kind in _SUBSHELLS:
             self.block(node.children, scope.copy())
@@ -151,28 +134,28 @@ class _Walker:
             self.block(node.children, scope)
             if node.children[0].type == "export":
                 scope.exported += [syntax.text(child).partition("=")[0] for child in node.named_children]
-                self.run(Command(["export"], scope.cwd, self.environment(scope)), scope)
+                self.run(Command(["export"], scope.cwd, scope.environment()), scope)
         elif kind == "unset_command":
             scope.variables.update((syntax.text(child), "") for child in node.named_children)
         else:
             self.block(node.children, scope)
 
-    def loop(self, node: "Node", scope: _Scope) -> None:
+    def loop(self, node: "Node", scope: Scope) -> None:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if name and body:
             for item in self.words(node.children_by_field_name("value"), scope)[:_MAX_TURNS] or [UNKNOWN]:
                 scope.variables[syntax.text(name)] = item
                 self.statement(body, scope)
 
-    def simple(self, node: "Node | None", scope: _Scope, redirects: Sequence["Node"]) -> None:
+    def simple(self, node: "Node | None", scope: Scope, redirects: Sequence["Node"]) -> None:
         children = [*(node.children if node else ()), *redirects]
         if any(child.has_error and child.type != "heredoc_redirect" for child in children):
             raise _Unreadable
-        env = self.environment(scope)
+        env = scope.environment()
         words: list[str] = []
         writes: list[str] = []
         later: list[Node] = []  # after a heredoc's marker, the rest of the line is among its children
-        stdin = ""
+        stdin = scope.stdin
         for child in children:
             if child.type == "variable_assignment":
                 env.update([self.assignment(child, scope)])
@@ -198,22 +181,22 @@ class _Walker:
                 words += self.words([child], scope)
         if writes:
             self.visit(Command((), scope.cwd, {}, writes))
-        self.run(Command(words, scope.cwd, env, stdin=stdin), scope)
-        for part in later:
-            # The grammar puts everything after `<<EOF |` into one stage of a pipeline.
-            self.block(part.children if part.type == "pipeline" else [part], scope)
+        command = Command(words, scope.cwd, env, stdin=stdin)
+        self.run(command, scope)
+        self.printed = _printed(command)
+        self.block(later, scope)
 
-    def run(self, command: Command, scope: _Scope) -> None:
+    def run(self, command: Command, scope: Scope) -> None:
         self.check_time()
         self.depth += 1
         name, rest = command.name, command.words[1:]
         if inner := self.visit(command):
             self.run(inner, scope.copy())
         if name in scope.functions:
-            scope.variables.update(_positional([name, *rest]))
+            scope.variables.update(positional([name, *rest]))
             self.statement(scope.functions[name], scope)
         elif name in ("cd", "pushd", "popd"):
-            _change_folder(command, scope)
+            scope.change_folder(command)
         elif name == "eval":
             self.script(" ".join(rest).replace(UNKNOWN, "${_}"), scope)
         elif name == "read":
@@ -224,7 +207,7 @@ class _Walker:
             self.run(inner, scope if name in ("builtin", "command", "time") else scope.copy())
         self.depth -= 1
 
-    def shell(self, command: Command, scope: _Scope) -> None:
+    def shell(self, command: Command, scope: Scope) -> None:
         arguments = Arguments(command.words[1:], ("-o", "-O", "--rcfile"), stop=True)
         script, words = "", arguments.operands
         if arguments.has("-c") and words:
@@ -233,19 +216,16 @@ class _Walker:
             script, words = command.stdin, ["", *words]
         if script and not arguments.has("-n"):
             inherited = {name: value for name, value in scope.variables.items() if name in _INHERITED}
-            inner = _Scope(command.cwd, {**inherited, **command.env, **_positional(words)}, list(command.env))
+            inner = Scope(command.cwd, {**inherited, **command.env, **positional(words)}, list(command.env))
             self.script(script.replace(UNKNOWN, "${_}"), inner)
 
-    def environment(self, scope: _Scope) -> dict[str, str]:
-        return {name: scope.variables[name] for name in scope.exported if name in scope.variables}
-
-    def assignment(self, node: "Node", scope: _Scope) -> tuple[str, str]:
+    def assignment(self, node: "Node", scope: Scope) -> tuple[str, str]:
         name, given = syntax.text(node.children[0]), node.child_by_field_name("value")
         value = self.word(given, scope) if given else ""
         known = len(value) <= syntax.MAX_WORD and node.children[1].type == "="
         return name, value if known else UNKNOWN
 
-    def words(self, nodes: Sequence["Node"], scope: _Scope) -> list[str]:
+    def words(self, nodes: Sequence["Node"], scope: Scope) -> list[str]:
         found = []
         for node in nodes:
             word = self.word(node, scope)
@@ -256,7 +236,7 @@ class _Walker:
                 found += syntax.alternatives(word) if kind == "concatenation" else [word]
         return found
 
-    def word(self, node: "Node", scope: _Scope) -> str:
+    def word(self, node: "Node", scope: Scope) -> str:
         self.check_time()
         word = syntax.value(node, lambda part: self.expand(part, scope))
         if word.startswith("~") and syntax.text(node).startswith("~"):
@@ -264,7 +244,7 @@ class _Walker:
             return (scope.variables.get("HOME", UNKNOWN) if user == "~" else UNKNOWN) + slash + rest
         return word
 
-    def expand(self, node: "Node", scope: _Scope) -> str:
+    def expand(self, node: "Node", scope: Scope) -> str:
         self.check_time()
         source = syntax.text(node).strip()
         name = source.removeprefix("$").removeprefix("{").removesuffix("}")
@@ -279,21 +259,15 @@ class _Walker:
         return UNKNOWN
 
 
-def _positional(words: Sequence[str]) -> dict[str, str]:
-    return {str(index): words[index] if index < len(words) else UNKNOWN for index in range(10)}
+def _holds_list(stage: "Node") -> bool:
+    """The grammar reads `cd a && b 2>&1 | c` as if all before the `|` were one stage. The `cd` is not."""
+    while stage.type in ("redirected_statement", "pipeline") and stage.named_children:
+        stage = stage.named_children[0]
+    return stage.type == "list"
 
 
-def _change_folder(command: Command, scope: _Scope) -> None:
-    before = scope.cwd
-    operands = Arguments(command.words[1:]).operands
-    if command.name == "popd":
-        scope.cwd = scope.stack.pop() if scope.stack else None
-    elif operands == ["-"]:
-        scope.cwd = commands.enter(before, scope.variables.get("OLDPWD", UNKNOWN))
-    elif operands or command.name == "cd":
-        scope.cwd = commands.enter(before, operands[0] if operands else scope.variables.get("HOME", UNKNOWN))
-    else:
-        scope.cwd = None
-    if command.name == "pushd":
-        scope.stack.append(before)
-    scope.variables["OLDPWD"] = before or UNKNOWN
+def _printed(command: Command) -> str:
+    """The command's output, if it only passes text on."""
+    if command.name in ("echo", "printf"):
+        return " ".join(command.words[1:]).replace("\\n", "\n")
+    return command.stdin if command.words == ["cat"] else ""

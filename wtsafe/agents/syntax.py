@@ -2,6 +2,7 @@
 
 import functools
 import importlib.machinery
+import itertools
 import re
 import time
 from collections.abc import Callable
@@ -16,31 +17,59 @@ UNKNOWN = "\0"
 MAX_WORD = 1 << 16
 
 _CHUNK = 1 << 12
+_ONE_LINE = ("command", "declaration_command", "file_redirect", "redirected_statement")
 
 
 def parse(script: str, deadline: float) -> list["Node"]:
     """The script's top-level statements, as far as they could be read by `deadline`."""
+    source = script.encode(errors="replace")
+    statements = _parse(source, deadline)
+    # After a pipeline of three or more, the grammar may take the next line for more arguments.
+    while source.count(b"|") > 1 and (ends := _missed_ends(source, statements, deadline)):
+        bounds = itertools.pairwise([0, *sorted(ends), len(source)])
+        source = b";".join(source[start:end] for start, end in bounds)
+        statements = _parse(source, deadline)
+    return statements
+
+
+def _missed_ends(source: bytes, statements: list["Node"], deadline: float) -> set[int]:
+    """Where a line ends in the middle of what was read as one command."""
+    ends, pending = set(), list(statements)
+    while pending:
+        if time.process_time() > deadline:
+            return set()
+        node = pending.pop()
+        children = [child for child in node.children if child.type != "comment"]
+        pending += children
+        for left, right in itertools.pairwise(children) if node.type in _ONE_LINE else ():
+            gap = source[left.end_byte : right.start_byte].replace(b"\\\n", b"")
+            if b"\n" in gap and left.type != "heredoc_redirect" and not node.has_error:
+                ends.add(left.end_byte)
+    return ends
+
+
+def _parse(source: bytes, deadline: float) -> list["Node"]:
     import tree_sitter
 
     parser = tree_sitter.Parser(_language())
-    source = script.encode(errors="replace")
     end = len(source)
     reached = 0
 
     def read(offset: int, _: object) -> bytes:
         nonlocal end, reached
-        if time.monotonic() > deadline:
+        if time.process_time() > deadline:
             end = min(end, reached)
         reached = max(reached, offset + _CHUNK)
         return source[offset : min(offset + _CHUNK, end)]
 
     if end <= _CHUNK:
         return parser.parse(source).root_node.children
-    statements = parser.parse(read).root_node.children
+    tree = parser.parse(read)
     if end == len(source):
-        return statements
+        # This reuses the tree, whose nodes would otherwise fetch their text through `read`, slowly.
+        return parser.parse(source, tree).root_node.children
     # The last one may have been cut short, and would then mean something else.
-    return statements[:-1]
+    return tree.root_node.children[:-1]
 
 
 def text(node: "Node") -> str:

@@ -12,10 +12,11 @@ from wtsafe.project import Project
 Tool = Literal["claude", "codex", "gemini", "cursor", "opencode", "conductor"]
 
 CLAUDE_FILE = ".claude/settings.local.json"
+_CLAUDE_TOOLS = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
 
 EVENTS = {
     "claude": [
-        Wanted("PreToolUse", "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit|Agent|Task", 10),
+        Wanted("PreToolUse", f"{_CLAUDE_TOOLS}|Agent|Task", 10),
         Wanted("PostToolUse", "Agent|Task", 10),
         Wanted("SessionStart", "", 10),
         Wanted("SubagentStart", "", 30),
@@ -34,6 +35,9 @@ EVENTS = {
     ],
     "opencode": [Wanted("tool.execute.before", "", 10)],
 }
+
+# In the user's settings they act in every repository, so these leave Claude Code's worktrees to it.
+CLAUDE_USER_EVENTS = [Wanted("PreToolUse", _CLAUDE_TOOLS, 10), Wanted("SessionStart", "", 10)]
 
 _ADOPT = {
     "codex": (
@@ -73,6 +77,11 @@ def user_file(tool: str) -> Path:
     }[tool]
 
 
+def hidden_from_trees(project: Project) -> bool:
+    """From a worktree, Claude Code looks for the main checkout's settings only beside a `.git` folder."""
+    return project.shared is None or project.shared.root / ".git" != project.repo.common_dir
+
+
 def next_steps(tool: str, project: Project | None) -> list[str]:
     """What wtsafe can't, or shouldn't, do for the user."""
     steps = []
@@ -94,4 +103,9 @@ def next_steps(tool: str, project: Project | None) -> list[str]:
         steps = ["Restart any session that is running, so that it reads the new settings."]
     if tool == "claude":
         steps += ["Start agents with `claude --worktree BRANCH`. Sub-agents get their own trees unasked."]
+    if tool == "claude" and project and hidden_from_trees(project):
+        steps += [
+            f"In this layout, a session started in a tree doesn't read {CLAUDE_FILE}. Your own settings\n"
+            "guard it. For its sub-agents to get trees too, name that file in .worktreeinclude."
+        ]
     return steps + ([_ADOPT[tool]] if tool in _ADOPT else [])
