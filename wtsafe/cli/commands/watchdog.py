@@ -7,6 +7,7 @@ import typer
 
 from wtsafe import config
 from wtsafe.cli import options, output
+from wtsafe.model import count
 from wtsafe.ops.watchdog.install import SchedulerName, watchdog_install, watchdog_uninstall
 from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
 from wtsafe.ops.watchdog.status import WatchdogStatus, watchdog_pause, watchdog_status
@@ -96,7 +97,7 @@ def uninstall(repo: options.Repo = None, as_json: options.Json = False) -> None:
 
 def _pass_lines(result: Pass) -> Iterator[str]:
     for one in result.repositories:
-        trees = f"{one.trees} tree{'s' * (one.trees != 1)}"
+        trees = count(one.trees, "tree")
         examined = (
             f"the shared checkout and {trees}" if one.shared else f"{trees} (there is no shared checkout)"
         )

@@ -9,7 +9,7 @@ from wtsafe import layout
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
-from wtsafe.model import Record
+from wtsafe.model import Record, some
 from wtsafe.ops.watchdog import moves
 from wtsafe.ops.watchdog.memory import Memory
 from wtsafe.project import Project
@@ -59,13 +59,12 @@ def in_shared(project: Project, shared: Checkout, memory: Memory) -> Finding | N
     # A second look, because a pull or a landing changes the files an instant before the branch.
     if (edited := _edits(shared.root)) and (edited := edited & _edits(shared.root)):
         names = sorted(edited)
-        more = f", and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
         return Finding(
             kind="edits",
             path=shared.root,
             branch=branch,
             files=tuple(names[:_MAX_PATHS]),
-            message=f"{where} has uncommitted changes: {', '.join(names[:_NAMED])}{more}.",
+            message=f"{where} has uncommitted changes: {some(names, _NAMED)}.",
             hint=f"Move them to a tree:  {enter_command(project, 'create', 'my-branch', '--carry')}",
         )
     return None

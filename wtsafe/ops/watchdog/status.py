@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wtsafe import config, events, notify
 from wtsafe.errors import UsageError
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Progress, Record, Reporter, count
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.project import Project, RepoPath, operation
 
@@ -70,7 +70,7 @@ def health(project: Project, *, schedule_lost: bool = False) -> WatchdogStatus:
         problems.append(f"the last pass failed: {memory.last_error}")
     if memory.unsent:
         problems.append(
-            f"{len(memory.unsent)} alert(s) could not be sent. `{project.command('watchdog', 'run')}` says why."
+            f"{count(len(memory.unsent), 'alert')} could not be sent. `{project.command('watchdog', 'run')}` says why."
         )
     return WatchdogStatus(
         scheduler=memory.scheduler or None,
