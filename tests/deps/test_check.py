@@ -132,8 +132,8 @@ def test_venv_that_points_at_another_tree_or_has_another_version(tmp_path):
 def test_exit_codes_and_counts(shop, repo):
     repo.commit(npm_files())
     nothing = repo.wtsafe("deps", "check", check=False)
-    assert nothing.returncode == 4 and "files 0" in nothing.stdout and "has no node_modules" in nothing.stderr
-    assert "packages 4" in Repo(shop / "lib").wtsafe("deps", "check").stdout
+    assert nothing.returncode == 4 and "0 files" in nothing.stdout and "has no node_modules" in nothing.stderr
+    assert "4 packages" in Repo(shop / "lib").wtsafe("deps", "check").stdout
     shop.write(EDITS)
     found = run("wtsafe", "deps", "check", shop / "node_modules", "--json", check=False)
     assert found.returncode == 1 and json.loads(found.stdout)["verdict"] == "problems"

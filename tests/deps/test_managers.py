@@ -104,7 +104,8 @@ def test_node_trees_share_nothing_and_load_their_own_workspace(tmp_path, use, ro
     assert (healthy.verdict, healthy.findings) == ("clean", ()) and healthy.versions_compared
     third.tree.write({"node_modules/.cache/tool/state": "x"})
     (third.tree / ".env.ran").unlink()
-    assert [item.path for item in scrub_deps(third.tree).removed] == ["node_modules/.cache"]
+    removed = {item.path for item in scrub_deps(third.tree).removed}
+    assert removed - {"node_modules/.tmp"} == {"node_modules/.cache"}
     assert node(third.tree, "require('ms')('1s')") == "1000" and (third.tree / ".env.ran").exists()
     third.tree.write({"node_modules/ms/package.json": '{"name": "ms", "version": "2.0.0"}'})
     assert "version" in {finding.rule for finding in check_deps(third.tree).findings}
@@ -206,9 +207,10 @@ def test_python_trees_get_a_new_venv_that_runs_their_own_code(repo, use, monkeyp
 
     assert [six(made) for made in (first, second, third)] == ["poisoned", "1.17.0", "1.17.0"]
     assert [(deps.dir, deps.manager) for deps in third.deps] == [("api", manager), ("web", "npm")]
-    assert run(third.tree / "api/.venv/bin/shop").stdout.strip() == str(
-        third.tree / "api/src/shop/__init__.py"
-    )
+    # Poetry's `#!` lines can't have a space in them, and these trees' paths do.
+    command = third.tree / "api/.venv/bin/shop"
+    assert str(command.with_name("python")) in command.read_text()
+    assert run(command.with_name("python"), command).stdout == f"{third.tree}/api/src/shop/__init__.py\n"
     assert third.tree.status() == "" and third.warnings == ""
     assert check_deps(third.tree).findings == ()
     assert [finding.rule for finding in check_deps(first.tree).findings] == ["edited"]

@@ -100,16 +100,19 @@ def test_missing_manager_names_the_way_in(shop, tmp_path, monkeypatch):
 
 def test_scripts_can_be_turned_off_by_flag_or_by_npmrc(tmp_path):
     noisy = package("noisy", scripts={"postinstall": "touch built"})
-    yard = Yard(npm_repo(tmp_path / "shop", {"noisy": noisy}, scripts={"prepare": "touch ran"}))
+    members = {"lib": package("lib", scripts={"postinstall": "touch ../.env.member"})}
+    yard = Yard(
+        npm_repo(tmp_path / "shop", {"noisy": noisy}, members=members, scripts={"prepare": "touch ran"})
+    )
 
     def ran(made):
-        return [(made.tree / name).exists() for name in ("node_modules/noisy/built", "ran")]
+        return {(made.tree / name).exists() for name in ("node_modules/noisy/built", "ran", ".env.member")}
 
     normal, quiet = yard.provide(), yard.provide(scripts=False)
-    assert ran(normal) == [True, True] and "git doesn't ignore: ran" in normal.warnings
-    assert ran(quiet) == [False, False] and quiet.deps[0].key != normal.deps[0].key
-    yard.repo.commit({".npmrc": "ignore-scripts=true\n"})
-    assert ran(yard.provide()) == [False, False]
+    assert ran(normal) == {True} and "git doesn't ignore: ran" in normal.warnings
+    assert ran(quiet) == {False} and quiet.deps[0].key != normal.deps[0].key
+    yard.repo.commit({".npmrc": b"# caf\xe9\r\nignore-scripts=true\r\n"})
+    assert ran(yard.provide()) == {False}
 
 
 def test_linked_node_modules_is_replaced_and_its_target_kept(shop):

@@ -127,3 +127,21 @@ def test_web_app_from_the_store_or_a_spare_is_what_npm_ci_makes(tmp_path):
     assert [one.methods for one in made] == [["store"], ["spare"]] and len(expected) > 25_000
     for one in made:
         assert contents(one.tree / "node_modules") == expected
+
+
+def test_install_that_lost_an_optional_native_package_is_not_stored(tmp_path):
+    shop = npm_repo(tmp_path / "shop", optionalDependencies={"native": "file:native.tgz"})
+    system, cpu = run("node", "-p", "process.platform + ' ' + process.arch").stdout.split()
+    lockfile = json.loads((shop / "package-lock.json").read_text())
+    native = {
+        "version": "1.0.0",
+        "resolved": "file:native.tgz",
+        "optional": True,
+        "os": [system],
+        "cpu": [cpu],
+    }
+    lockfile["packages"]["node_modules/native"] = native
+    shop.commit({"package-lock.json": json.dumps(lockfile), "native.tgz": tarball(package("native"))[:60]})
+    yard = Yard(shop)
+    assert "npm left out node_modules/native" in yard.provide().warnings
+    assert store.entries(yard.storage) == []

@@ -205,3 +205,12 @@ def test_version_1_entry_can_be_read(tmp_path):
     label, (listing, _) = store.read_label(entry), store.read_manifest(entry)
     assert (label.folders, label.unbuilt) == (("node_modules",), ("node_modules/greet",))
     assert listing[1].path == b"node_modules/greet" and listing[1].files[0][:3] == (b"index.js", 32, 0o100644)
+
+
+def test_fill_rebuilds_a_damaged_entry_and_leaves_its_checkout_bare(yard):
+    yard.provide()
+    entry, checkout = yard.entry(), yard.checkout()
+    (entry.path / "files/node_modules/greet/index.js").write_text("x")
+    assert provision.fill(checkout.path, yard.options(), Reporter()) == (entry.key,)
+    assert not (checkout / "node_modules").exists()
+    assert loads(entry.path / "files", "greet") == "greet 1.0.0"

@@ -8,7 +8,7 @@ from typing import Literal
 from wtsafe import layout
 from wtsafe.deps import edits, folders, links, npmlock, pins, projects, survey, toolstate, venvs
 from wtsafe.deps.projects import Subproject
-from wtsafe.model import Record
+from wtsafe.model import Record, count
 from wtsafe.system import files
 
 Rule = Literal["hard_link", "symlink", "parent_modules", "version", "edited", "foreign_venv", "tool_state"]
@@ -82,7 +82,9 @@ def locate(path: Path) -> tuple[Path, Path]:
 def _link_findings(installs: list[str], linked: links.Links) -> Iterator[Finding]:
     for name in installs:
         if shared := [path for path in linked.hard if path.startswith(f"{name}/")]:
-            message = f"has {len(shared)} files hard-linked outside the checkout, such as {shared[0]}"
+            message = (
+                f"has {count(len(shared), 'file')} hard-linked outside the checkout, such as {shared[0]}"
+            )
             yield Finding("hard_link", name, message, f"An edit in one place changes both. {_REINSTALL}")
     for path, target in linked.symbolic.items():
         fix = "Install a copy in its place, or move what it links to into the repository."
@@ -144,7 +146,11 @@ class _Tally:
                 if how := self._against_pins(project, allowed, name, version):
                     self.findings.append(Finding("version", self._shown(path), how, _REINSTALL))
         if self.contents:
-            edited = edits.in_venv([path / "RECORD" for path in installed if (path / "RECORD").is_file()])
+            # Distributors patch the tools that they seed a venv with, and leave the digests as they were.
+            records = (
+                path / "RECORD" for path in installed if not path.name.startswith(("pip-", "setuptools-"))
+            )
+            edited = edits.in_venv([record for record in records if record.is_file()])
             self._edited(edited.verified, [self._shown(Path(path)) for path in edited.paths])
 
     def _node_versions(self, project: Subproject, found: survey.Survey) -> Iterator[tuple[str, str]]:

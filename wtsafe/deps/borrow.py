@@ -6,7 +6,7 @@ from pathlib import Path
 from wtsafe.deps import install, managers, stored, survey
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
-from wtsafe.model import Reporter
+from wtsafe.model import Reporter, some
 from wtsafe.system import copier
 
 _HINT = "Use `--deps install`, or run `npm ci` in the shared checkout on the same lockfile."
@@ -56,10 +56,9 @@ def drop_dead_commands(project: Subproject, found: survey.Survey) -> None:
 
 def _require_match(project: Subproject, top: Path) -> None:
     if wrong := survey.mismatches(project, top):
-        shown = "; ".join(f"{path} {how}" for path, how in wrong[:5])
-        more = f"; and {len(wrong) - 5} more" if len(wrong) > 5 else ""
+        shown = some([f"{path} {how}" for path, how in wrong])
         raise WtsafeError(
             "copy_mismatch",
-            f"the shared checkout's dependencies don't match this branch's lockfile: {shown}{more}.",
+            f"the shared checkout's dependencies don't match this branch's lockfile: {shown}.",
             _HINT,
         )

@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shlex
+import tempfile
 import time
 from collections.abc import Sequence
 
@@ -31,7 +32,7 @@ _ELSEWHERE = (
     "PIP_USER",
     "UV_PROJECT",
 )
-_UNREACHABLE = re.compile(
+_UNREACHABLE = (
     r"(?:error|ERR!) code (ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ECONNRESET|ENETUNREACH|EHOSTUNREACH|ENOTCACHED"
     r"|E\w*TIME(D)?OUT|ERR_SOCKET_TIMEOUT|FETCH_ERROR|E50[234])"
 )
@@ -43,7 +44,7 @@ _ATTEMPTS = 10
 
 class InstallFailed(WtsafeError):
     def __init__(self, project: Subproject, command: Sequence[str], result: process.Finished) -> None:
-        self.unreachable = bool(_UNREACHABLE.search(result.output)) or _GAVE_UP in result.output
+        self.unreachable = bool(re.search(_UNREACHABLE, result.output)) or _GAVE_UP in result.output
         super().__init__(
             "install_failed",
             f"`{shlex.join(command)}` failed in {project.path}:\n{result.tail()}",
@@ -95,22 +96,25 @@ def has_scripts_to_replay(project: Subproject, packages: Sequence[str]) -> bool:
 def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> None:
     if names := sorted(set(map(npmlock.name_of, packages))):
         report.step(f"running the install scripts of {', '.join(names)}")
-        _run(project, ["npm", "rebuild", "--foreground-scripts", "--", *names], report)
+        chosen = ["--", *names] if project.manager is managers.NPM else []
+        _run(project, [*project.manager.rebuild, *chosen], report)
 
 
 def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bool:
     """Run these packages' install scripts, then the project's own. False if there were none."""
     if not has_scripts_to_replay(project, packages):
         return False
-    if project.manager is managers.NPM:
+    versions.locate(project.manager.program, project)
+    if project.manager.rebuild:
         rebuild(project, packages, report)
         if not has_own_scripts(project):
             return True
-    versions.locate(project.manager.program, project)
     for name in project.manager.receipts:
         files.delete(project.path / name)
     report.step(f"running the scripts of the {project}")
-    _run(project, project.manager.replay, report, own_scripts=True)
+    variable = project.manager.cache_variable
+    with tempfile.TemporaryDirectory(prefix="wtsafe-") as cache:
+        _run(project, project.manager.replay, report, {variable: cache} if variable else {}, own_scripts=True)
     return True
 
 
@@ -168,14 +172,13 @@ def _once(
 def _own_scripts_command(project: Subproject) -> Sequence[str]:
     if project.manager is managers.NPM:
         return project.manager.replay
-    script = next((name for name in ("prepare", "postinstall") if _has_script(project, ".", [name])), None)
+    script = next((name for name in ("prepare", "postinstall") if name in project.scripts), None)
     return [project.manager.program, "run", script] if script else ()
 
 
 def _husky_did_nothing(project: Subproject) -> bool:
     """For a `prepare` that hides husky's complaint."""
-    scripts = project.manifest.get("scripts")
-    prepare = str(scripts.get("prepare")) if isinstance(scripts, dict) else ""
+    prepare = str(project.scripts.get("prepare"))
     return (
         project.manager is managers.NPM
         and bool(re.match(r"husky( install)? *[12]?>", prepare))

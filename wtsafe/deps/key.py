@@ -13,9 +13,7 @@ from wtsafe.deps.projects import Subproject
 from wtsafe.layout import Storage
 
 # Yarn sources whose content is outside the lockfile, or is built by a script.
-_YARN_LOCAL = re.compile(
-    r'^"?\S+@(file:|link:|portal:|exec:|\.|/)|^ +resol\w+:? "(\S+@)?git|#commit=', re.MULTILINE
-)
+_YARN_LOCAL = r'(?m)^"?\S+@(file:|link:|portal:|exec:|\.|/)|^ +resol\w+:? "(\S+@)?git|#commit='
 _umask_lock = threading.Lock()
 
 
@@ -33,7 +31,7 @@ def compute(project: Subproject, scripts: bool, storage: Storage) -> str | None:
         projects.digest_files(project.path, _other_inputs(project)),
         _present_bins(project),
         (project.manager.name, project.manager.install, scripts, tools),
-        (sys.platform, system.machine, _libc(), _umask()),
+        (sys.platform, system.machine, libc(), _umask()),
         settings.that_matter(project),
     ]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
@@ -46,10 +44,12 @@ def _is_storable(project: Subproject) -> bool:
     if locked is None:
         plain = project.manager is managers.YARN or settings.yarn_linker(project) == "node-modules"
         return (
-            plain and not project.manifest.get("installConfig") and not _YARN_LOCAL.search(project.lock_text)
+            plain
+            and not project.manifest.get("installConfig")
+            and not re.search(_YARN_LOCAL, project.lock_text)
         )
     # That script runs only when npm itself has changed something.
-    if "dependencies" in (project.manifest.get("scripts") or ()):
+    if "dependencies" in project.scripts:
         return False
     for path, package in locked.items():
         source = package.source
@@ -90,7 +90,7 @@ def _present_bins(project: Subproject) -> list[str]:
     return [name for name in local_bins(project) if os.path.isfile(project.path / name)]
 
 
-def _libc() -> str:
+def libc() -> str:
     with contextlib.suppress(ValueError, OSError):
         return os.confstr("CS_GNU_LIBC_VERSION") or ""
     return ""

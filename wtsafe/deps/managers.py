@@ -20,6 +20,7 @@ class Manager(NamedTuple):
     # Its default is to hard-link its cache, so an edit anywhere may have poisoned the user's. It gets ours.
     cache_variable: str = ""
     storable: bool = False
+    rebuild: Words = ()  # runs packages' install scripts, where `replay` runs only the project's own
     replay: Words = ()  # runs the scripts that a stored or scrubbed install lacks
     receipts: Words = ()  # files that would tell `replay` that there is nothing to do
 
@@ -51,6 +52,7 @@ NPM = Manager(
     no_scripts=("--ignore-scripts",),
     unlocked=("npm", "install", "--no-package-lock", "--no-audit", "--no-fund"),
     storable=True,
+    rebuild=("npm", "rebuild", "--foreground-scripts"),
     replay=("npm", "install", "--offline", "--no-save", "--no-audit", "--no-fund", "--foreground-scripts"),
 )
 YARN = Manager(
@@ -85,7 +87,8 @@ PNPM = Manager(
     install=(*_PNPM, "--frozen-lockfile"),
     no_scripts=("--ignore-scripts", "--ignore-pnpmfile"),
     unlocked=(*_PNPM, "--no-lockfile"),
-    replay=("pnpm", "rebuild", "--recursive", "--config.side-effects-cache=false"),
+    rebuild=("pnpm", "rebuild", "--recursive", "--config.side-effects-cache=false"),
+    replay=(*_PNPM, "--frozen-lockfile", "--prefer-offline", "--config.optimistic-repeat-install=false"),
 )
 BUN = Manager(
     "bun",

@@ -26,6 +26,8 @@ class Locked(msgspec.Struct, frozen=True, rename="camel"):
     dev_optional: bool = False
     extraneous: bool = False
     has_install_script: bool = False
+    os: list[str] | str = ""
+    cpu: list[str] | str = ""
 
     @property
     def source(self) -> str:

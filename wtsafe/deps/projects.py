@@ -50,6 +50,11 @@ class Subproject:
     def manifest(self) -> dict[str, Any]:
         return read_manifest(self.path) if self.manager.language == "node" else {}
 
+    @property
+    def scripts(self) -> dict[str, Any]:
+        declared = self.manifest.get("scripts")
+        return declared if isinstance(declared, dict) else {}
+
     @functools.cached_property
     def lock_text(self) -> str:
         return (files.read_text(self.lockfile, LOCKFILE_BYTES) or "") if self.lockfile else ""

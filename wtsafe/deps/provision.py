@@ -15,7 +15,7 @@ from wtsafe.model import Deps, DepsMethod, DepsMode, Record, Reporter
 from wtsafe.system import files
 
 # A requirement that pip builds by running its code, even when told to take only wheels.
-_RUNS_CODE = re.compile(r"^\s*(-[erc]|--(editable|requirement|no-binary)|[./]|[^#\s-][^#\n]*/)", re.MULTILINE)
+_RUNS_CODE = r"(?m)^\s*(-[erc]|--(editable|requirement|no-binary)|[./]|[^#\s-][^#\n]*/)"
 
 
 class Options(Record, frozen=True):
@@ -39,7 +39,11 @@ def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...
     for project in found:
         if kept := next((deps for deps in options.keep if _is_current(project, deps)), None):
             done.append(Deps(kept.dir, kept.manager, "kept", kept.stamp, kept.key))
-        elif project.manager is managers.PIP and not options.scripts and _RUNS_CODE.search(project.lock_text):
+        elif (
+            project.manager is managers.PIP
+            and not options.scripts
+            and re.search(_RUNS_CODE, project.lock_text)
+        ):
             report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
         else:
             stamp = project.stamp

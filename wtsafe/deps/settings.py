@@ -7,10 +7,9 @@ from pathlib import Path
 
 from wtsafe.deps import managers
 from wtsafe.deps.projects import MANIFEST_BYTES, Subproject
-from wtsafe.system import files
 
 # Credentials, and what changes only how an install is fetched or reported. Anything else may matter.
-_HARMLESS = re.compile(
+_HARMLESS = (
     r"//.*|_.*|.*(auth.*|token|password|proxy|timeout|config)|(fetch|init|logs?)[-.].*"
     r"|audit.*|ca|cache|cafile|cert|color|editor|email|fund|key|loglevel|maxsockets|node-gyp|npm-version"
     r"|offline|prefer-o(ff|n)line|(global-|local-)?prefix|progress|strict-ssl|update-notifier|user-agent|yes"
@@ -35,7 +34,7 @@ def npm(project: Subproject) -> dict[str, str]:
 def that_matter(project: Subproject) -> list[str]:
     """Every setting that may change the installed files. Secrets may be among them: hash, never store."""
     found = [
-        f"{name}={value}" for name, value in sorted(npm(project).items()) if not _HARMLESS.fullmatch(name)
+        f"{name}={value}" for name, value in sorted(npm(project).items()) if not re.fullmatch(_HARMLESS, name)
     ]
     prefixes = (
         "NODE_ENV",
@@ -57,7 +56,7 @@ def yarn(project: Subproject) -> str:
         return ""
     name = ".yarnrc.yml" if project.manager is managers.BERRY else ".yarnrc"
     places = dict.fromkeys([project.path, *project.path.parents, Path.home()])
-    return "\n".join(files.read_text(place / name, MANIFEST_BYTES) or "" for place in places)
+    return "\n".join(line for place in places for line in _lines(place / name))
 
 
 def yarn_linker(project: Subproject) -> str:
@@ -81,10 +80,17 @@ def omitted(project: Subproject) -> set[str]:
     return kinds - set(found.get("include", "").split())
 
 
+def _lines(path: Path) -> list[str]:
+    """The managers take any encoding, and pass over a file that they can't read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return []
+    with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
+        return stream.read(MANIFEST_BYTES).splitlines()
+
+
 def _read_npmrc(path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
-    text = files.read_text(path, MANIFEST_BYTES) if os.path.isfile(path) else None
-    for line in (text or "").splitlines():
+    for line in _lines(path):
         name, has_value, value = (part.strip() for part in re.sub(r"(^|\s)[#;].*", "", line).partition("="))
         value = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), value.strip("\"'"))
         if name.endswith("[]"):

@@ -2,15 +2,17 @@
 
 import contextlib
 import os
+import re
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps import install, key, managers, npmlock, settings, store, survey
+from wtsafe.deps import install, key, managers, npmlock, settings, store, survey, versions
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
-from wtsafe.model import DepsMethod, Reporter
+from wtsafe.model import DepsMethod, Reporter, some
 from wtsafe.system import copier, files, locks
 
 
@@ -52,10 +54,11 @@ def obtain(
 def ensure(project: Subproject, name: str, scripts: bool, storage: Storage, report: Reporter) -> bool:
     """Fill the entry `name` from a throw-away checkout, unless it is there. Says whether it can be used."""
     with _filling(storage, name, report):
-        try:
+        label = None
+        with contextlib.suppress(store.Damaged):
             label = _read_label(storage, name)
-        except store.Damaged:
-            store.set_aside(storage, name, None)
+        if store.verify(storage, name):
+            store.set_aside(storage, name, label)
             label = None
         if label is None:
             clear(project)
@@ -103,7 +106,13 @@ def _fill(
     """Install, running no script that can read the project, and snapshot that. Returns what is unbuilt."""
     scripts = scripts and not settings.ignores_scripts(project)
     at_once = scripts and _only_self_contained_scripts(project)
-    install.install(project, at_once, storage, report)
+    try:
+        install.install(project, at_once, storage, report)
+    except install.InstallFailed as failure:
+        # That script may be what signs in to the registry.
+        if scripts and "preinstall" in project.scripts and not failure.unreachable:
+            raise Unusable from None
+        raise
     found = survey.take(project)
     scripted = install.scripted(project, found.packages) if scripts else []
     built = [path for path in scripted if install.is_self_contained(project, path)]
@@ -117,6 +126,11 @@ def _fill(
         except install.InstallFailed:
             raise Unusable from None
         found = survey.take(project)
+    if lost := _lost_downloads(project, storage):
+        report.warn(
+            f"npm left out {some(lost)}, which this machine should have, so the install is not stored."
+        )
+        return unbuilt
     listing = copier.scan(project.path, found.folders)
     refused = next(_objections(project, found, listing, built), "")
     report.step("filling the store")
@@ -139,6 +153,20 @@ def _only_self_contained_scripts(project: Subproject) -> bool:
     if locked is None or install.has_own_scripts(project) or '"packages"' not in project.lock_text[:1000]:
         return False
     return all(install.is_self_contained(project, path) for path in locked if locked[path].has_install_script)
+
+
+def _lost_downloads(project: Subproject, storage: Storage) -> list[str]:
+    """Native packages are optional, so npm exits 0 when it fails to fetch one. Stored, that would last."""
+    if settings.omitted(project) or {"os", "cpu", "libc"}.intersection(settings.npm(project)):
+        return []
+    cpu = versions.of("node", project, storage).rpartition("-")[2]
+    other_libc = "musl" if key.libc() else "gnu|glibc"
+    return [
+        path
+        for path, locked in (npmlock.packages(project) or {}).items()
+        if (locked.os, locked.cpu) == ([sys.platform], [cpu])
+        and not (re.search(other_libc, path) or os.path.lexists(project.path / path))
+    ]
 
 
 def _objections(

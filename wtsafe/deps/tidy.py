@@ -10,11 +10,9 @@ from wtsafe.deps import links, managers, survey
 from wtsafe.deps.projects import Subproject
 from wtsafe.git.gateway import Git, nul_separated
 from wtsafe.git.repository import Repository
-from wtsafe.model import Reporter
+from wtsafe.model import Reporter, count, some
 
-_BY_PRODUCT = re.compile(
-    r"(\.egg-info/|__pycache__/|(^|/)\.pnp\.[\w.]+|(^|/)\.yarn/(cache/|unplugged/|[\w-]+\.gz)?)$"
-)
+_BY_PRODUCT = r"(\.egg-info/|__pycache__/|(^|/)\.pnp\.[\w.]+|(^|/)\.yarn/(cache/|unplugged/|[\w-]+\.gz)?)$"
 
 
 def outputs(project: Subproject) -> list[str]:
@@ -31,7 +29,9 @@ def check_links(project: Subproject, report: Reporter) -> None:
     for path in found.hard:
         links.unshare(project.tree / path)
     if found.hard:
-        report.info(f"{project.manager.name} made {len(found.hard)} hard links; they are now copies.")
+        report.info(
+            f"{project.manager.name} made {count(len(found.hard), 'hard link')}, now replaced by copies."
+        )
     for path, target in list(found.symbolic.items())[:5]:
         state = "every tree shares" if os.path.exists(target) else "does not exist"
         report.warn(f"{path} links outside the tree, to {target}, which {state}.")
@@ -57,15 +57,14 @@ def report_changes(tree: Path, since: int, report: Reporter) -> None:
     for name in listed:
         if os.path.lexists(tree / name) and os.lstat(tree / name).st_ctime_ns > since:
             changed.append(name)
-    by_products = [name for name in changed if _BY_PRODUCT.search(name)]
+    by_products = [name for name in changed if re.search(_BY_PRODUCT, name)]
     # The rest of .yarn is for patches and plugins, which are committed.
     parts = (
         (f"{name}cache", f"{name}unplugged") if name.endswith(".yarn/") else (name,) for name in by_products
     )
     _exclude(tree, [name for names in parts for name in names if os.path.lexists(tree / name)], report)
     if rest := [name for name in changed if name not in by_products]:
-        more = f" and {len(rest) - 5} more" if len(rest) > 5 else ""
-        report.warn(f"installing changed files that git doesn't ignore: {', '.join(rest[:5])}{more}.")
+        report.warn(f"installing changed files that git doesn't ignore: {some(rest)}.")
 
 
 def _exclude(tree: Path, names: list[str], report: Reporter) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.deps.audit import Audit
+from wtsafe.model import count
 from wtsafe.ops.deps_check import check_deps
 from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
 from wtsafe.ops.deps_sync import sync_deps
@@ -103,8 +104,8 @@ def _audit_lines(result: Audit) -> Iterator[str]:
             yield f"  and {total - _SHOWN} more, which --json lists"
         yield from (f"  Fix: {fix}" for fix in dict.fromkeys(finding.fix for finding in shown))
     yield (
-        f"Examined in {result.path}: files {result.files_examined}, packages {result.packages_examined}, "
-        f"versions compared {result.versions_compared}, contents compared {result.contents_compared}."
+        f"Examined {count(result.files_examined, 'file')} and {count(result.packages_examined, 'package')} "
+        f"in {result.path} (versions compared: {result.versions_compared}, contents: {result.contents_compared})."
     )
     if result.verdict == "inconclusive":
         yield "Inconclusive: there are no installed packages to examine."
@@ -118,7 +119,7 @@ def _scrub_lines(result: Scrubbed) -> Iterator[str]:
         f"{removed} {item.path}" + (f" ({item.tool})" if item.tool else "") for item in result.removed
     )
     yield from (f"{ran} the install scripts of {result.path / folder}" for folder in result.replayed)
-    yield f"Packages kept: {result.packages_kept}. Other entries: {len(result.removed)}."
+    yield f"Kept {count(result.packages_kept, 'package')}; {removed} {count(len(result.removed), 'other item')}."
     if result.mismatches:
         yield from result.mismatches[:_SHOWN]
         yield f"Packages that differ from the lockfile: {len(result.mismatches)}. Run `npm ci`."
