@@ -30,9 +30,11 @@ def drifted(repo):
 def test_carry_lists_what_moved_and_leaves_what_is_the_checkouts_own(repo):
     repo.write({"README.md": "edited\n", ".env": "1", ".wtsafe.toml": "", "src/new": "2"})
     Repo.init(repo / "nested")
+    repo.git("init", "-q", "--bare", "--template=", "bare.git")
     made = create("work", repo=repo, carry=True)
     assert made.carried == ("README.md", "src/new")
-    assert repo.status() == "?? .wtsafe.toml\n?? nested/" and (repo / ".env").exists()
+    assert repo.git("status", "--short") == "?? .wtsafe.toml\n?? bare.git/\n?? nested/"
+    assert (repo / ".env").exists()
     assert sorted(os.listdir(made.path)) == [".git", ".gitignore", "README.md", "src"]
     assert not carry.unfinished(Project.open(repo), "work")
 
@@ -135,6 +137,13 @@ def test_writes_after_the_last_check_are_kept_too(drifted, monkeypatch):
     back = restore(repair.rescue_id, repo=drifted).path
     assert (drifted / "README.md").read_text() == "written anew\n"
     assert ((back / "README.md").read_text(), (back / "new").read_text()) == ("edited\n", "1late\n")
+
+
+def test_a_file_that_stays_open_follows_the_carry(repo):
+    with open(repo / "log", "w") as log:
+        tree = new_tree(repo, carry=True)
+        log.write("late")
+    assert (tree / "log").read_text() == "late"
 
 
 def test_a_sparse_shared_checkout_stays_sparse(repo):

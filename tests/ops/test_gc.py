@@ -83,6 +83,20 @@ def test_a_finished_agents_tree_goes_and_its_branch_stays(repo):
     assert verdicts(repo)["work"].startswith("removed") and repo.head("work") == commit
 
 
+def test_a_nested_tree_goes_with_the_outer_one_once_its_work_has_landed(repo):
+    repo.commit({".gitignore": "api/\n"})
+    api = Repo.init(repo / "api")
+    outer = new_tree(repo, nested=["api"])
+    inner = Repo(outer / "api")
+    inner.commit({"a": "1"})
+    age(outer), age(inner)
+    assert verdicts(repo)["work"] == "kept: nested work has not landed"
+    api.git("merge", "-q", "work")
+    assert "goes with that" in verdicts(api)["work"]
+    gc(repo=repo)
+    assert not repo.worktrees() and not api.worktrees()
+
+
 def test_a_squash_is_seen_after_the_same_lines_have_changed_again(repo):
     a, b = new_tree(repo, "a"), new_tree(repo, "b")
     for name, tree in (("a", a), ("b", b)):

@@ -316,7 +316,7 @@ def test_nothing_is_removed_if_the_rescue_fails(repo, blocked):
     before = fingerprint(tree)
     obstacle = repo / ".git/refs/wtsafe" if blocked == "ref" else Project.open(repo).storage.archives
     obstacle.write_text(repo.head() + "\n")
-    with pytest.raises(WtsafeError):
+    with pytest.raises(WtsafeError, match="was not removed"):
         remove_one(repo, force=True)
     assert fingerprint(tree) == before
     assert [entry.phase for entry in Project.open(repo).entries()] == ["ready"]

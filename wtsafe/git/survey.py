@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.git import plumbing, worktrees
 from wtsafe.git.gateway import Git, GitError, nul_separated
 from wtsafe.git.plumbing import GITLINK, Entries
@@ -90,6 +91,12 @@ def flagged(git: Git) -> dict[str, str]:
 def _look(found: Survey, rules: list[str], leave: tuple[str, ...]) -> None:
     others = found.git.fields("ls-files", "-z", "--others", "--exclude-standard")
     untracked = {path for path in others if _storable(found.root, path) and path not in leave}
+    # Git takes a bare repository for so many files.
+    tops = (path.removesuffix("HEAD") for path in untracked if path.endswith("/HEAD"))
+    bare = tuple(
+        top for top in tops if layout.checkout_at(found.root / top) and (found.root / top / "refs").is_dir()
+    )
+    untracked = {path for path in untracked if not path.startswith(bare)}
     untracked -= _ignored_on(found, rules, sorted(untracked))
     _walk(found, untracked | found.index.keys())
     flags = flagged(found.git)
@@ -112,7 +119,8 @@ def _storable(root: Path, path: str) -> bool:
 
 
 def _walk(found: Survey, known: set[str]) -> None:
-    folders = {folder for path in known for folder in mover.parents(path)}
+    innermost = {path.rpartition("/")[0] for path in known}
+    folders = {folder for path in innermost for folder in mover.parents(f"{path}/")}
     probe = found.scratch / "probe"
     probe.mkdir()
     usual = probe.stat().st_mode & 0o777  # reading the umask would mean changing it, under other threads

@@ -5,6 +5,7 @@ import json
 from wtsafe.errors import newer_format
 from wtsafe.model import Record, Reporter
 from wtsafe.ops import evacuate, rescue
+from wtsafe.ops.journal import VERSION
 from wtsafe.project import Project
 from wtsafe.system import files
 
@@ -52,7 +53,7 @@ def _taken(project: Project, branch: str) -> tuple[str, list[str]]:
             data = json.loads(note.read_text())
         except (FileNotFoundError, ValueError):
             continue
-        if data["version"] > evacuate.VERSION:
+        if data["version"] > VERSION:
             raise newer_format(note, data["version"])
         if data["branch"] == branch and not note.name.startswith("."):
             return note.name, data["paths"]

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import events, registry
+from wtsafe import errors, events, registry
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.git.survey import Survey, survey
-from wtsafe.model import Entry, Record, Reporter, Worktree
+from wtsafe.model import Entry, Record, Reporter, Worktree, count, some
 from wtsafe.ops import checkout, landed, leases, leftovers, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.project import Project, label
@@ -81,10 +81,13 @@ def dismantle(
     if worktree:
         try:
             _save(project, entry, worktree, reason, thorough, report)
-        except (WtsafeError, OSError):
+        except (WtsafeError, OSError) as error:
             with contextlib.suppress(WtsafeError, OSError):
                 _undo(project, entry, before, worktree)
-            raise
+            cause = errors.from_os_error(error) if isinstance(error, OSError) else error
+            where = f"is in {aside} for now" if aside.exists() else "was not removed"
+            message = f"the tree of {label(entry)} could not be rescued, and {where}: {cause.message}"
+            raise WtsafeError(cause.code, message, cause.hint) from error
     elif aside.exists():
         report.warn(f"git no longer knows the tree of {label(entry)}, so its files were left in {aside}")
     record = rescue.find(project, entry.rescue)
@@ -133,7 +136,7 @@ def _save(
     workers = workers_in(aside, "open files")
     with survey(project.repo, worktree.git_dir, aside, landed.targets(project)) as found:
         left = leftovers.sift(found, project.shared.root if project.shared else None)
-        holds = [rescue.count(len(left.unique), "ignored or nested item")] if left.unique else []
+        holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
         if workers:
             holds.append("the whole folder, which was in use")
         elif thorough and not holds and not found.dirty and (left.minor or found.modes):
@@ -150,7 +153,7 @@ def _save(
         os.rename(aside, saved)
     if record:
         if left.unique:
-            report.info(f"archived from {label(entry)}: {rescue.some(left.unique, 10)}")
+            report.info(f"archived from {label(entry)}: {some(left.unique, 10)}")
         (store / ".git").unlink(missing_ok=True)
         for name in left.rebuildable:
             if os.path.lexists(store / name):
@@ -176,9 +179,9 @@ def _rescue(
     operation = worktrees.operation(admin)
     inner = inner_trees(admin)
     candidates = {
-        rescue.count(changed, "changed file"): changed,
+        count(changed, "changed file"): changed,
         "staged changes": found.staged,
-        f"{rescue.count(len(stranded), 'commit')} on no branch": stranded,
+        f"{count(len(stranded), 'commit')} on no branch": stranded,
         f"an unfinished {operation}": operation,
         "submodule commits": history.submodules_with_commits(admin),
         "work in nested trees": any(_has_rescue(tree) for tree in inner),

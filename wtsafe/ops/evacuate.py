@@ -15,18 +15,18 @@ from typing import Literal
 import msgspec
 
 from wtsafe import events, layout
-from wtsafe.errors import Refused, WtsafeError, newer_format
+from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import history, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.git.plumbing import GITLINK, Entries
+from wtsafe.git.plumbing import GITLINK
 from wtsafe.git.survey import Survey, survey
 from wtsafe.layout import Checkout
-from wtsafe.model import Record, Reporter
+from wtsafe.model import Record, Reporter, count, some
 from wtsafe.ops import landed, rescue, swap
+from wtsafe.ops.journal import VERSION, Journal, close, write
+from wtsafe.ops.journal import pending as pending
 from wtsafe.project import Project
 from wtsafe.system import files, locks, mover
-
-VERSION = 1
 
 
 class Repair(Record, frozen=True):
@@ -36,23 +36,6 @@ class Repair(Record, frozen=True):
     rescue_id: str = ""
     restore_command: str = ""
     paths: tuple[str, ...] = ()
-
-
-class Journal(msgspec.Struct, kw_only=True):
-    version: int = VERSION
-    stage: Literal["out", "in"] = "out"
-    reason: Literal["carry", "watchdog"]
-    branch: str  # the rescue's
-    rescue: str = ""
-    paths: list[str] = []  # the uncommitted ones
-    head: str
-    on: str
-    target: str
-    target_branch: str  # empty to detach
-    outgoing: dict[str, str] = {}  # each file to take out, with the ID of its bytes
-    incoming: list[str] = []
-    before: Entries = {}  # the index entries that change
-    after: Entries = {}
 
 
 def put_back(project: Project, report: Reporter) -> Repair:
@@ -98,23 +81,6 @@ def require_shared(project: Project) -> Checkout:
     return project.shared
 
 
-def pending(project: Project) -> Journal | None:
-    path = _journal_file(project)
-    try:
-        data = json.loads(path.read_text())
-        if data["version"] > VERSION:
-            raise newer_format(path, data["version"])
-        return msgspec.convert(data, Journal)
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
-        raise WtsafeError(
-            "bad_journal",
-            f"{path} is damaged, so an interrupted carry or repair can't be finished.",
-            f"Delete it. The work is in the latest rescue:  {project.command('restore')}",
-        ) from None
-
-
 def settle(project: Project, report: Reporter) -> Journal | None:
     """Undo or finish what a killed caller began. Returns its journal if it was finished."""
     with lock(project, report):
@@ -158,17 +124,17 @@ def evacuate(
             return journal
         stranded = history.stranded(project.git, [found.head]) if target and found.head else []
         journal.rescue = rescue.new_id() if journal.paths or stranded else ""
-        _write(project, journal)
+        write(project, journal)
         try:
             blobs = _save(project, journal, found, len(stranded)) if journal.rescue else {}
             swap.prepare(shared, found, journal.target, journal.incoming)
             journal.outgoing = {
                 path: blobs.get(path) or swap.unchanged_id(found, path) for path in journal.outgoing
             }
-            _write(project, journal)
+            write(project, journal)
             swap.take_out(shared, journal.outgoing)
             _check_git_unchanged(shared, found)
-            _write(project, msgspec.structs.replace(journal, stage="in"))
+            write(project, msgspec.structs.replace(journal, stage="in"))
         except (WtsafeError, OSError):
             with contextlib.suppress(WtsafeError, OSError):
                 _undo(project, journal, report)
@@ -233,14 +199,14 @@ def _plan(journal: Journal, found: Survey, fold: bool) -> None:
     if blocked := swap.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
         raise Refused(
             "would_overwrite",
-            f"putting the shared checkout back would overwrite what git doesn't hold: {rescue.some(blocked)}.",
+            f"putting the shared checkout back would overwrite what git doesn't hold: {some(blocked)}.",
             "Nothing was changed. Move that out of the way, then run the command again.",
         )
 
 
 def _save(project: Project, journal: Journal, found: Survey, stranded: int) -> dict[str, str]:
-    holds = [rescue.count(len(journal.paths), "changed file")] if journal.paths else []
-    holds += [f"{rescue.count(stranded, 'commit')} on no branch"] if stranded else []
+    holds = [count(len(journal.paths), "changed file")] if journal.paths else []
+    holds += [f"{count(stranded, 'commit')} on no branch"] if stranded else []
     details = {"branch": journal.branch, "tip": found.head, "path": str(found.root), "holds": tuple(holds)}
     return rescue.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
 
@@ -264,7 +230,7 @@ def _undo(project: Project, journal: Journal, report: Reporter) -> None:
     elif journal.rescue and project.repo.commit(rescue.PREFIX + journal.rescue):
         rescue.forget(project, journal.rescue)
     swap.clear(shared)
-    _journal_file(project).unlink()
+    close(project)
 
 
 def _finish(project: Project, journal: Journal, report: Reporter) -> None:
@@ -272,7 +238,7 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
     git = plumbing.aimed(shared.git_dir, shared.root)
     ours = _head(shared) == (journal.head, journal.on)
     if occupied := swap.bring_in(shared, journal.outgoing, journal.incoming):
-        report.warn(f"written in the shared checkout meanwhile, and left as it is: {rescue.some(occupied)}")
+        report.warn(f"written in the shared checkout meanwhile, and left as it is: {some(occupied)}")
     swap.change_index(shared, journal.before, journal.after, len(journal.target))
     for path, lines in journal.after.items():
         if lines and lines[0].startswith(GITLINK):
@@ -282,15 +248,17 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
         _move_head(project, git, journal)
     if (shared.git_dir / "info/sparse-checkout").exists():
         Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
-    if late := swap.written_since(shared, journal.outgoing):
-        _keep_aside(project, journal, late, "written through an open file as it left the checkout", report)
+    # In this order: a file that nobody has open can't change any more.
+    held = swap.still_open(shared, journal.outgoing) if journal.rescue else {}
+    if late := held | swap.written_since(shared, journal.outgoing):
+        _keep_aside(project, journal, late, "open in some process as it left the checkout", report)
     if journal.rescue and (record := rescue.find(project, journal.rescue)):
         if journal.reason == "carry":
             note = json.dumps({"version": VERSION, "branch": journal.branch, "paths": journal.paths})
             files.write_atomic(rescue.carry_note(project, record.id), note)
         rescue.announce(project, record)
     swap.clear(shared)
-    _journal_file(project).unlink()
+    close(project)
 
 
 def _move_head(project: Project, git: Git, journal: Journal) -> None:
@@ -315,13 +283,9 @@ def _keep_aside(
     for name, path in taken.items():
         if not os.path.lexists(folder / name):
             mover.transfer(path, folder / name)
-    report.warn(f"{rescue.some(list(taken))}: {why}; that version is in {folder}")
+    report.warn(f"{some(list(taken))}: {why}; that version is in {folder}")
+    if journal.rescue and (record := rescue.find(project, journal.rescue)):
+        report.warn(
+            f"it belongs to a rescue, which is {record.kept}:  {rescue.restore_command(project, record.id)}"
+        )
     events.append(project.state, "kept_aside", folder=folder, paths=list(taken)[:50])
-
-
-def _write(project: Project, journal: Journal) -> None:
-    files.write_atomic(_journal_file(project), json.dumps(msgspec.to_builtins(journal)), durable=True)
-
-
-def _journal_file(project: Project) -> Path:
-    return project.state.dir / "evacuation.json"

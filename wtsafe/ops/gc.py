@@ -12,7 +12,7 @@ from wtsafe import config, errors, events, layout, registry
 from wtsafe.deps import store
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
-from wtsafe.ops import dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
+from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
 from wtsafe.project import Project, RepoPath, label, operation
 from wtsafe.system import files, locks, trash
 
@@ -128,6 +128,9 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
     worktree = project.worktree(entry)
     if worktree is None:
         return not os.path.lexists(entry.path), "git no longer has the worktree"
+    around = layout.find_checkout(worktree.path.parent)
+    if around and registry.entry_in(around.git_dir):
+        return False, f"it is part of the tree {around.root}, and goes with that"
     nested = remove.check_all(project, entry, worktree, False, "", True, caller_too=True)
     if idle is None and not entry.idle:
         states = [_work(project, entry), *(_work(tree.project, tree.entry) for tree in nested)]
@@ -237,6 +240,7 @@ def _debris(project: Project, dry_run: bool) -> Iterator[Decision]:
         yield _gone("debris", str(path), "a killed command left this scratch tree", size, dry_run)
     folders: list[tuple[Kind, Path, str]] = [
         *(("debris", path, "a damaged or unfinished store entry") for path in store.debris(project.storage)),
+        *(("debris", path, "a killed create left it") for path in checkout.abandoned_stagings(project)),
         *(("spare", path, "no create would claim it") for path in spares.stale(project)),
     ]
     for kind, path, reason in folders:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wtsafe import layout
 from wtsafe.deps.folders import is_dependency_folder, is_venv
 from wtsafe.git import plumbing
-from wtsafe.git.survey import Survey
+from wtsafe.git.survey import Survey, flagged
 from wtsafe.system import files, mover
 
 _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
@@ -89,7 +89,7 @@ def _untouched_submodule(path: Path, commit: str) -> bool:
         return False
     git = plumbing.aimed(checkout.git_dir, path)
     status = ("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=all")
-    if git.maybe("rev-parse", "HEAD") != commit or git.maybe(*status) != "":
+    if git.maybe("rev-parse", "HEAD") != commit or git.maybe(*status) != "" or flagged(git):
         return False
     inner = {
         p: lines[0].split()

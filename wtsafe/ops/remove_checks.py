@@ -9,8 +9,8 @@ from wtsafe import layout, registry
 from wtsafe.errors import Refused
 from wtsafe.git import status, survey
 from wtsafe.git.gateway import Git
-from wtsafe.model import Entry, Worktree
-from wtsafe.ops import dismantle, leftovers, rescue
+from wtsafe.model import Entry, Worktree, some
+from wtsafe.ops import dismantle, leftovers
 from wtsafe.project import Project, label
 from wtsafe.system import busy
 
@@ -43,9 +43,7 @@ def check(project: Project, entry: Entry, worktree: Worktree, nested: list[Neste
             "operation_in_progress", f"the tree of {name} has a {worktree.operation} in progress.", hint
         )
     if paths := _uncommitted(project, worktree, nested):
-        raise Refused(
-            "uncommitted_work", f"the tree of {name} has uncommitted work: {rescue.some(paths)}.", hint
-        )
+        raise Refused("uncommitted_work", f"the tree of {name} has uncommitted work: {some(paths)}.", hint)
     if workers := dismantle.workers_in(path, "counted" if caller_too else "ignored"):
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 

@@ -166,14 +166,6 @@ def restore_command(project: Project, rescue_id: str) -> str:
     return project.enter_command("restore", rescue_id)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def some(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> None:
     """Turn a fresh checkout into the one that was rescued. Repeatable."""
     from wtsafe.ops import rescue_unpack

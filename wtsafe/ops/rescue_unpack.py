@@ -9,7 +9,7 @@ from wtsafe import layout, registry
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, snapshot, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter
+from wtsafe.model import Reporter, some
 from wtsafe.ops import rescue
 from wtsafe.ops.rescue import Rescue
 from wtsafe.project import Project
@@ -77,7 +77,7 @@ def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Report
     stored = [
         p for p in snapshot.overwritten(commit, checkout.git_dir, tree) if not os.path.lexists(kept / p)
     ]
-    if not (names := rescue.some(sorted(archived + stored))):
+    if not (names := some(sorted(archived + stored))):
         return True
     if not sure:
         again = project.enter_command(

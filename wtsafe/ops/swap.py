@@ -13,7 +13,7 @@ from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
 from wtsafe.git.survey import Survey
 from wtsafe.layout import Checkout
-from wtsafe.system import files, mover
+from wtsafe.system import busy, files, mover
 
 _INDEX_TRIES = 50
 
@@ -78,6 +78,15 @@ def written_since(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, 
     """The files that were taken out, and no longer have the bytes that were saved."""
     out = {name: place for name, place in _places(checkout, outgoing).items() if os.path.lexists(place)}
     return {n: place for n, place in out.items() if plumbing.blob_id(place, len(outgoing[n])) != outgoing[n]}
+
+
+def still_open(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
+    """The files that were taken out, and that some process may yet write to."""
+    places = _places(checkout, outgoing)
+    used = busy.processes_in(
+        [place for place in places.values() if not place.is_symlink()], caller="open files"
+    )
+    return {name: place for name, place in places.items() if place in used}
 
 
 def put_back(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]:

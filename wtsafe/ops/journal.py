@@ -1,0 +1,60 @@
+"""The record of a carry or repair under way, from which the next caller undoes or finishes it."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.git.plumbing import Entries
+from wtsafe.project import Project
+from wtsafe.system import files
+
+VERSION = 1
+
+
+class Journal(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    stage: Literal["out", "in"] = "out"
+    reason: Literal["carry", "watchdog"]
+    branch: str  # the rescue's
+    rescue: str = ""
+    paths: list[str] = []  # the uncommitted ones
+    head: str
+    on: str
+    target: str
+    target_branch: str  # empty to detach
+    outgoing: dict[str, str] = {}  # each file to take out, with the ID of its bytes
+    incoming: list[str] = []
+    before: Entries = {}  # the index entries that change
+    after: Entries = {}
+
+
+def pending(project: Project) -> Journal | None:
+    path = _file(project)
+    try:
+        data = json.loads(path.read_text())
+        if data["version"] > VERSION:
+            raise newer_format(path, data["version"])
+        return msgspec.convert(data, Journal)
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+        raise WtsafeError(
+            "bad_journal",
+            f"{path} is damaged, so an interrupted carry or repair can't be finished.",
+            f"Delete it. The work is in the latest rescue:  {project.command('restore')}",
+        ) from None
+
+
+def write(project: Project, journal: Journal) -> None:
+    files.write_atomic(_file(project), json.dumps(msgspec.to_builtins(journal)), durable=True)
+
+
+def close(project: Project) -> None:
+    _file(project).unlink()
+
+
+def _file(project: Project) -> Path:
+    return project.state.dir / "evacuation.json"
