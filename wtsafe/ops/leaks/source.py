@@ -1,0 +1,42 @@
+"""The user's checkout as it now stands, as a commit that every scratch tree can start from."""
+
+import functools
+from pathlib import Path
+
+from wtsafe.git import plumbing, survey
+from wtsafe.git.gateway import Git
+from wtsafe.layout import Checkout
+from wtsafe.model import Reporter
+from wtsafe.ops.leaks import scan
+from wtsafe.project import Project
+from wtsafe.system import mover
+
+
+def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
+    """HEAD with the uncommitted edits and the untracked files. No ref names it, and the index is left alone."""
+    with survey.survey(project.repo, checkout.git_dir, checkout.root, []) as found:
+        _warn_of_submodules(found, report)
+        if found.head and not found.dirty:
+            return found.head
+        # Dependencies that git doesn't ignore are still not source: the controls must be pristine.
+        is_install = functools.cache(lambda path: scan.holds_dependencies(checkout.root / path))
+        wanted = [
+            path
+            for path in found.raw
+            if path in found.index or not any(map(is_install, (path, *mover.parents(path))))
+        ]
+        blobs = plumbing.store_files(found.git, [checkout.root / path for path in wanted])
+        entries: plumbing.Entries = {path: [] for path in found.deleted}
+        for path, blob in zip(wanted, blobs, strict=True):
+            entries[path] = [f"{plumbing.file_mode(found.present[path])} {blob} 0"]
+        plumbing.set_entries(found.git, entries, found.oid_length)
+        parents = [found.head] if found.head else []
+        return plumbing.make_commit(found.git, found.git("write-tree"), parents, "wtsafe leaks\n")
+
+
+def _warn_of_submodules(found: survey.Survey, report: Reporter) -> None:
+    if not Path(found.root, ".gitmodules").exists():
+        return
+    edited = Git(found.root).fields("diff", "-z", "--name-only", "--ignore-submodules=none")
+    if inside := [path for path in edited if found.index.get(path, [""])[0].startswith(plumbing.GITLINK)]:
+        report.warn(f"edits inside a submodule are left out, until committed and staged: {scan.some(inside)}")
