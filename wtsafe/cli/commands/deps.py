@@ -19,9 +19,7 @@ _SHOWN = 10
 
 Folder = Annotated[
     str | None,
-    typer.Argument(
-        metavar="[PATH]", help="A checkout, a project or a node_modules. Default: the checkout around here."
-    ),
+    typer.Argument(help="A checkout, a project or a node_modules. Default: the checkout around here."),
 ]
 
 
