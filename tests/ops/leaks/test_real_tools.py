@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import verdicts
-from tests.support.repos import Repo
+from tests.support.repos import Repo, run
 from wtsafe.ops.leaks.run import leaks
 
 
@@ -35,12 +35,41 @@ def test_it_finds_the_false_red_and_none_after_the_fix(tmp_path):
         ("broken", "hard_link"),
     }
     assert by_tool(result) == {"vitest": ("in_place", "relative")}
+    assert any("b-reads.test.js" in trial.output for trial in result.trials)
     assert "cacheDir" in result.findings[0].fix
 
     repo.write({"vite.config.js": "export default { cacheDir: '.cache/vite' };\n"})
     fixed = leaks(verdicts.TEST, repo=repo, break_command=verdicts.BREAK)
 
     assert (fixed.verdict, fixed.findings) == ("none_observed", ())
+
+
+@pytest.mark.full
+def test_a_copied_venv_runs_the_donors_source(tmp_path, monkeypatch):
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    project = """
+        project = { name = "app", version = "1" }
+        build-system = { requires = ["uv_build"], build-backend = "uv_build" }
+    """
+    repo = Repo(tmp_path / "shop")
+    repo.write({"pyproject.toml": project, "src/app/__init__.py": "", ".gitignore": "__pycache__\n"})
+    # Nothing is committed yet.
+    run("git", "init", "-q", cwd=repo)
+    run("uv", "lock", cwd=repo)
+    repo.configure('[trees]\nsetup = ["cd .venv/lib/*/site-packages && touch dependency.py"]\n')
+
+    result = leaks(
+        "python -c 'import dependency, app'", repo=repo, break_command="echo 1/0 > src/app/__init__.py"
+    )
+
+    assert result.verdict == "leak"
+    assert {trial.donor for trial in result.trials if trial.status} == {"broken"}
+    assert [(f.path, f.risk) for f in result.findings] == [
+        (".venv/**/__pycache__", "none"),
+        (".venv", "suspect"),
+    ]
 
 
 @pytest.mark.full

@@ -104,3 +104,24 @@ def test_gc_takes_the_links_that_a_kill_left(tmp_path):
 
     assert repo.worktrees() == []
     wait_for(lambda: not linked(tmp_path))
+
+
+def test_a_folder_that_scratch_trees_lack_is_inconclusive(tmp_path):
+    repo = frob_repo(tmp_path / "shop", "")
+    repo.write({"out/old": ""})
+
+    result = leaks(["frob"], repo=repo / "out")
+
+    assert result.verdict == "inconclusive" and "scratch trees have no out" in result.reasons[0]
+
+
+def test_it_warns_that_a_submodules_edits_are_left_out(tmp_path):
+    repo = frob_repo(tmp_path / "shop", "test -f lib/README.md")
+    repo.git("submodule", "add", "-q", Repo.init(tmp_path / "lib"), "lib")
+    repo.commit({})
+    repo.write({"lib/README.md": "edited\n"})
+
+    result = leaks(["frob"], repo=repo)
+
+    assert result.verdict == "none_observed"
+    assert ["submodule" in warning and warning.endswith("lib") for warning in result.warnings] == [True]

@@ -39,6 +39,10 @@ def command(
 
 
 def _lines(result: Leaks) -> Iterator[str]:
+    if printed := next((trial.output for trial in result.trials if trial.output), ""):
+        yield "The run that exited otherwise than the controls ended with:"
+        yield from (f"  {line}".rstrip() for line in output.plain(printed).strip("\n").split("\n"))
+        yield ""
     if result.findings:
         yield from _map(result.findings)
         yield ""

@@ -110,9 +110,7 @@ def watch(bench: Bench, at: Site) -> Run:
     bench.tally.expect_changes(canaries.FOLDER, temporary, "TMPDIR")
     written = scan.changed(first.rest, after.rest)
     outcome = outputs.Outcome(done.status, outputs.collect(at.path, at.token, written, contents))
-    return Run(
-        at, outcome, done.tail(10), after, canaries.without(state), canaries.without(temporary), written
-    )
+    return Run(at, outcome, done.tail(), after, canaries.without(state), canaries.without(temporary), written)
 
 
 def nests_in(top: Path, folders: Sequence[str]) -> list[str]:

@@ -16,6 +16,7 @@ from wtsafe.ops.leaks.results import Carrier, Finding, Keys, Place, Risk, Way, W
 # Folders that several tools share, so that each name in them is a piece of its own.
 _COMMON = re.compile(r"\.cache|\.vite|\.tmp|\.pnpm|@.*|lib|lib64|python[\d.]+|site-packages|node_modules")
 _WORD = re.compile(rb"""[^\x00-\x20"'`:,;=|()\[\]{}<>\\]+""")
+_BYTECODE = "**/__pycache__"
 _OWN_PATH = b"/wtsafe-own-path"
 _SAMPLE_FILES = 50
 _SAMPLE_BYTES = 256 << 10
@@ -67,11 +68,11 @@ def describe(
     carriers = [_carrier(piece, write) for piece, write in zip(pieces, writes, strict=True)]
     # Behaviour beats the hint that the content gave.
     if "copy" in leaked and "copy" not in carriers:
-        carriers = ["copy" if p.place == "dependencies" else c for p, c in zip(pieces, carriers, strict=True)]
+        carriers = ["copy" if _may_travel(p) else c for p, c in zip(pieces, carriers, strict=True)]
     found = []
     for piece, write, carrier in zip(pieces, writes, carriers, strict=True):
         known = toolstate.identify(piece.path)
-        tool = known.tool if known else "python" if piece.name.endswith("__pycache__") else ""
+        tool = known.tool if known else "python" if piece.name.endswith(_BYTECODE) else ""
         found.append(
             Finding(
                 path=piece.path,
@@ -89,7 +90,7 @@ def describe(
 
 
 def unexplained(folders: Sequence[str]) -> list[Finding]:
-    """For a leak through dependency folders in which the command wrote no file."""
+    """For a leak through dependency folders that no file which the command wrote explains."""
     return [
         Finding(
             path=folder,
@@ -108,7 +109,7 @@ def unexplained(folders: Sequence[str]) -> list[Finding]:
 
 def _name(path: str, folder: str) -> str:
     if "/__pycache__/" in path:
-        return posixpath.join(folder, "**/__pycache__")
+        return posixpath.join(folder, _BYTECODE)
     parts = path.removeprefix(f"{folder}/").split("/")
     depth = next((index for index, part in enumerate(parts) if not _COMMON.fullmatch(part)), len(parts))
     return posixpath.join(folder, *parts[: depth + 1])
@@ -131,7 +132,7 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
     for path in members[:_SAMPLE_FILES]:
         data = scan.head(path, _SAMPLE_BYTES).replace(os.fsencode(top), _OWN_PATH)
         absolute += data.count(_OWN_PATH)
-        # Compiled code names its source once, among any number of other strings.
+        # Bytecode names its source once, among any number of other strings.
         if path.suffix == ".pyc":
             continue
         for word in _WORD.findall(data):
@@ -140,9 +141,14 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
     return "relative" if relative > absolute else "absolute" if absolute else "unknown"
 
 
+def _may_travel(piece: Piece) -> bool:
+    # Python checks bytecode against the source beside it.
+    return piece.place == "dependencies" and not piece.name.endswith(_BYTECODE)
+
+
 def _carrier(piece: Piece, write: Write) -> Carrier:
-    if piece.place != "dependencies":
-        return "nothing" if piece.place == "checkout" else "shared"
+    if not _may_travel(piece):
+        return "shared" if piece.place in ("tmpdir", "user_cache") else "nothing"
     if piece.keys != "absolute":
         return "copy"
     # A copy's entries name another tree, and match nothing. Through a link, two trees overwrite each other's.
@@ -153,7 +159,7 @@ def _risk(piece: Piece, carrier: Carrier, leaked: Container[Way], exercised: boo
     only_linked = "hard_link" in leaked and "copy" not in leaked
     if (
         (carrier == "copy" and "copy" in leaked)
-        or (piece.place == "dependencies" and only_linked)
+        or (_may_travel(piece) and only_linked)
         or (piece.place == "tmpdir" and "tmpdir" in leaked)
     ):
         return "suspect"

@@ -36,6 +36,7 @@ class Trial(Record, frozen=True, kw_only=True):
     differences: tuple[str, ...]
     repeated: bool = False  # a second such tree showed them too
     wrote_through: int = 0  # the donor's files that this run changed through hard links
+    output: str = ""  # the last lines that it printed, if it exited otherwise than the controls
 
 
 class Leaks(Record, frozen=True, kw_only=True):

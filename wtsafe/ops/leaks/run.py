@@ -125,6 +125,7 @@ def _trials(notes: Notes) -> list[Trial]:
                 differences=differences,
                 repeated=bool(differences) and len(series.tries) > 1,
                 wrote_through=first.wrote_through,
+                output=first.tail if first.outcome.status != notes.controls[0].status else "",
             )
         )
     return found
@@ -139,6 +140,6 @@ def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[Findi
     found = pieces.describe(
         [piece for piece, _ in notes.state], [write for _, write in notes.state], ways, exercised
     )
-    if ways - {"tmpdir"} and not any(finding.place == "dependencies" for finding in found):
+    if ways - {"tmpdir"} and not any(f.place == "dependencies" and f.risk == "suspect" for f in found):
         found += pieces.unexplained(notes.donors[0].run.tree.folders)
     return found

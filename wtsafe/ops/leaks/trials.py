@@ -18,6 +18,7 @@ WAYS = {"copy": "a copy of the dependencies", "hard_link": "hard-linked dependen
 
 class Tried(NamedTuple):
     outcome: Outcome
+    tail: str
     wrote_through: int
 
 
@@ -43,12 +44,12 @@ def attempt(setting: Bench, donor: Run, way: Way) -> Tried:
             as_meant = arrived and marks[0].exists() and os.path.samefile(*marks) == (way == "hard_link")
             setting.tally.expect(as_meant, f"a file carried by {WAYS[way]}")
         if way != "hard_link":
-            return Tried(run.outcome, 0)
+            return Tried(run.outcome, run.tail, 0)
         through = canaries.without(scan.changed(before, _donor_files(source, names)))
         # Now, not in the background: the links must not outlive the trial.
         for name in names:
             files.delete(new / name)
-        return Tried(run.outcome, len(through))
+        return Tried(run.outcome, run.tail, len(through))
 
 
 def link(old: Path | str, new: Path | str) -> None:
