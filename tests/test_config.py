@@ -7,7 +7,7 @@ import pytest
 from tests.support.tools import ROOT
 from wtsafe import config
 from wtsafe.errors import UsageError
-from wtsafe.ops.init import defaults, init
+from wtsafe.ops.init import default_config, init
 from wtsafe.project import Project
 
 EXAMPLE = (ROOT / "config.example.toml").read_text()
@@ -15,7 +15,7 @@ EXAMPLE = (ROOT / "config.example.toml").read_text()
 
 def test_example_has_every_key_with_its_default():
     text = re.sub(r"^# (\w+ = )", r"\1", EXAMPLE, flags=re.MULTILINE)
-    assert tomllib.loads(text) == tomllib.loads(defaults().toml)
+    assert tomllib.loads(text) == tomllib.loads(default_config().toml)
     assert [f"{name}.{key}" for name, table in tomllib.loads(text).items() for key in table] == config.keys()
 
 

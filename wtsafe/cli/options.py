@@ -4,8 +4,21 @@ from typing import Annotated
 
 import typer
 
+from wtsafe.errors import WtsafeError
 from wtsafe.model import DepsMode
 
+
+def _trees(incomplete: str) -> list[str]:
+    from wtsafe.project import Project, label
+
+    try:
+        return [name for name in map(label, Project.open().entries()) if name.startswith(incomplete)]
+    except (WtsafeError, OSError):
+        return []
+
+
+Branch = Annotated[str, typer.Argument(metavar="BRANCH", autocompletion=_trees)]
+Branches = Annotated[list[str], typer.Argument(metavar="BRANCH...", autocompletion=_trees)]
 Repo = Annotated[
     str | None,
     typer.Option("--repo", metavar="PATH", help="The repository. Default: the innermost one around here."),

@@ -127,6 +127,7 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
 
 def found(project: Project, entry: Entry, path: Path, wishes: furnish.Wishes, report: Reporter) -> Created:
     """The answer for a tree that was ready: nothing in it is touched."""
+    lookup.mark_used(project, entry)
     age = config.span(time.time() - entry.created_at)
     report.info(f"the tree of {label(entry)} existed already (owner: {entry.owner or 'nobody'}; age: {age})")
     furnish.warn_of_old_dependencies(project, entry, path, report)

@@ -52,6 +52,7 @@ def env(
         Reporter(progress).warn(
             f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}"
         )
+    lookup.mark_used(project, entry)
     variables = tree_variables(project, entry, worktree.path)
     if caller and not entry.owner:
         variables["WTSAFE_OWNER"] = caller

@@ -46,6 +46,6 @@ def init(*, repo: RepoPath = None) -> Initialised:
     return Initialised(path, True)
 
 
-def defaults() -> Defaults:
+def default_config() -> Defaults:
     """Every config key with its default."""
     return Defaults(tomli_w.dumps(msgspec.to_builtins(config.Config())))

@@ -1,5 +1,6 @@
 """From a branch's name to its tree, and the checks that come before using one."""
 
+import contextlib
 import os
 import shlex
 from pathlib import Path
@@ -28,6 +29,12 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
         worktree = project.worktree(entry) or worktree
     check_present(project, entry, worktree)
     return entry, worktree
+
+
+def mark_used(project: Project, entry: Entry) -> None:
+    """Keeps gc from taking a tree that an agent has only just been given."""
+    with contextlib.suppress(OSError):
+        os.utime(registry.admin_dir(project.state, entry) / layout.ENTRY_FILE)
 
 
 def check_owner(project: Project, entry: Entry, owner: str, takeover: bool) -> None:

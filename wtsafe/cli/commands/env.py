@@ -1,5 +1,4 @@
 import shlex
-from typing import Annotated
 
 import typer
 
@@ -11,7 +10,7 @@ app = typer.Typer()
 
 @app.command("env")
 def command(
-    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    branch: options.Branch,
     owner: options.Owner = None,
     repo: options.Repo = None,
     as_json: options.Json = False,

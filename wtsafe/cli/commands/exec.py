@@ -12,7 +12,7 @@ app = typer.Typer()
 
 @app.command("exec")
 def command(
-    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    branch: options.Branch,
     words: Annotated[list[str], typer.Argument(metavar="-- CMD...")],
     create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
     deps: options.Deps = None,

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.init import defaults, init
+from wtsafe.ops.init import default_config, init
 
 app = typer.Typer()
 
@@ -18,7 +18,7 @@ def command(
 ) -> None:
     """Write a starter .wtsafe.toml. None is needed."""
     if show:
-        everything = defaults()
+        everything = default_config()
         output.emit(everything, as_json, everything.toml.splitlines())
         return
     done = init(repo=repo)

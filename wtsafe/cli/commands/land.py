@@ -11,7 +11,7 @@ app = typer.Typer()
 
 @app.command("land")
 def command(
-    branches: Annotated[list[str], typer.Argument(metavar="BRANCH...")],
+    branches: options.Branches,
     check: Annotated[
         str | None,
         typer.Option(

@@ -1,5 +1,3 @@
-from typing import Annotated
-
 import typer
 
 from wtsafe.cli import options, output
@@ -10,7 +8,7 @@ app = typer.Typer()
 
 @app.command("path")
 def command(
-    branch: Annotated[str, typer.Argument(metavar="BRANCH")],
+    branch: options.Branch,
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:

@@ -1,0 +1,119 @@
+"""The Python API: everything that the command line does.
+
+Each function returns a frozen result, raises only `WtsafeError`, and may be called from any thread. None
+prints, or changes the working folder or `os.environ`.
+"""
+
+from wtsafe.agents.install import (
+    AgentSetup,
+    AgentStatus,
+    agent_instructions,
+    agent_settings,
+    agent_status,
+    install_agent,
+    uninstall_agent,
+)
+from wtsafe.deps.audit import Audit
+from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
+from wtsafe.health.checkup import Checkup, doctor
+from wtsafe.model import Deps, Note, Progress
+from wtsafe.ops.adopt import adopt
+from wtsafe.ops.create import Created, create
+from wtsafe.ops.deps_check import check_deps
+from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
+from wtsafe.ops.deps_sync import Synced, sync_deps
+from wtsafe.ops.execute import Environment, Ran, env, run
+from wtsafe.ops.gc import Collected, gc
+from wtsafe.ops.guard import GuardStatus, guard_install, guard_status, guard_uninstall
+from wtsafe.ops.init import Defaults, Initialised, default_config, init
+from wtsafe.ops.land import Landed, Landing, land
+from wtsafe.ops.log import Log, log
+from wtsafe.ops.overlaps import Overlap
+from wtsafe.ops.override import Overridden, override
+from wtsafe.ops.remove import Removed, remove
+from wtsafe.ops.rescue import Rescue
+from wtsafe.ops.restore import Dropped, Rescues, Restored, drop_rescue, rescues, restore
+from wtsafe.ops.status import Fleet, Located, Tree, list_trees, path
+from wtsafe.ops.temporary import tree
+from wtsafe.ops.warm import Warmed, warm
+from wtsafe.ops.watchdog.install import Scheduled, Unscheduled, watchdog_install, watchdog_uninstall
+from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
+from wtsafe.ops.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
+
+__all__ = [
+    "AgentSetup",
+    "AgentStatus",
+    "Audit",
+    "Checkup",
+    "Collected",
+    "Created",
+    "Defaults",
+    "Deps",
+    "Dropped",
+    "Environment",
+    "Fleet",
+    "GuardStatus",
+    "Inconclusive",
+    "Initialised",
+    "Landed",
+    "Landing",
+    "Located",
+    "Log",
+    "Note",
+    "Overlap",
+    "Overridden",
+    "Pass",
+    "Paused",
+    "Progress",
+    "Ran",
+    "Refused",
+    "Removed",
+    "Rescue",
+    "Rescues",
+    "Restored",
+    "Scheduled",
+    "Scrubbed",
+    "Synced",
+    "Tree",
+    "Unscheduled",
+    "UsageError",
+    "Warmed",
+    "WatchdogStatus",
+    "WtsafeError",
+    "adopt",
+    "agent_instructions",
+    "agent_settings",
+    "agent_status",
+    "check_deps",
+    "create",
+    "default_config",
+    "doctor",
+    "drop_rescue",
+    "env",
+    "gc",
+    "guard_install",
+    "guard_status",
+    "guard_uninstall",
+    "init",
+    "install_agent",
+    "land",
+    "list_trees",
+    "log",
+    "override",
+    "path",
+    "remove",
+    "rescues",
+    "restore",
+    "run",
+    "scrub_deps",
+    "sync_deps",
+    "tree",
+    "uninstall_agent",
+    "warm",
+    "watchdog_every",
+    "watchdog_install",
+    "watchdog_pause",
+    "watchdog_run",
+    "watchdog_status",
+    "watchdog_uninstall",
+]
