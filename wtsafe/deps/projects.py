@@ -98,6 +98,7 @@ def digest_files(folder: Path, names: Iterable[str]) -> str:
     for name in names:
         total.update(os.fsencode(name) + b"\0")
         if os.path.isfile(folder / name):
+            files.check_size(os.path.getsize(folder / name), str(folder / name), LOCKFILE_BYTES)
             with open(folder / name, "rb") as stream:
                 total.update(hashlib.file_digest(stream, "sha256").digest())
     return total.hexdigest()[:32]

@@ -55,8 +55,11 @@ class GitError(WtsafeError):
     def __init__(self, args: tuple[str, ...], folder: Path, result: Result) -> None:
         name = next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), "")
         code, hint = "git_failed", "Mend that, then run the command again."
-        if "No space left" in result.err or "Out of diskspace" in result.err:
-            code, hint = "disk_full", "Free some space (try `wtsafe gc`), then run the command again."
+        if _is_full(folder, result.err):
+            code, hint = (
+                "disk_full",
+                "The disk is full. Free some space (try `wtsafe gc`), then run the command again.",
+            )
         elif _CONTENDED.search(result.err) and "File exists" in result.err:
             hint = "If no git command is running, delete that lock file, then run the command again."
         super().__init__(code, f"git {name} failed in {folder}: {result.err or result.text}", hint)
@@ -139,6 +142,14 @@ class Git:
                 return Result(TIMED_OUT, b"", f"no answer within {timeout:g} seconds")
             raise
         return Result(child.returncode, out, err.decode(errors="replace").strip())
+
+
+def _is_full(folder: Path, message: str) -> bool:
+    # A checkout says only that it can't write.
+    with contextlib.suppress(OSError):
+        if "unable to write" in message and shutil.disk_usage(folder).free < 16 << 20:
+            return True
+    return "No space left" in message or "Out of diskspace" in message
 
 
 def nul_separated(items: list[str]) -> bytes:

@@ -22,13 +22,17 @@ def read_text(path: Path, limit: int) -> str | None:
         return None
 
 
-def decode(data: bytes, name: str, limit: int) -> str:
-    if len(data) > limit:
+def check_size(size: int, name: str, limit: int) -> None:
+    if size > limit:
         raise UsageError(
             "file_too_large",
             f"{name} is larger than the {limit >> 20} MiB that wtsafe reads of such a file.",
             "Check that it is the file that you meant.",
         )
+
+
+def decode(data: bytes, name: str, limit: int) -> str:
+    check_size(len(data), name, limit)
     # PowerShell's `>` writes UTF-16.
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
