@@ -1,0 +1,212 @@
+"""One scripted agent of the soak: what it does, and how its wtsafe commands are run and killed."""
+
+import itertools
+import json
+import os
+import random
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.ledger import Ledger
+from tests.support.repos import Repo
+from wtsafe.cli.app import main
+
+COMPLETE = ("package.json", "node_modules/greet/index.js", "lib/lib.txt", "inner/inner.txt", ".env.setup")
+_STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir"}
+_HUNG_SECONDS = 900
+
+
+def wtsafe(args, cwd, chance=None):
+    """Run the command line in a fork, which spares it the imports. With `chance`, it may get SIGKILL.
+
+    Returns its status (negative for a signal), its JSON, and its stderr.
+    """
+    step, delay = (chance.randint(1, 60), None) if chance else (0, None)
+    if chance and chance.random() < 0.4:
+        step, delay = 0, chance.uniform(0, 3)
+    whole_group = bool(chance) and chance.random() < 0.5
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            os.dup2(out.fileno(), 1)
+            os.dup2(err.fileno(), 2)
+            os.chdir(cwd)
+            signal.alarm(_HUNG_SECONDS)
+            _doom(step, delay, whole_group)
+            try:
+                os._exit(main([*map(str, args), "--json"]))
+            except BaseException:
+                traceback.print_exc()
+                os._exit(70)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        out.seek(0)
+        err.seek(0)
+        printed = out.read()
+        return (
+            status,
+            json.loads(printed) if printed and status >= 0 else {},
+            err.read().decode(errors="replace"),
+        )
+
+
+def _doom(step, delay, whole_group):
+    me, steps = os.getpid(), itertools.count(1)
+
+    def die():
+        (os.killpg if whole_group else os.kill)(me, signal.SIGKILL)
+
+    if delay is not None:
+        threading.Timer(delay, die).start()
+    if step:
+        sys.addaudithook(lambda event, _: event in _STEPS and next(steps) == step and die())
+
+
+class Agent:
+    def __init__(self, number, seed, shop, books, kill_rate):
+        self.name = f"a{number}"
+        self.chance = random.Random(f"{seed}/{number}")
+        self.shop, self.kill_rate = shop, kill_rate
+        self.ledger = Ledger(books, self.name)
+        self.serial = itertools.count()
+        self.trees, self.removed = {}, []
+        self.tally, self.faults = Counter(), []
+
+    def live(self, operations):
+        anywhere = {
+            self.create: 3,
+            self.restore: 8,
+            self.blunder: 8,
+            self.watchdog: 4,
+            self.gc: 2,
+            self.carry: 2,
+        }
+        in_tree = {
+            self.edit: 32,
+            self.commit: 14,
+            self.land: 9,
+            self.remove: 9,
+            self.detach: 1,
+            self.again: 3,
+        }
+        for _ in range(operations):
+            self.trees = {branch: tree for branch, tree in self.trees.items() if (tree / ".git").exists()}
+            choices = anywhere | (in_tree if self.trees else {self.create: 60})
+            (action,) = self.chance.choices(list(choices), list(choices.values()))
+            self.tally["operations"] += 1
+            action(*([self.chance.choice(sorted(self.trees))] if action in in_tree else []))
+
+    def run(self, *args):
+        """A wtsafe command. After a kill the agent usually runs it again, and sometimes walks away."""
+        while True:
+            doomed = self.chance.random() < self.kill_rate
+            status, result, errors = wtsafe(args, self.shop, self.chance if doomed else None)
+            self.tally["commands"] += 1
+            if status != -signal.SIGKILL:
+                break
+            self.tally["kills"] += 1
+            if self.chance.random() < 0.25:
+                return None
+        error = result.get("error", {})
+        self.tally[f"{args[0]}: {error.get('code', f'exit {status}')}"] += 1
+        # A refusal is wtsafe doing its job. A crash, a hang or a failed system call is not.
+        if status not in (0, 1, 3) or (status == 1 and error and error["code"] not in _EXPECTED):
+            self.faults.append(f"{self.name}: wtsafe {' '.join(map(str, args))} exited {status}\n{errors}")
+        return result if status == 0 else None
+
+    def fresh(self, kind):
+        return f"{kind}-{self.name}-{next(self.serial)}"
+
+    def receive(self, result, needs=COMPLETE):
+        if result:
+            tree = Repo(result["path"])
+            lacking = [name for name in needs if not (tree / name).exists()]
+            if lacking and (tree / ".git").exists():
+                self.faults.append(f"{self.name}: {tree} was handed out without {lacking}")
+            self.tally["trees handed out"] += 1
+            self.trees[result["branch"]] = tree
+
+    def create(self):
+        self.receive(self.run("create", self.fresh("work"), "--owner", self.name))
+
+    def again(self, branch):
+        self.receive(self.run("create", branch, "--owner", self.name))
+
+    def carry(self):
+        self.receive(self.run("create", self.fresh("carried"), "--carry", "--owner", self.name))
+
+    def edit(self, branch):
+        tree = self.trees[branch]
+        where = self.chance.choice([".", ".", ".", "lib", "inner"])
+        name = self.chance.choice(
+            [self.fresh("new"), self.fresh(".env"), f"{self.name}.txt", f".env-{self.name}"]
+        )
+        if (
+            self.ledger.write(tree / where / name, append=self.chance.random() < 0.5)
+            and self.chance.random() < 0.3
+        ):
+            _git(tree / where, "add", name)
+
+    def commit(self, branch):
+        folder = self.trees[branch] / self.chance.choice([".", ".", ".", ".", "lib", "inner"])
+        if self.ledger.write(folder / self.fresh("new")):
+            _git(folder, "add", "-A", "--", ".", ":!lib")
+            _git(folder, "commit", "-qm", self.fresh("commit"))
+
+    def detach(self, branch):
+        _git(self.trees[branch], "switch", "-q", "--detach")
+        self.commit(branch)
+        self.remove(branch, force=True)
+
+    def land(self, branch):
+        options = self.chance.choice(
+            [[], [], ["--squash"], ["--push"], ["--remove"], ["--check", "test -d lib"]]
+        )
+        self.run("land", branch, "--owner", self.name, *options)
+
+    def remove(self, branch, force=False):
+        self.removed.append(branch)
+        force = force or self.chance.random() < 0.7
+        self.run("remove", branch, "--owner", self.name, *(["--force"] if force else []))
+
+    def restore(self):
+        if not self.removed:
+            return self.create()
+        branch = self.removed.pop(self.chance.randrange(len(self.removed)))
+        # A restore brings back what the tree had, which after a killed removal may lack the nested tree.
+        return self.receive(self.run("restore", branch, "--owner", self.name), COMPLETE[:3])
+
+    def gc(self):
+        self.run("gc", "--idle", "30s")
+
+    def watchdog(self):
+        self.run("watchdog", "run")
+
+    def blunder(self):
+        """The usual mistakes in a shared checkout."""
+        shared = self.shop / self.chance.choice([".", ".", "inner"])
+        name = self.chance.choice([self.fresh("stray"), self.fresh(".env"), f"shared-{self.name}.txt"])
+        self.ledger.write(shared / name, append=self.chance.random() < 0.5)
+        mistake = self.chance.choice(["edit", "switch", "stage", "commit"])
+        if mistake == "switch":
+            _git(shared, "checkout", "-qb", self.fresh("drift"))
+        elif mistake != "edit":
+            _git(shared, "add", name)
+        if (
+            mistake == "commit"
+            and _git(shared, "commit", "--allow-empty", "--no-verify", "-m", "x").returncode == 0
+        ):
+            self.faults.append(f"{self.name}: the guard let a commit through in {shared}")
+
+
+_EXPECTED = ("no_rescue", "changed_meanwhile")
+
+
+def _git(folder, *args):
+    # By -C, since the folder may have gone.
+    return Repo(Path("/")).try_git("-C", folder, *args)

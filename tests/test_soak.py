@@ -1,0 +1,19 @@
+import sys
+
+from tests.support.repos import run
+from tests.support.tools import ROOT
+
+
+def soak(*options):
+    return run(sys.executable, "-m", "benchmarks.fleet", *options, cwd=ROOT, check=False)
+
+
+def test_short_soak_loses_nothing():
+    done = soak("--seed", 1, "--agents", 6, "--operations", 150)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "kills" in done.stdout
+
+
+def test_ledger_notices_a_broken_rescue():
+    done = soak("--seed", 1, "--agents", 2, "--operations", 80, "--break-rescues")
+    assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr
