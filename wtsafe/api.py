@@ -27,6 +27,8 @@ from wtsafe.ops.gc import Collected, gc
 from wtsafe.ops.guard import GuardStatus, guard_install, guard_status, guard_uninstall
 from wtsafe.ops.init import Defaults, Initialised, default_config, init
 from wtsafe.ops.land import Landed, Landing, land
+from wtsafe.ops.leaks.results import Leaks
+from wtsafe.ops.leaks.run import leaks
 from wtsafe.ops.log import Log, log
 from wtsafe.ops.overlaps import Overlap
 from wtsafe.ops.override import Overridden, override
@@ -57,6 +59,7 @@ __all__ = [
     "Initialised",
     "Landed",
     "Landing",
+    "Leaks",
     "Located",
     "Log",
     "Note",
@@ -97,6 +100,7 @@ __all__ = [
     "init",
     "install_agent",
     "land",
+    "leaks",
     "list_trees",
     "log",
     "override",
