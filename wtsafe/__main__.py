@@ -1,5 +1,6 @@
 """The entry point. An agent tool calls `hook` before every action, so that skips the CLI's imports."""
 
+import gc
 import sys
 
 
@@ -11,9 +12,13 @@ def main() -> None:
         from wtsafe.agents.hook import main as hook
 
         sys.exit(hook(args[1:]))
+    # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
+    gc.set_threshold(200_000)
     from wtsafe.cli.app import main as cli
 
-    sys.exit(cli(args))
+    status = cli(args)
+    gc.freeze()
+    sys.exit(status)
 
 
 if __name__ == "__main__":
