@@ -188,3 +188,11 @@ def test_reftable_repository(new_git, tmp_path):
 def test_relative_worktree_paths(new_git, repo):
     run("git", "config", "--global", "worktree.useRelativePaths", "true")
     goes_from_create_to_land(repo)
+
+
+def test_fetch_leaves_a_mirrors_own_branches_alone(clone, tmp_path):
+    mirror = clone_of(tmp_path / "origin.git", tmp_path / "mirror.git", "--mirror")
+    tip = Repo(create("x", repo=mirror).path).commit({"x.txt": ""})
+    land("x", repo=mirror, remove=True)
+    create("y", repo=mirror)
+    assert mirror.head("main") == tip

@@ -37,15 +37,9 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
                 return failure or None
         started = time.time()
         result = project.remote_git.with_env(**NO_PROMPTS).run(
-            *(
-                "-c",
-                "fetch.prune=false",
-                "fetch",
-                "--quiet",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-            ),
-            *("--no-auto-maintenance", "--", remote, *refspecs),
+            *("-c", "fetch.prune=false", "fetch", "--quiet", "--no-write-fetch-head"),
+            # Without --refmap, a mirror's own refspec would overwrite the local branches.
+            *("--no-recurse-submodules", "--no-auto-maintenance", "--refmap=", "--", remote, *refspecs),
             check=False,
             retry=True,
             timeout=TIMEOUT,
