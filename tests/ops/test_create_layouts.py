@@ -196,3 +196,13 @@ def test_fetch_leaves_a_mirrors_own_branches_alone(clone, tmp_path):
     land("x", repo=mirror, remove=True)
     create("y", repo=mirror)
     assert mirror.head("main") == tip
+
+
+@pytest.mark.parametrize("mirror", ["true", "false"])
+def test_push_from_a_mirror_moves_the_shared_checkouts_files_too(clone, tmp_path, mirror):
+    bare, main = clone_of(tmp_path / "origin.git", tmp_path / "m.git", "--mirror"), Repo(tmp_path / "main")
+    bare.git("config", "remote.origin.mirror", mirror)
+    bare.git("worktree", "add", "-q", main, "main")
+    tip = Repo(create("x", repo=main).path).commit({"x.txt": ""})
+    assert land("x", repo=main, push=True).results[0].commit == tip
+    assert (Repo(tmp_path / "origin.git").head("main"), main.head(), main.status()) == (tip, tip, "")

@@ -70,13 +70,12 @@ def move(project: Project, old: str | None, new: str) -> bool:
 def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     """Push without force. False if someone else pushed first."""
     report.step(f"pushing to {project.remote}")
-    command = (
-        "push",
-        "--porcelain",
-        "--",
-        project.remote or "",
-        f"{commit}:refs/heads/{project.remote_branch}",
-    )
+    remote = project.remote or ""
+    refspecs = project.git.maybe("config", "--get-all", f"remote.{remote}.fetch") or ""
+    # Given a mirror's name, git would move the protected branch itself, and leave its files behind.
+    mirrored = re.search(r":refs/(heads/|\*)", refspecs)
+    target = project.git("remote", "get-url", "--push", "--", remote) if mirrored else remote
+    command = ("push", "--porcelain", "--", target, f"{commit}:refs/heads/{project.remote_branch}")
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
         with candidate.pristine_tree(project, branch, commit, report) as (path, env):
@@ -86,11 +85,7 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     output = f"{result.text}\n{result.err}".strip()
     if result.status and not _RACED.search(output):
         raise Stopped("refused", f"the push to {project.remote} failed", output=output)
-    if (
-        not result.status
-        and project.upstream
-        and f"remote.{project.remote}.fetch" not in project.repo.settings
-    ):
+    if not result.status and project.upstream and (mirrored or not refspecs):
         project.git("update-ref", project.upstream, commit, retry=True)
     return not result.status
 
