@@ -297,3 +297,10 @@ def test_kill_at_every_step_leaves_the_old_or_the_new_commit(clone, tmp_path, op
             break
     gc(repo=clone, idle="0s")
     assert step > 8 and clone.worktrees() == []
+
+
+def test_push_is_not_stopped_by_a_clash_between_other_branches(clone, tmp_path):
+    clone.git("push", "-q", "origin", "main:feat")
+    work(clone, "a")
+    Repo(tmp_path / "origin.git").git("branch", "-m", "feat", "feat/renamed")
+    assert outcomes(land("a", repo=clone, push=True)) == ["landed"]

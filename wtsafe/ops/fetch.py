@@ -24,8 +24,9 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
     everything = f"+refs/heads/*:refs/remotes/{remote}/*"
     configured = project.repo.settings.get(f"remote.{remote}.fetch", everything)
     refspecs = [everything]
-    if "*" not in configured:
-        # A single-branch clone stays narrow. Patterns, because a branch that is absent is no error.
+    # Only a new tree may start from any branch, and a single-branch clone stays narrow even then.
+    if not also or "*" not in configured:
+        # Patterns, because a branch that is absent is no error.
         names = (project.remote_branch, *also)
         refspecs = [f"+refs/heads/{name}*:refs/remotes/{remote}/{name}*" for name in names]
     stamp = project.state.dir / "last-fetch"
