@@ -304,3 +304,10 @@ def test_push_is_not_stopped_by_a_clash_between_other_branches(clone, tmp_path):
     work(clone, "a")
     Repo(tmp_path / "origin.git").git("branch", "-m", "feat", "feat/renamed")
     assert outcomes(land("a", repo=clone, push=True)) == ["landed"]
+
+
+def test_push_checks_what_had_landed_only_locally(clone, tmp_path):
+    work(clone, "a")
+    land("a", repo=clone)
+    assert outcomes(land("a", repo=clone, push=True, check="false")) == ["check_failed"]
+    assert subjects(Repo(tmp_path / "origin.git")) == ["first"]

@@ -96,7 +96,7 @@ def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> L
         local, remote, onto = _positions(project, wishes.push, report)
         new = _candidate(project, branch, entry, tip, onto, wishes.squash, report)
         advance.check_room(project, local, new)
-        if wishes.check and new != onto:
+        if wishes.check and new != (remote if wishes.push else onto):
             candidate.check(project, branch, new, wishes.check, report)
             advance.check_room(project, local, new)
         # Recorded first, so that a kill right after the move leaves nothing unexplained.
