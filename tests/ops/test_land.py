@@ -311,3 +311,18 @@ def test_push_checks_what_had_landed_only_locally(clone, tmp_path):
     land("a", repo=clone)
     assert outcomes(land("a", repo=clone, push=True, check="false")) == ["check_failed"]
     assert subjects(Repo(tmp_path / "origin.git")) == ["first"]
+
+
+@pytest.mark.parametrize("fix", [{}, {"a.txt": "fixed in the merge"}])
+def test_changes_made_in_a_merge_commit_are_never_dropped(repo, fix):
+    tree = work(repo, "a")
+    repo.commit({"one.txt": ""})
+    tree.git("merge", "-q", "--no-commit", "main")
+    tree.commit(fix, "merge")
+    repo.commit({"two.txt": ""})
+    (result,) = land("a", repo=repo).results
+    assert (result.outcome, result.files) == ("refused" if fix else "landed", tuple(fix))
+    if fix:
+        assert "--squash" in result.detail
+        land("a", repo=repo, squash=True)
+    assert (repo / "a.txt").read_text() == (tree / "a.txt").read_text()

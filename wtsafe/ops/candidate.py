@@ -41,6 +41,13 @@ class Stopped(Exception):
 
 def rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
     """The commits of `since..tip`, replayed on `onto`."""
+    if files := _changed_by_merges(project, tip, onto, since):
+        raise Stopped(
+            "refused",
+            "a rebase would drop what its merge commits changed. Land it with --squash, "
+            f"or merge {project.protected} into it again",
+            files,
+        )
     with scratch_tree(project, tip) as (entry, path):
         git = Git(path)
         if (hooks := git.maybe("config", "--type=path", "core.hooksPath")) and not (path / hooks).exists():
@@ -104,6 +111,18 @@ def pristine_tree(
         except WtsafeError as error:
             raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
         yield path, env
+
+
+def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
+    """The files in which a merge commit differs from what git would have made of its parents."""
+    files = set()
+    for line in project.git("rev-list", "--merges", "--parents", tip, "--not", *landed).splitlines():
+        merge, first, second, *_ = line.split()
+        options = ("--write-tree", "--no-messages", "--allow-unrelated-histories")
+        # A conflict is status 1, and still prints a tree.
+        plain = project.git.run("merge-tree", *options, first, second, check=False).text.partition("\n")[0]
+        files.update(project.git.fields("diff-tree", "-r", "-z", "--name-only", plain or first, merge))
+    return sorted(files)
 
 
 def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
