@@ -8,6 +8,7 @@ from tests.support.npm import npm_repo, registry_repo
 from tests.support.processes import at_once, killed_at, writes
 from tests.support.repos import Repo, clone_of
 from wtsafe.errors import UsageError
+from wtsafe.ops.adopt import adopt
 from wtsafe.ops.create import create
 from wtsafe.ops.gc import gc
 from wtsafe.ops.land import land
@@ -326,3 +327,28 @@ def test_changes_made_in_a_merge_commit_are_never_dropped(repo, fix):
         assert "--squash" in result.detail
         land("a", repo=repo, squash=True)
     assert (repo / "a.txt").read_text() == (tree / "a.txt").read_text()
+
+
+@pytest.mark.parametrize("slip", ["uncommitted", "switched", "renamed"])
+def test_tree_whose_work_is_not_on_its_branch_has_not_landed(repo, slip):
+    tree = Repo(create("a", repo=repo).path)
+    if slip == "renamed":
+        tree.commit({"earlier.txt": ""})
+        land("a", repo=repo)
+    tree.write({"work.txt": ""})
+    if slip != "uncommitted":
+        tree.git(*(("switch", "-qc") if slip == "switched" else ("branch", "-m")), "other")
+        tree.commit({})
+    (result,) = land("a", repo=repo, remove=True).results
+    assert (result.outcome, tree.path.exists()) == ("refused", True)
+    assert ("work.txt" if slip == "uncommitted" else "other") in result.detail
+
+
+def test_half_of_a_detached_trees_rebase_does_not_land(repo, tmp_path):
+    tree = Repo(tmp_path / "theirs")
+    repo.git("worktree", "add", "-q", "--detach", tree)
+    adopt(tree)
+    tree.commit({"one.txt": ""})
+    tree.commit({"two.txt": ""})
+    tree.try_git("rebase", "--exec", "false", "main")
+    assert (outcomes(land("theirs", repo=repo)), subjects(repo)) == (["refused"], ["first"])

@@ -11,7 +11,7 @@ from wtsafe import events, registry
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.landed import how_landed
-from wtsafe.model import Entry, Progress, Record, Reporter, some
+from wtsafe.model import Entry, Progress, Record, Reporter, Worktree, some
 from wtsafe.ops import advance, candidate
 from wtsafe.ops.candidate import Stopped
 from wtsafe.ops.fetch import fetch
@@ -90,11 +90,17 @@ def land(
 
 def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> Landing:
     entry = project.find(branch)
-    tip = _source(project, branch, entry, report)
+    worktree = project.worktree(entry) if entry else None
+    left_out = _left_out(entry, worktree) if entry and worktree and not worktree.missing else []
+    tip = _source(project, branch, entry, worktree, left_out)
+    for work in left_out:
+        report.warn(f"{branch} has work that will not land: {work}")
     for attempt in range(_ATTEMPTS):
         time.sleep(random.uniform(0, min(attempt, 10) / 10))
         local, remote, onto = _positions(project, wishes.push, report)
         new = _candidate(project, branch, entry, tip, onto, wishes.squash, report)
+        if left_out and entry and new == onto and tip == entry.base != entry.landed:
+            raise Stopped("refused", f"it has no commits of its own, only {'; '.join(left_out)}")
         advance.check_room(project, local, new)
         if wishes.check and new != (remote if wishes.push else onto):
             candidate.check(project, branch, new, wishes.check, report)
@@ -120,24 +126,36 @@ def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> L
     )
 
 
-def _source(project: Project, branch: str, entry: Entry | None, report: Reporter) -> str:
+def _source(
+    project: Project, branch: str, entry: Entry | None, worktree: Worktree | None, left_out: list[str]
+) -> str:
     """The commit to land."""
     if branch == project.protected:
         raise Stopped("refused", "it is the protected branch")
-    worktree = project.worktree(entry) if entry else None
-    if entry and worktree and not entry.branch:
+    name = (entry.branch or (worktree.branch if worktree else None)) if entry else branch
+    if worktree and not name:
+        if worktree.operation in ("rebase", "bisect"):
+            raise Stopped("refused", f"it is in the middle of a {worktree.operation}. Finish or abort that")
         tip = worktrees.head_commit(worktree.git_dir)
     else:
-        name = f"refs/heads/{entry.branch if entry else branch}"
-        tip = project.repo.refs(name).get(name) or _landed_earlier(project, branch)
+        ref = f"refs/heads/{name or branch}"
+        tip = project.repo.refs(ref).get(ref) or (None if left_out else _landed_earlier(project, branch))
     if tip is None:
-        raise Stopped("refused", f"there is no such branch. See `{project.command('list')}`")
-    if worktree and not worktree.missing:
-        if worktree.operation:
-            report.warn(f"{branch} is in the middle of a {worktree.operation}, whose result will not land")
-        if names := [change.path for change in status.changes(worktree.path)]:
-            report.warn(f"{branch} has uncommitted work, which will not land: {some(names)}")
+        only = f", only {'; '.join(left_out)}" if left_out else ""
+        raise Stopped("refused", f"there is no such branch{only}. See `{project.command('list')}`")
     return tip
+
+
+def _left_out(entry: Entry, worktree: Worktree) -> list[str]:
+    """The work in a tree that is not on its branch."""
+    found = []
+    if entry.branch and worktree.branch != entry.branch:
+        found.append(f"what is on {worktree.branch or 'the detached HEAD'}, to which its tree has moved")
+    if worktree.operation:
+        found.append(f"an unfinished {worktree.operation}")
+    if names := [change.path for change in status.changes(worktree.path)]:
+        found.append(f"uncommitted changes to {some(names)}")
+    return found
 
 
 def _landed_earlier(project: Project, branch: str) -> str | None:
