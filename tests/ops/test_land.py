@@ -352,3 +352,16 @@ def test_half_of_a_detached_trees_rebase_does_not_land(repo, tmp_path):
     tree.commit({"two.txt": ""})
     tree.try_git("rebase", "--exec", "false", "main")
     assert (outcomes(land("theirs", repo=repo)), subjects(repo)) == (["refused"], ["first"])
+
+
+@pytest.mark.parametrize("how", ["stacked", "killed"])
+def test_commits_that_were_squashed_are_not_applied_again(repo, how):
+    tree = work(repo, "a", {"a.txt": "1"}, {"a.txt": "2"})
+    land("a", repo=repo, squash=True)
+    if how == "stacked":
+        tree = Repo(create("b", "a", repo=repo).path)
+    tree.commit({"a.txt": "3"}, "later")
+    if how == "killed":
+        assert killed_at(1, lambda: land("a", repo=repo), lambda event, args: "--ff-only" in str(args[1:2]))
+    assert outcomes(land(tree.branch(), repo=repo)) == ["landed"]
+    assert subjects(repo) == ["later", "a 0", "first"]

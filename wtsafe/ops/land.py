@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -200,24 +201,29 @@ def _candidate(
         raise Stopped("refused", f"it shares no history with {project.protected}")
     if fork == tip:
         return onto
-    since = onto
     # What an earlier landing rebased or squashed must not be applied twice.
-    if (
-        entry
-        and entry.landed
-        and repo.is_ancestor(entry.landed_as, onto)
-        and repo.is_ancestor(entry.landed, tip)
-    ):
-        if entry.landed == tip:
-            return onto
-        if repo.is_ancestor(fork, entry.landed):
-            since = entry.landed
+    taken = _last_taken(project, entry, tip, onto)
+    if taken == tip:
+        return onto
+    since = taken if taken and repo.is_ancestor(fork, taken) else onto
     if fork == onto and not squash:
         return tip
     if how_landed(repo, tip, onto) in ("same tree", "merge adds nothing"):
         return onto
     report.step(f"{'squashing' if squash else 'rebasing'} {branch} onto {project.protected}")
     return (candidate.squash if squash else candidate.rebase)(project, tip, onto, since, report)
+
+
+def _last_taken(project: Project, entry: Entry | None, tip: str, onto: str) -> str | None:
+    """The newest commit under `tip` of which a landing, of whichever branch, put a copy under `onto`."""
+    copies = defaultdict(set, {entry.landed: {entry.landed_as}} if entry else {})
+    for event in events.read(project.state):
+        if event["event"] == "land":
+            copies[str(event.get("source"))].add(str(event.get("commit")))
+    for commit in project.git("rev-list", "--topo-order", f"{onto}..{tip}").split():
+        if any(project.repo.is_ancestor(copy, onto) for copy in copies[commit]):
+            return commit
+    return None
 
 
 def _publish(
