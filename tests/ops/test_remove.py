@@ -387,3 +387,17 @@ def test_the_printed_restore_command_works(repo, tmp_path):
     assert (
         run("sh", "-c", printed.split("restore:")[1].strip() + " && cat new", cwd=tmp_path).stdout == "kept"
     )
+
+
+@pytest.mark.parametrize("away", ["rebase main", "switch --detach main"])
+def test_what_the_trees_branch_ignores_stays_out_of_git_while_head_is_elsewhere(repo, away):
+    tree = new_tree(repo)
+    tree.commit({"README.md": "mine\n"})
+    tree.commit({".gitignore": "key.pem\n"})
+    repo.commit({"README.md": "theirs\n"})
+    tree.write({"key.pem": "hush"})
+    tree.try_git(*away.split())
+    assert "?? key.pem" in tree.status()
+    remove_one(repo, force=True)
+    assert not in_objects(repo, "hush")
+    assert (restore("work", repo=repo).path / "key.pem").read_text() == "hush"

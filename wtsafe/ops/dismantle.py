@@ -134,7 +134,10 @@ def _save(
         return
     # A process whose current folder is in there moved with it, and can write at any time.
     workers = workers_in(aside, "open files")
-    with survey(project.repo, worktree.git_dir, aside, landed.targets(project)) as found:
+    # In a rebase or bisect, HEAD may be older than the rule that ignores a secret.
+    tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
+    rules = [*landed.targets(project), *filter(None, tips)]
+    with survey(project.repo, worktree.git_dir, aside, rules) as found:
         left = leftovers.sift(found, project.shared.root if project.shared else None)
         holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
         if workers:
