@@ -365,3 +365,13 @@ def test_commits_that_were_squashed_are_not_applied_again(repo, how):
         assert killed_at(1, lambda: land("a", repo=repo), lambda event, args: "--ff-only" in str(args[1:2]))
     assert outcomes(land(tree.branch(), repo=repo)) == ["landed"]
     assert subjects(repo) == ["later", "a 0", "first"]
+
+
+def test_push_that_keeps_failing_with_no_rival_is_given_up(clone, tmp_path, monkeypatch):
+    monkeypatch.setattr("wtsafe.ops.land._ATTEMPTS", 5)
+    work(clone, "a")
+    (tmp_path / "origin.git/refs/heads/main.lock").touch()
+    notes = []
+    (result,) = land("a", repo=clone, push=True, progress=notes.append).results
+    assert result.outcome == "refused" and "has not moved" in result.detail
+    assert any("main.lock" in note.text for note in notes)

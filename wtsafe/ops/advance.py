@@ -34,7 +34,7 @@ def check_room(project: Project, old: str | None, new: str) -> None:
         and not (holder.path / name).is_dir()
     ]
     if in_the_way:
-        way_out = project.command("create", "my-branch", "--carry")
+        way_out = project.enter_command("create", "my-branch", "--carry")
         raise Stopped(
             "refused", f"it would overwrite edits in {holder.path}. Move them: {way_out}", in_the_way
         )
@@ -85,6 +85,8 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     output = f"{result.text}\n{result.err}".strip()
     if result.status and not _RACED.search(output):
         raise Stopped("refused", f"the push to {project.remote} failed", output=output)
+    for line in output.splitlines() if result.status else ():
+        report.output(line)
     if not result.status and project.upstream and (mirrored or not refspecs):
         project.git("update-ref", project.upstream, commit, retry=True)
     return not result.status

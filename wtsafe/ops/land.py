@@ -21,6 +21,8 @@ from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
 
 _ATTEMPTS = 50
+# A rival holds the remote's lock for a moment before the branch moves.
+_ATTEMPTS_IN_PLACE = 4
 
 
 class Landing(Record, frozen=True):
@@ -96,9 +98,16 @@ def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> L
     tip = _source(project, branch, entry, worktree, left_out)
     for work in left_out:
         report.warn(f"{branch} has work that will not land: {work}")
+    tried: list[str] = []
     for attempt in range(_ATTEMPTS):
         time.sleep(random.uniform(0, min(attempt, 10) / 10))
         local, remote, onto = _positions(project, wishes.push, report)
+        if tried.count(onto) == _ATTEMPTS_IN_PLACE:
+            raise Stopped(
+                "refused",
+                f"{project.protected} has not moved, yet can't be updated. Look for a stale lock on the remote",
+            )
+        tried.append(onto)
         new = _candidate(project, branch, entry, tip, onto, wishes.squash, report)
         if left_out and entry and new == onto and tip == entry.base != entry.landed:
             raise Stopped("refused", f"it has no commits of its own, only {'; '.join(left_out)}")
@@ -121,7 +130,7 @@ def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> L
             return Landing(
                 branch, "landed", new, f"{project.protected} had it already" if new == onto else ""
             )
-        report.info(f"{project.protected} moved meanwhile; trying again")
+        report.info(f"lost the race for {project.protected}; trying again")
     raise Stopped(
         "refused", f"{project.protected} moved {_ATTEMPTS} times while it was being landed. Try again"
     )
