@@ -51,3 +51,12 @@ def test_event_log_is_bounded_and_survives_a_torn_line(state, monkeypatch):
     events.append(state, "last", text="x" * 1_000_000)
     assert sum(path.stat().st_size for path in state.dir.glob("events.*")) < 50_000
     assert [event.get("number") for event in events.read(state)[-3:]] == [998, 999, None]
+
+
+def test_update_of_a_stale_entry_does_not_claim_a_later_worktree_of_that_name(repo, state, tmp_path):
+    stale = registry.read(state).find("a")
+    repo.git("worktree", "remove", stale.path)
+    repo.git("worktree", "add", "-q", "--detach", tmp_path / "theirs/a")
+    admin = registry.admin_dir(state, stale)
+    assert admin.is_dir()
+    assert not registry.owns(registry.update(state, stale, idle=True), admin)

@@ -55,10 +55,14 @@ def edit(state: State) -> Iterator[Registry]:
             with contextlib.suppress(FileNotFoundError):
                 os.rename(state.registry, state.dir / f"registry.damaged-{time.time_ns()}.toml")
         before = set(registry.trees)
+        tied = {(entry.token, entry.admin) for entry in before}
         yield registry
         # The copies first: an entry must never name a worktree that doesn't know it.
         for entry in registry.trees:
-            if entry not in before and entry.admin and (admin := admin_dir(state, entry)).is_dir():
+            if entry in before or not entry.admin or not (admin := admin_dir(state, entry)).is_dir():
+                continue
+            # Git gives a removed worktree's admin name to the next one.
+            if (entry.token, entry.admin) not in tied or owns(entry, admin):
                 files.write_atomic(
                     admin / ENTRY_FILE, _dump({"version": VERSION, **msgspec.to_builtins(entry)})
                 )
