@@ -60,3 +60,10 @@ def test_update_of_a_stale_entry_does_not_claim_a_later_worktree_of_that_name(re
     admin = registry.admin_dir(state, stale)
     assert admin.is_dir()
     assert not registry.owns(registry.update(state, stale, idle=True), admin)
+
+
+def test_text_that_is_not_utf_8_is_refused_and_damages_nothing(repo, state):
+    with pytest.raises(WtsafeError, match="not UTF-8"):
+        create("c", repo=repo, owner="caf\udce9")
+    assert not registry.is_damaged(state)
+    assert create("c", repo=repo).created

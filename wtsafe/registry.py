@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from wtsafe.errors import newer_format
+from wtsafe.errors import UsageError, newer_format
 from wtsafe.layout import ENTRY_FILE, State
 from wtsafe.model import Entry
 from wtsafe.system import files, locks
@@ -130,7 +130,14 @@ def _parse(path: Path) -> dict[str, Any] | None:
     return data if version == VERSION and _END in text else None
 
 
-def _dump(data: dict[str, Any]) -> str:
+def _dump(data: dict[str, Any]) -> bytes:
     import tomli_w
 
-    return tomli_w.dumps(data) + _END
+    text = tomli_w.dumps(data) + _END
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        line = text.split("\n")[text.count("\n", 0, error.start)]
+        raise UsageError(
+            "bad_encoding", f"the registry can't hold {line!a}, which is not UTF-8.", "Give it a UTF-8 name."
+        ) from None
