@@ -169,3 +169,13 @@ def test_files_that_someone_put_in_an_unfinished_tree_survive(repo, tmp_path):
         remove(["x"], repo=repo)
     assert create("x", repo=repo).path == tree.path
     assert tree.status() == " M README.md\n?? new.txt"
+
+
+@pytest.mark.parametrize("before", ["read-tree", "/x/.git'"])
+def test_stray_file_in_a_tree_that_never_got_its_files_is_no_checkout(repo, tmp_path, before):
+    assert killed_at(1, lambda: create("x", repo=repo), lambda event, args: before in str(args[:2]))
+    stray = tmp_path / "shop.worktrees/x/notes.txt"
+    stray.write_text("mine")
+    tree = Repo(create("x", repo=repo).path)
+    assert (tree.status(), (tree / "README.md").exists()) == ("", True)
+    assert (list(stray.parent.iterdir()), stray.read_text()) == ([stray], "mine")

@@ -93,9 +93,11 @@ def unlock(admin: Path, entry: Entry) -> None:
 def whole(project: Project, entry: Entry) -> Path | None:
     """The admin folder of an entry in phase `adding`, if its files have been moved in."""
     checkout = layout.checkout_at(Path(entry.path))
-    if checkout and _is_ours(checkout.git_dir, entry) and len(os.listdir(entry.path)) > 1:
-        return checkout.git_dir
-    return None
+    if checkout is None or not _is_ours(checkout.git_dir, entry):
+        return None
+    # Files in the folder prove nothing: anyone may have put them there.
+    waiting = any((folder / "tree").exists() for folder in _stagings(project, entry))
+    return checkout.git_dir if (checkout.git_dir / "index").exists() and not waiting else None
 
 
 def discard_debris(project: Project, entry: Entry) -> None:
@@ -115,9 +117,8 @@ def discard_debris(project: Project, entry: Entry) -> None:
             admin for admin in files.children(project.repo.common_dir / "worktrees") if _is_ours(admin, entry)
         ]
         pointer = layout.read_pointer(path / ".git", "gitdir: ")
-        if [item.name for item in files.children(path)] == [".git"] and (
-            pointer is None or pointer in ours or not pointer.exists()
-        ):
+        alone = [item.name for item in files.children(path)] == [".git"]
+        if pointer in ours or (alone and (pointer is None or not pointer.exists())):
             with contextlib.suppress(IsADirectoryError, PermissionError):
                 (path / ".git").unlink()
         for admin in ours:
