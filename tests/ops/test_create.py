@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.npm import loads, npm_repo
+from tests.support.npm import loads, npm_files, npm_repo, package
 from tests.support.repos import Repo, clone_of, run
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Note
@@ -382,3 +382,18 @@ def test_copy_of_a_repository_does_not_take_the_originals_trees(repo, tmp_path):
     shutil.copytree(repo, tmp_path / "copy")
     refusal(Refused, "a", repo=tmp_path / "copy")
     assert run("git", "rev-parse", "--git-common-dir", cwd=tree).stdout.strip() == str(repo / ".git")
+
+
+def test_retry_without_deps_none_installs_what_setup_needs(tmp_path):
+    repo = npm_repo(tmp_path / "shop")
+    repo.configure('[trees]\nsetup = ["test -d node_modules/greet"]')
+    assert refusal(WtsafeError, "x", repo=repo, deps="none").code == "setup_failed"
+    assert create("x", repo=repo).warnings == ()
+
+
+def test_retry_names_deps_sync_if_the_lockfile_changed_meanwhile(tmp_path):
+    repo = npm_repo(tmp_path / "shop")
+    repo.configure('[trees]\nsetup = ["test -e .env"]')
+    refusal(WtsafeError, "x", repo=repo)
+    Repo(repo.worktrees()[0]).write({".env": "", **npm_files({"greet": package("greet", "2.0.0")})})
+    assert "deps sync" in " ".join(create("x", repo=repo).warnings)

@@ -52,10 +52,11 @@ def furnish(
     project: Project, entry: Entry, path: Path, wishes: Wishes, report: Reporter, prepared: Path | None = None
 ) -> Entry:
     """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
+    mode = wishes.deps or project.config.deps.mode
+    installed = entry.provisioned and (entry.deps_mode != "none" or mode == "none")
     try:
-        if not entry.provisioned:
+        if not installed:
             deps = install_dependencies(project, path, wishes, report, prepared)
-            mode = wishes.deps or project.config.deps.mode
             entry = registry.update(project.state, entry, deps=deps, deps_mode=mode, provisioned=True)
         for command in project.config.trees.setup if wishes.scripts else ():
             if (mark := digest(command, 12)) not in entry.setup_done:
@@ -66,7 +67,7 @@ def furnish(
         if wishes.guard:
             ensure_guard(project, wishes, report)
         raise
-    if entry.deps_mode == "none":
+    if installed or entry.deps_mode == "none":
         warn_of_old_dependencies(project, entry, path, report)
     if not wishes.scripts:
         report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
