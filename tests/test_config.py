@@ -74,3 +74,10 @@ def test_init_writes_a_starter_that_masks_nothing_and_never_overwrites(repo):
     repo.write({".wtsafe.toml": "# mine"})
     assert not init(repo=repo).created
     assert (repo / ".wtsafe.toml").read_text() == "# mine"
+
+
+def test_misspelt_protected_branch_is_not_remembered(repo):
+    repo.configure('[repo]\nprotected = "mian"')
+    assert "mian" in repo.wtsafe("create", "x", check=False).stderr
+    repo.configure("")
+    assert Project.open(repo).protected == "main"

@@ -164,9 +164,13 @@ class Project:
             shared = self.shared.git_dir.name
         elif self.shared and self.shared.root / ".git" != self.repo.common_dir:
             shared = str(self.shared.root)
-        if (self._recorded.protected, self._recorded.shared) != (self.protected, shared):
+        protected = self._recorded.protected
+        # A misspelt name must not outlive the config that held it.
+        if protected != self.protected and self.protected_refs():
+            protected = self.protected
+        if (self._recorded.protected, self._recorded.shared) != (protected, shared):
             with registry.edit(self.state) as self._recorded:
-                self._recorded.protected, self._recorded.shared = self.protected, shared
+                self._recorded.protected, self._recorded.shared = protected, shared
 
     def entries(self) -> list[Entry]:
         return registry.read(self.state).trees
