@@ -69,3 +69,14 @@ def test_shared_checkout_and_other_owners_are_refused(repo):
     adopt(tree, owner="one")
     with pytest.raises(Refused):
         adopt(tree, owner="two")
+
+
+def test_tree_whose_branch_was_renamed_goes_by_the_new_name_once_adopted(repo):
+    tree = Repo(create("old", repo=repo).path)
+    tree.git("branch", "-m", "new")
+    for name in ("old", "new"):
+        with pytest.raises(Refused, match=f"wtsafe adopt {tree}"):
+            create(name, repo=repo)
+    adopt(tree)
+    assert create("new", repo=repo).path == tree.path
+    assert [(each.branch, each.state) for each in list_trees(repo=repo).trees] == [("new", "ready")]

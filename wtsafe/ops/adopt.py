@@ -75,21 +75,20 @@ def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) 
         lookup.check_owner(project, entry, owner, takeover)
         if entry.phase == "removing" or (not entry.adopted and entry.phase != "ready"):
             raise _unfinished_or_taken(project, entry)
-        if not entry.adopted:
+        if not (entry.adopted or branch):
             lookup.check_on_branch(entry, worktree)
-        # Other tools name the branch late, or rename it.
-        if (entry.branch, entry.owner) != (branch, owner):
-            entry = registry.update(project.state, entry, branch=branch, owner=owner)
+        # Agents and their tools name the branch late, or rename it.
+        if (entry.branch, entry.owner, entry.idle) != (branch, owner, False):
+            base = entry.base if entry.branch == branch else _base(project, worktree)
+            entry = registry.update(project.state, entry, branch=branch, owner=owner, idle=False, base=base)
         return entry
-    head = worktrees.head_commit(worktree.git_dir) or ""
-    targets = project.protected_refs().values()
     entry = Entry(
         token=files.new_token(),
         branch=branch,
         path=str(worktree.path),
         admin=worktree.git_dir.name,
         owner=owner,
-        base=project.git.maybe("merge-base", head, *targets) or head,
+        base=_base(project, worktree),
         phase="provisioning",
         created_at=time.time(),
         adopted=True,
@@ -97,6 +96,11 @@ def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) 
     with registry.edit(project.state) as stored:
         stored.trees.append(entry)
     return entry
+
+
+def _base(project: Project, worktree: Worktree) -> str:
+    head = worktrees.head_commit(worktree.git_dir) or ""
+    return project.git.maybe("merge-base", head, *project.protected_refs().values()) or head
 
 
 def _unfinished_or_taken(project: Project, entry: Entry) -> Refused:

@@ -58,10 +58,13 @@ def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
 
 def check_on_branch(entry: Entry, worktree: Worktree) -> None:
     if entry.branch and worktree.branch != entry.branch:
+        hint = f"Switch it back:  {shlex.join(['git', '-C', str(worktree.path), 'switch', entry.branch])}"
+        if worktree.branch:
+            hint += f"\nOr, if that is its branch now:  {shlex.join(['wtsafe', 'adopt', str(worktree.path)])}"
         raise Refused(
             "tree_moved",
             f"the tree of {entry.branch}, {worktree.path}, has moved to {worktree.branch or 'a detached HEAD'}.",
-            f"Switch it back:  {shlex.join(['git', '-C', str(worktree.path), 'switch', entry.branch])}",
+            hint,
         )
 
 
