@@ -1,9 +1,10 @@
 import os
+import shutil
 
 import pytest
 
 from tests.support.npm import contents, loads, npm_ci, npm_repo
-from tests.support.repos import Repo
+from tests.support.repos import Repo, run
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.ops.adopt import adopt
 from wtsafe.ops.create import create
@@ -80,3 +81,15 @@ def test_tree_whose_branch_was_renamed_goes_by_the_new_name_once_adopted(repo):
     adopt(tree)
     assert create("new", repo=repo).path == tree.path
     assert [(each.branch, each.state) for each in list_trees(repo=repo).trees] == [("new", "ready")]
+
+
+@pytest.mark.parametrize("fault", ["moved", "copied", "empty"])
+def test_worktree_that_is_not_whole_and_in_place_is_refused_with_a_way_on(repo, tmp_path, fault):
+    tree = foreign(repo, "-b", "theirs", *["--no-checkout"] * (fault == "empty"))
+    if fault != "empty":
+        tree = Repo((shutil.move if fault == "moved" else shutil.copytree)(tree.path, tmp_path / "new"))
+    with pytest.raises(UsageError) as caught:
+        adopt(tree)
+    run("sh", "-c", caught.value.hint.partition(":  ")[2])
+    adopt(repo.worktrees()[0])
+    assert (path("theirs", repo=repo).path / "README.md").exists()

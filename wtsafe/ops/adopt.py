@@ -1,5 +1,6 @@
 """`adopt`: provision and register a worktree that another tool made."""
 
+import shlex
 import time
 
 from wtsafe import events, registry
@@ -49,6 +50,15 @@ def _adoptable(project: Project) -> Worktree:
             f"{project.here.root} is not a linked worktree that another tool made.",
             f"For a tree of your own:  {project.enter_command('create', 'my-branch')}",
         )
+    known = worktrees.read_linked(worktree.git_dir)
+    if known and known.path != worktree.path:
+        raise UsageError(
+            "not_a_worktree",
+            f"git has this worktree at {known.path}, not at {worktree.path}.",
+            f"Tell git of the move:  {shlex.join(['git', '-C', str(worktree.path), 'worktree', 'repair'])}"
+            if known.missing
+            else f"Adopt the original:  {shlex.join(['wtsafe', 'adopt', str(known.path)])}",
+        )
     if worktree.branch == project.protected:
         raise Refused(
             "protected_branch",
@@ -82,6 +92,12 @@ def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) 
             base = entry.base if entry.branch == branch else _base(project, worktree)
             entry = registry.update(project.state, entry, branch=branch, owner=owner, idle=False, base=base)
         return entry
+    if not (worktree.git_dir / "index").exists() and worktrees.head_commit(worktree.git_dir):
+        raise UsageError(
+            "not_checked_out",
+            f"{worktree.path} has no files checked out.",
+            f"Check them out first:  {shlex.join(['git', '-C', str(worktree.path), 'checkout'])}",
+        )
     entry = Entry(
         token=files.new_token(),
         branch=branch,
