@@ -397,3 +397,12 @@ def test_retry_names_deps_sync_if_the_lockfile_changed_meanwhile(tmp_path):
     refusal(WtsafeError, "x", repo=repo)
     Repo(repo.worktrees()[0]).write({".env": "", **npm_files({"greet": package("greet", "2.0.0")})})
     assert "deps sync" in " ".join(create("x", repo=repo).warnings)
+
+
+def test_hint_frees_a_branch_whose_foreign_worktree_was_deleted(repo, tmp_path):
+    repo.git("worktree", "add", "-q", "-b", "theirs", tmp_path / "theirs")
+    shutil.rmtree(tmp_path / "theirs")
+    way = refusal(Refused, "theirs", repo=repo).hint.rpartition(":  ")[2]
+    assert way in repo.wtsafe("doctor").stdout
+    run("sh", "-c", way)
+    assert create("theirs", repo=repo).created

@@ -40,7 +40,7 @@ def registry_against_git(project: Project) -> Examined:
     known |= {project.shared.git_dir.name} if project.shared and project.shared.linked else set()
     for worktree in linked:
         if worktree.git_dir.name not in known and not (worktree.locked or "").startswith("wtsafe "):
-            how = f"To give it dependencies and clean-up:  {shlex.join(['wtsafe', 'adopt', str(worktree.path)])}"
+            how = lookup.foreign_hint(project, worktree)
             faults.append(Fault("unmanaged", f"wtsafe didn't make {worktree.path}.", how, advice=True))
     return Examined(f"{count(len(entries), 'tree')} against {count(len(linked), 'worktree')} in git", faults)
 

@@ -15,6 +15,7 @@ from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Reporter
+from wtsafe.ops import lookup
 from wtsafe.project import Project, digest
 from wtsafe.system import files, process, trash
 
@@ -186,14 +187,14 @@ def check_not_checked_out(project: Project, branch: str) -> None:
         if worktree.branch == branch:
             shared = project.shared and worktree.path == project.shared.root
             way = (
-                "switch that checkout back to " + project.protected
+                f"Or switch that checkout back to {project.protected}."
                 if shared
-                else f"take it as it is:  {project.command('adopt', str(worktree.path))}"
+                else lookup.foreign_hint(project, worktree)
             )
             raise Refused(
                 "branch_checked_out",
                 f"{branch} is checked out in {'the shared checkout, ' if shared else ''}{worktree.path}.",
-                f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\nOr {way}",
+                f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\n{way}",
             )
 
 

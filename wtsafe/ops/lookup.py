@@ -68,6 +68,14 @@ def check_on_branch(entry: Entry, worktree: Worktree) -> None:
         )
 
 
+def foreign_hint(project: Project, worktree: Worktree) -> str:
+    """What can be done about a worktree that wtsafe didn't make."""
+    if worktree.missing:
+        forget = ["git", "-C", str(project.home), "worktree", "remove", str(worktree.path)]
+        return f"If that worktree is gone for good:  {shlex.join(forget)}"
+    return f"To make a tree of that worktree:  {shlex.join(['wtsafe', 'adopt', str(worktree.path)])}"
+
+
 def disconnected(project: Project, entry: Entry) -> Path | None:
     """Where a tree is whose links broke when the repository, or the folder around both, was moved."""
     worktree = project.worktree(entry)
