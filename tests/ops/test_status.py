@@ -119,3 +119,9 @@ def test_ahead_and_behind_agree_with_git_on_random_histories(repo):
         for tip in tips:
             counts = repo.git("rev-list", "--left-right", "--count", f"{tip}...{target}").split()
             assert found[tip][:2] == tuple(map(int, counts))
+
+
+def test_guard_that_no_longer_runs_is_not_called_guarded(repo):
+    create("a", repo=repo)
+    shutil.rmtree(repo / ".git/wtsafe/hooks")
+    assert list_trees(repo=repo).shared.problems == ("not guarded",)

@@ -13,7 +13,7 @@ from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
-from wtsafe.guard import policy
+from wtsafe.guard import install, scripts, wiring
 from wtsafe.model import Entry, Record, Reporter, Worktree, count
 from wtsafe.ops import landed, lookup, scratch, start
 from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
@@ -202,7 +202,8 @@ def shared_health(project: Project) -> Shared | None:
     worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
     changes = _changes(worktree.path)
     edits = [name for name in changes or () if name != layout.REPO_CONFIG and not name.endswith("/")]
-    guarded = policy.read(project.state) is not None
+    site = wiring.Site(project.repo, project.policy, project.shared.root)
+    guarded = bool(scripts.newer_version(project.state) or install.in_force(site))
     parked = worktree.branch is None and project.config.watchdog.return_to == "detached"
     drifted = worktree.branch != project.protected and not parked
     problems = {

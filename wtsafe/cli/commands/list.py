@@ -26,7 +26,8 @@ def command(
 def _lines(fleet: Fleet) -> Iterator[str]:
     if fleet.shared:
         yield f"Shared checkout: {fleet.shared.path}"
-        yield f"  {'; '.join(fleet.shared.problems) or f'on {fleet.protected}, clean and guarded'}"
+        healthy = f"on {fleet.shared.branch or 'a detached HEAD'}, clean and guarded"
+        yield f"  {'; '.join(fleet.shared.problems) or healthy}"
         yield ""
     if not fleet.trees:
         yield 'No trees. Make one:  WT=$(wtsafe create my-branch) && cd "$WT"'
