@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support.repos import FIXTURES, Repo
-from tests.support.states import fingerprint, new_tree
+from tests.support.states import fingerprint, in_objects, new_tree
 from wtsafe.errors import Refused
 from wtsafe.model import Reporter
 from wtsafe.ops import carry, evacuate, swap
@@ -162,3 +162,17 @@ def test_a_journal_and_a_carry_note_in_the_first_format_are_read(repo):
     shutil.copy(FIXTURES / "formats/v1/carry.json", project.state.dir / "carries/20260101-000000-00000000")
     assert evacuate.pending(project).paths == ["README.md", "new"]
     assert carry.unfinished(project, "work")
+
+
+@pytest.mark.parametrize("action", ["carry", "repair"])
+def test_what_stays_is_still_ignored_when_its_rule_has_left(repo, action):
+    repo.commit({"conf/open": "1"})
+    repo.git("switch", "-q", "-c", "drift")
+    repo.write({".gitignore": "*.pem\nconf/\nkeys/\n.env\n"})
+    repo.write(dict.fromkeys(["my key.pem", "conf/key", "keys/a", "keys/b", ".env"], "hush"))
+    put_back(repo) if action == "repair" else new_tree(repo, carry=True)
+    assert repo.status() == ""
+    assert (repo / ".git/info/exclude").read_text().endswith("\n/conf/key\n/keys/\n/my\\ key.pem\n")
+    repo.write({"conf/new": "1"})
+    assert create("next", repo=repo, carry=True).carried == ("conf/new",)
+    assert not in_objects(repo, "hush")

@@ -22,7 +22,7 @@ from wtsafe.git.plumbing import GITLINK
 from wtsafe.git.survey import Survey, survey
 from wtsafe.layout import Checkout
 from wtsafe.model import Record, Reporter, count, some
-from wtsafe.ops import landed, rescue, swap
+from wtsafe.ops import ignored, landed, rescue, swap
 from wtsafe.ops.journal import VERSION, Journal, close, write
 from wtsafe.ops.journal import pending as pending
 from wtsafe.project import Project
@@ -118,6 +118,7 @@ def evacuate(
             on=found.on,
             target=target or found.head,
             target_branch=target_branch if target else found.on,
+            ignored=ignored.present(shared.root),
         )
         _plan(journal, found, project.repo.flag("core.ignorecase"))
         if reason == "carry" and not journal.paths:
@@ -248,6 +249,7 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
         _move_head(project, git, journal)
     if (shared.git_dir / "info/sparse-checkout").exists():
         Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
+    ignored.keep(project, shared.root, journal.ignored, report)
     # In this order: a file that nobody has open can't change any more.
     held = swap.still_open(shared, journal.outgoing) if journal.rescue else {}
     if late := held | swap.written_since(shared, journal.outgoing):

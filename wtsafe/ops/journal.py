@@ -29,6 +29,7 @@ class Journal(msgspec.Struct, kw_only=True):
     incoming: list[str] = []
     before: Entries = {}  # the index entries that change
     after: Entries = {}
+    ignored: list[str] = []  # what git ignored before the move
 
 
 def pending(project: Project) -> Journal | None:
