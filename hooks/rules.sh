@@ -136,8 +136,21 @@ refuse() {
 	exit 1
 }
 
+# A rebase of the protected branch onto something other than its upstream. pre-rebase doesn't see
+# `--no-verify` or `--onto`, but the branch moves only at the end, so a refused commit still stops it.
+stray_rebase() {
+	[ "$(cat "$git_dir/rebase-merge/head-name" 2>/dev/null)" = "refs/heads/$protected" ] || return 1
+	! from_upstream "$(cat "$git_dir/rebase-merge/onto")" || return 1
+	# What a pull fetched may be forgotten by the time that its conflicts are resolved.
+	case $(git reflog -1 --no-show-signature --grep-reflog=' (start): ' --format=%gs) in pull*) return 1 ;; esac
+	# One that began with an override goes on without it.
+	! grep -qs "\"event\": \"override\", .*\"tip\": \"$(commit_of "refs/heads/$protected")\"" "$state/events.jsonl"
+}
+
 check_commit() {
-	if rebasing || merging_upstream || first_commit; then
+	if stray_rebase; then
+		refuse rebase 'git rebase --abort'
+	elif rebasing || merging_upstream || first_commit; then
 		exit 0
 	elif [ -f "$git_dir/MERGE_HEAD" ]; then
 		refuse merge 'git merge --abort'

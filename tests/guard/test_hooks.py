@@ -68,6 +68,8 @@ def test_every_way_to_commit_is_refused_and_the_advice_clears_up(shared, tmp_pat
         f"am {patch}",
         "rebase ahead",
         "rebase --apply ahead",
+        "rebase --no-verify ahead",
+        "rebase --onto ahead origin/main",
         "rebase --force-rebase HEAD~2",
         "rebase --root",
         "rebase main ahead",
@@ -217,3 +219,13 @@ def test_guard_holds_after_a_move_to_an_odd_path(each_git, repo, tmp_path, hooks
     (tmp_path / "link").symlink_to(moved)
     assert refuses_commits(moved) and refuses_commits(Repo(tmp_path / "link"))
     assert ensure(moved) and refuses_commits(moved)
+
+
+def test_an_overridden_rebase_is_logged_once_and_can_be_continued_without_the_override(shared):
+    shared.commit({"local": "1\n"})
+    shared.commit({"ahead": "ours\n"})
+    assert "CONFLICT" in shared.try_git("rebase", "--no-verify", "ahead", env=OVERRIDE).stdout
+    shared.git("add", "ahead")
+    shared.git("rebase", "--continue")
+    assert shared.head("main~2") == shared.head("ahead")
+    assert [event["action"] for event in logged(shared, "override")].count("rebase") == 1
