@@ -1,5 +1,6 @@
 """One simple command: its options, and what it runs once wrappers such as `env` are taken off."""
 
+import itertools
 import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -14,11 +15,16 @@ class Command(NamedTuple):
     cwd: str | None  # None where it can't be known
     env: dict[str, str]  # what the script itself set for it
     writes: Sequence[str] = ()  # the targets of its redirects
-    stdin: str = ""  # its heredoc
+    stdin: str = ""  # its heredoc, or what is piped in
 
     @property
     def name(self) -> str:
         return os.path.basename(self.words[0]) if self.words else ""
+
+    @property
+    def listed(self) -> str:
+        """The files whose names are piped in, as one path whose last part is unknown."""
+        return self.stdin if self.stdin.endswith(f"/{UNKNOWN}") else ""
 
 
 class Arguments:
@@ -124,20 +130,29 @@ def _unwrap(command: Command) -> Iterator[Command]:
         command = command._replace(cwd=enter(command.cwd, arguments.get("-C", "-D", "--chdir") or "."))
     elif name == "xargs" and words:
         slot = arguments.get("-I") or ("{}" if arguments.has("-i") else "")
-        words = [word.replace(slot, UNKNOWN) for word in words] if slot else [*words, UNKNOWN]
+        item = command.listed or UNKNOWN
+        words = [word.replace(slot, item) for word in words] if slot else [*words, item]
+        command = command._replace(stdin="")
     yield command._replace(words=words, env=env)
 
 
+def find_starts(words: Sequence[str]) -> list[str]:
+    """The folders that `find` searches, given its arguments."""
+    rest = itertools.dropwhile(lambda word: word in ("-H", "-L", "-P"), words)
+    return list(itertools.takewhile(lambda word: not word.startswith(("-", "(", "!")), rest))[:20] or ["."]
+
+
 def _run_by_find(command: Command) -> Iterator[Command]:
-    words = list(command.words[1:])
-    while words[:1] in (["-H"], ["-L"], ["-P"]):
-        del words[0]
-    count = next((i for i, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
-    for start in words[:count][:20] or ["."]:
+    words = command.words[1:]
+    actions = [index for index, word in enumerate(words) if word in ("-exec", "-execdir")][:20]
+    for start in find_starts(words):
         found = f"{start}/{UNKNOWN}"
         if "-delete" in words:
             yield command._replace(words=["rm", "--", found])
-        if "-exec" in words:
-            rest = words[words.index("-exec") + 1 :]
-            end = next((i for i, word in enumerate(rest) if word in (";", "+")), len(rest))
-            yield command._replace(words=[word.replace("{}", found) for word in rest[:end]])
+        for index in actions:
+            inner = itertools.takewhile(lambda word: word not in (";", "+"), words[index + 1 :])
+            if words[index] == "-exec":
+                yield command._replace(words=[word.replace("{}", found) for word in inner])
+            else:
+                beside = [word.replace("{}", f"./{UNKNOWN}") for word in inner]
+                yield command._replace(words=beside, cwd=enter(command.cwd, start))

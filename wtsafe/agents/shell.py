@@ -7,11 +7,9 @@ that depends on a condition or on a program's output becomes unknown, and readin
 import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wtsafe import layout
-from wtsafe.agents import commands, syntax
+from wtsafe.agents import commands, printed, syntax
 from wtsafe.agents.commands import Arguments, Command
 from wtsafe.agents.scope import Scope, positional
 from wtsafe.agents.syntax import UNKNOWN
@@ -28,6 +26,7 @@ _INHERITED = ("HOME", "TMPDIR", "WTSAFE_SHARED", "WTSAFE_TREE", "WTSAFE_BRANCH")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _MAYBE = ("if_statement", "elif_clause", "else_clause", "case_item", "while_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+_ONE_OUTPUT = ("command", "pipeline", "redirected_statement")
 
 
 class _Unreadable(Exception):
@@ -52,7 +51,8 @@ class _Walker:
         self.visit = visit
         self.deadline = time.process_time() + SECONDS
         self.depth = 0
-        self.printed = ""
+        self.printed = ""  # by the last command
+        self.path = ""  # the same, if it is a path
 
     def script(self, script: str, scope: Scope) -> None:
         # Half of the time that is left, so that what was parsed can still be judged.
@@ -116,7 +116,7 @@ class _Walker:
         if kind in _SUBSHELLS:
             self.block(node.children, scope.copy())
         elif kind in _MAYBE:
-            branch = scope.copy()
+            branch = scope.copy(scope.stdin)
             for child in node.named_children:
                 other = scope.copy() if child.type in _MAYBE else branch
                 self.statement(child, other)
@@ -183,7 +183,8 @@ class _Walker:
             self.visit(Command((), scope.cwd, {}, writes))
         command = Command(words, scope.cwd, env, stdin=stdin)
         self.run(command, scope)
-        self.printed = _printed(command)
+        self.path = printed.path(command)
+        self.printed = self.path or printed.text(command)
         self.block(later, scope)
 
     def run(self, command: Command, scope: Scope) -> None:
@@ -200,7 +201,9 @@ class _Walker:
         elif name == "eval":
             self.script(" ".join(rest).replace(UNKNOWN, "${_}"), scope)
         elif name == "read":
-            scope.variables.update(dict.fromkeys(rest, UNKNOWN))
+            names = Arguments(rest, ("-d", "-p", "-t", "-n", "-u")).operands
+            item = command.listed if len(names) == 1 else ""
+            scope.variables.update(dict.fromkeys(names, item or UNKNOWN))
         elif name in _SHELLS:
             self.shell(command, scope)
         for inner in commands.wrapped(command):
@@ -248,15 +251,15 @@ class _Walker:
         self.check_time()
         source = syntax.text(node).strip()
         name = source.removeprefix("$").removeprefix("{").removesuffix("}")
-        if name in ("PWD", "(pwd)", "`pwd`"):
+        if name == "PWD":
             return scope.cwd or UNKNOWN
-        if name == "(git rev-parse --show-toplevel)" and scope.cwd:
-            around = layout.find_checkout(Path(scope.cwd))
-            return str(around.root) if around else UNKNOWN
         if name in scope.variables:
             return scope.variables[name]
+        self.path = ""
         self.statement(node, scope)
-        return UNKNOWN
+        inner = node.named_children if node.type == "command_substitution" else []
+        certain = len(inner) == 1 and inner[0].type in _ONE_OUTPUT and not _holds_list(inner[0])
+        return self.path if certain and self.path else UNKNOWN
 
 
 def _holds_list(stage: "Node") -> bool:
@@ -264,10 +267,3 @@ def _holds_list(stage: "Node") -> bool:
     while stage.type in ("redirected_statement", "pipeline") and stage.named_children:
         stage = stage.named_children[0]
     return stage.type == "list"
-
-
-def _printed(command: Command) -> str:
-    """The command's output, if it only passes text on."""
-    if command.name in ("echo", "printf"):
-        return " ".join(command.words[1:]).replace("\\n", "\n")
-    return command.stdin if command.words == ["cat"] else ""
