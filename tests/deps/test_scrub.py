@@ -69,3 +69,16 @@ def test_nothing_installed_is_inconclusive(repo):
     repo.write(npm_files())
     with pytest.raises(Inconclusive):
         scrub_deps(repo)
+
+
+def test_source_in_a_node_modules_is_kept(job):
+    source = {"src/node_modules/ui/package.json": "{}", "node_modules/vendored/index.js": "mine"}
+    Repo.init(job.path, files={**source, ".gitignore": "node_modules/.*\n"})
+    job.write({"src/node_modules/uncommitted.js": "mine", STATE[0]: "state"})
+
+    done = scrub_deps(job, scripts=False)
+
+    assert "node_modules/.vite" in {item.path for item in done.removed}
+    assert (job / "node_modules/vendored/index.js").exists()
+    assert (job / "src/node_modules/uncommitted.js").exists()
+    assert "left alone" in str(done.warnings) and "git tracks it: node_modules/vendored" in str(done.warnings)

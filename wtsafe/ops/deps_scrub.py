@@ -1,16 +1,22 @@
 """`deps scrub`: strip tool state from node_modules in place. It needs no git, registry or guard."""
 
 import os
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.deps import borrow, install, links, projects, stored, survey, toolstate
 from wtsafe.deps.audit import locate
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import Inconclusive, Refused
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.git.gateway import Git
+from wtsafe.model import Progress, Record, Reporter, some
 from wtsafe.ops.deps_check import target_folder
 from wtsafe.project import RepoPath, operation
-from wtsafe.system import files
+from wtsafe.system import files, mover
+
+_Plan = tuple[Subproject, survey.Survey]
 
 
 class Stripped(Record, frozen=True):
@@ -46,6 +52,7 @@ def scrub_deps(
     found = [p for p in projects.find_on_disk(top, start)[0] if p.manager.language == "node"]
     plans = [(project, survey.take(project)) for project in found]
     plans = [(project, plan) for project, plan in plans if plan.packages or plan.links]
+    plans = list(_spare_source(plans, top, start, report))
     if not plans:
         raise Inconclusive(
             "nothing_to_scrub",
@@ -78,6 +85,30 @@ def scrub_deps(
     return Scrubbed(
         top, dry_run, kept, tuple(removed), tuple(replayed), tuple(mismatches), tuple(report.warnings)
     )
+
+
+def _spare_source(plans: list[_Plan], top: Path, start: Path, report: Reporter) -> Iterator[_Plan]:
+    """People keep source in a node_modules too, such as `src/node_modules`, for its short imports."""
+    tracked = _tracked(top) if any(plan.strays for _, plan in plans) else set()
+    for project, plan in plans:
+        if project.path != start and not (project.path / "package.json").is_file():
+            report.warn(
+                f"{project.relative('node_modules')} has no package.json beside it, and was left alone."
+            )
+            continue
+        if kept := [stray for stray in plan.strays if project.relative(stray) in tracked]:
+            report.warn(f"kept, because git tracks it: {some(list(map(project.relative, kept)))}.")
+        yield project, plan._replace(strays=[stray for stray in plan.strays if stray not in kept])
+
+
+def _tracked(top: Path) -> set[str]:
+    """The files in any node_modules that git tracks, and their folders."""
+    if not (layout.checkout_at(top) and shutil.which("git")):
+        return set()
+    # In a CI container, git may refuse a checkout that belongs to another user.
+    listed = Git(top).run("ls-files", "-z", "--", "*node_modules/*", check=False)
+    names = filter(None, os.fsdecode(listed.out).split("\0"))
+    return {path for name in names for path in (name, *mover.parents(name))}
 
 
 def _require_safe(project: Subproject, plan: survey.Survey) -> None:
