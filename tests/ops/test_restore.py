@@ -1,8 +1,10 @@
 import json
 import shutil
+import socket
 
 import pytest
 
+from tests.support.npm import npm_repo
 from tests.support.processes import at_once
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import new_tree
@@ -139,3 +141,29 @@ def test_a_rescue_in_the_first_format_is_restored(repo):
     back = Repo(restore("drift", repo=repo).path)
     assert back.status() == "MM README.md\n?? new"
     assert ((back / "new").read_bytes(), (back / "new").stat().st_mode & 0o777) == (b"a\r\n", 0o600)
+
+
+def test_an_install_script_does_not_overwrite_what_was_rescued(tmp_path):
+    repo = npm_repo(tmp_path / "app", scripts={"postinstall": "echo default | tee .env new"})
+    rescued(repo, {".env": "mine", "new": "mine"})
+    back = restore("work", repo=repo, deps="install").path
+    assert {(back / name).read_text() for name in (".env", "new")} == {"mine"}
+
+
+def test_a_clone_inside_a_dependency_folder_outlasts_the_fresh_install(tmp_path):
+    repo = npm_repo(tmp_path / "app")
+    commit = Repo.init(new_tree(repo) / "node_modules/fork").head()
+    remove("work", repo=repo)
+    back = restore("work", repo=repo, deps="install").path
+    assert Repo(back / "node_modules/fork").head() == commit and (back / "node_modules/greet").is_dir()
+
+
+def test_an_archived_socket_does_not_stop_a_restore(repo, monkeypatch):
+    repo.configure("[trees]\nsetup = ['true']\n")
+    tree = new_tree(repo)
+    tree.write({".env": "mine"})
+    with monkeypatch.context() as inside, socket.socket(socket.AF_UNIX) as server:
+        inside.chdir(tree)  # a socket's path must be short
+        server.bind("dev.sock")
+    remove("work", repo=repo)
+    assert (restore("work", repo=repo).path / ".env").read_text() == "mine"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout, registry
+from wtsafe.deps import install, projects, survey
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, snapshot, worktrees
 from wtsafe.git.gateway import Git
@@ -51,8 +52,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         report.warn(f"the archive {record.archive} is gone, so only what git held came back")
     # A tree that was archived whole has its old one.
     (archive / "files/.git").unlink(missing_ok=True)
-    # A set-up command may overwrite them, as `cp .env.example .env` does.
-    mover.merge(archive / "files", tree, replace=True, keep=bool(project.config.trees.setup))
+    mover.merge(archive / "files", tree, replace=True, keep=_at_risk(project, record, tree))
     if not record.of_shared_checkout:
         entry = registry.entry_in(git_dir)
         assert entry
@@ -64,12 +64,12 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
 
 
 def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Reporter, *, sure: bool) -> bool:
-    """Put back the rescued files that set-up commands have changed. Returns whether the tree has them all.
+    """Put back the rescued files that installs or set-up have changed. Returns whether the tree has them all.
 
     Unless it is `sure` that nobody else has been in the tree, it only warns.
     """
     checkout = layout.checkout_at(tree)
-    if not project.config.trees.setup or checkout is None:
+    if checkout is None or not _at_risk(project, record, tree):
         return True
     commit = project.git("rev-parse", record.ref)
     kept = rescue.archive(project, record.id, record.archive) / "files"
@@ -90,8 +90,28 @@ def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Report
         files.delete(tree / name)
         mover.copy(kept / name, tree / name)
     snapshot.apply_modes(commit, checkout.git_dir, tree)
-    report.warn(f"the set-up commands changed {names}; the rescued versions were put back")
+    report.warn(f"installing or setting up changed {names}; the rescued versions were put back")
     return True
+
+
+def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:
+    """Whether making the tree ready may overwrite rescued files, as `cp .env.example .env` does.
+
+    If so, the archive is copied and not moved, to be compared afterwards.
+    """
+    # A carry's rescue stays anyway.
+    if project.config.trees.setup or record.reason == "carry":
+        return bool(project.config.trees.setup)
+    kept = rescue.archive(project, record.id, record.archive) / "files"
+    try:
+        # An install replaces a dependency folder, which was archived only if it held work.
+        return any(
+            install.has_own_scripts(found)
+            or any(os.path.lexists(kept / found.relative(name)) for name in survey.folders(found))
+            for found in projects.find(tree, project.config.deps.dirs, Reporter())
+        )
+    except WtsafeError:  # a manifest in mid-merge, say
+        return True
 
 
 def _differing(kept: Path, tree: Path, prefix: str) -> Iterator[str]:

@@ -42,7 +42,12 @@ def merge(source: Path, target: Path, *, replace: bool, keep: bool = False) -> N
             merge(item, place, replace=replace, keep=keep)
         elif replace or not os.path.lexists(place):
             files.delete(place)
-            (copy if keep else transfer)(item, place)
+            # What can't be copied is moved: a socket, or the files of a container's user.
+            with contextlib.suppress(PermissionError):
+                if keep:
+                    copy(item, place)
+            if not os.path.lexists(place):
+                transfer(item, place)
 
 
 def copy(source: Path, target: Path, skip: Skip = lambda path: False) -> None:
@@ -53,7 +58,8 @@ def copy(source: Path, target: Path, skip: Skip = lambda path: False) -> None:
         files.delete(aside)
         try:
             _copy(source, aside, skip)
-            os.rename(aside, target)
+            if os.path.lexists(aside):  # a socket has no copy
+                os.rename(aside, target)
         finally:
             files.delete(aside)
 
