@@ -165,3 +165,14 @@ def test_unused_store_entries_and_trash_go(repo):
 def test_a_bad_duration_is_a_usage_error(repo):
     with pytest.raises(UsageError, match="--idle"):
         gc(repo=repo, idle="soon")
+
+
+def test_idle_spares_only_a_tree_that_was_handed_out_within_the_hour(repo):
+    repo.commit({".gitignore": "api/\n.env\n"})
+    Repo.init(repo / "api")
+    new_tree(repo, "new", nested=["api"])
+    old = new_tree(repo, "old")
+    age(old)
+    old.write({".env": "touched"})
+    found = verdicts(repo, idle="0s")
+    assert found["new"].startswith("kept: it is new") and found["old"].startswith("removed")

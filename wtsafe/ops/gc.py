@@ -132,8 +132,9 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
     if around and registry.entry_in(around.git_dir):
         return False, f"it is part of the tree {around.root}, and goes with that"
     nested = remove.check_all(project, entry, worktree, False, "", True, caller_too=True)
+    parts = [(project, entry), *((tree.project, tree.entry) for tree in nested)]
     if idle is None and not entry.idle:
-        states = [_work(project, entry), *(_work(tree.project, tree.entry) for tree in nested)]
+        states = [_work(*part) for part in parts]
         if "unlanded" in states:
             return False, f"{'its' if states[0] == 'unlanded' else 'nested'} work has not landed"
         if "landed" not in states:
@@ -141,9 +142,10 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
         why = "its work has landed"
     else:
         why = "it is clean"
-        # Its agent may still be reading.
-        if limit < _HOUR and not entry.idle and _work(project, entry) == "unused" and not nested:
-            why, limit = "it is new, with no commits of its own", _HOUR
+        # Every create that returns the tree touches this file. Its agent may still be reading.
+        age = max(0, time.time() - (worktree.git_dir / layout.ENTRY_FILE).stat().st_mtime)
+        if age < _HOUR and not entry.idle and all(_work(*part) == "unused" for part in parts):
+            return False, f"it is new: handed out {config.span(age)} ago, with no commits of its own"
     touched = [
         _last_touched(worktree),
         *(_last_in(registry.admin_dir(t.project.state, t.entry)) for t in nested),
