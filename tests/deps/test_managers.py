@@ -157,6 +157,20 @@ def test_pnpm_commands_name_only_their_own_tree(tmp_path, use):
     assert f"{yard.repo}/" not in (made.tree / "node_modules/.bin/semver").read_text()
 
 
+@pytest.mark.parametrize("row", ["pnpm 10", "pnpm 12"])
+def test_pnpm_project_inside_a_workspace_that_it_is_no_member_of(tmp_path, use, row):
+    use(NODE[row][0])
+    site = {"dependencies": {"ms": "2.0.0"}, "scripts": {"prepare": "touch .env.site"}}
+    shop = node_repo(tmp_path / "shop", "pnpm", {**PNPM, "site/package.json": json.dumps(site)})
+    run("pnpm", "install", "--ignore-workspace", cwd=shop / "site")
+    shop.commit({})
+    site = Yard(shop).provide().tree / "site"
+    assert node(site, "require('ms/package.json').version") == "2.0.0"
+    (site / ".env.site").unlink()
+    scrub_deps(site)
+    assert (site / ".env.site").exists()
+
+
 def test_yarn_1_is_not_let_loose_on_a_newer_lockfile(repo, use):
     use(YARN)
     repo.commit({"package.json": "{}", "yarn.lock": "__metadata:\n  version: 8\n"})
