@@ -67,6 +67,11 @@ def test_versions_that_differ_from_the_lockfile(shop):
     }
 
 
+def test_workspace_member_is_checked_against_its_roots_lockfile(shop):
+    shop.write({"lib/node_modules/greet/package.json": '{"version": "9.0.0"}'})
+    assert findings(shop / "lib") == [("version", "lib/node_modules/greet")]
+
+
 EDITS = {"node_modules/greet/index.js": "edited", "node_modules/@x/cache/added.js": ""}
 
 

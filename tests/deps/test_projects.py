@@ -78,6 +78,11 @@ def test_workspace_patterns(tmp_path):
     assert projects.at(top.path, ".", Reporter())[0].members == ["apps/a", "deep/x/y", "libs/b"]
 
 
+def test_configured_workspace_member_is_installed_from_its_roots_lockfile(repo):
+    repo.commit(npm_files(dir="web", members={"libs/a": package("a", dependencies={"greet": "*"})}))
+    assert found(repo, ("web/libs/a",)) == ([("web", "npm")], "")
+
+
 @pytest.mark.parametrize("text", ["{", "[]"])
 def test_broken_manifest_is_named(repo, text):
     repo.commit({"package.json": text})

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.npm import contents, npm_ci, npm_files, package
 from tests.support.repos import Repo, run
-from wtsafe.errors import Inconclusive, Refused
+from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.ops.deps_scrub import scrub_deps
 
 STATE = ["node_modules/.vite/vitest/x", "node_modules/odd/x", "node_modules/@x/odd/x"]
@@ -82,3 +82,9 @@ def test_source_in_a_node_modules_is_kept(job):
     assert (job / "node_modules/vendored/index.js").exists()
     assert (job / "src/node_modules/uncommitted.js").exists()
     assert "left alone" in str(done.warnings) and "git tracks it: node_modules/vendored" in str(done.warnings)
+
+
+def test_workspace_member_is_not_scrubbed_as_a_project_of_its_own(repo):
+    repo.write(npm_files(members={"lib": package("lib")}) | {"lib/node_modules/a/package.json": "{}"})
+    with pytest.raises(UsageError, match="member of the workspace"):
+        scrub_deps(repo / "lib")

@@ -138,7 +138,11 @@ def find(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproject
 
 
 def find_on_disk(top: Path, start: Path) -> tuple[list[Subproject], list[str]]:
-    """Without git: the projects in `start`, a folder of `top`, and every node_modules and venv there."""
+    """Without git: the projects in `start`, a folder of `top`, and every node_modules and venv there.
+
+    A workspace member stands for its whole workspace.
+    """
+    start = top / (workspace_root(top, os.path.relpath(start, top)) or start)
     names, installs = [], []
     for folder, inner, present in os.walk(start):
         here = os.path.relpath(folder, top)
@@ -167,7 +171,9 @@ def _among(tree: Path, names: list[str], dirs: tuple[str, ...], report: Reporter
             markers.setdefault(folder or ".", set()).add(name)
     found: list[Subproject] = []
     members: set[str] = set()
-    for folder in sorted({_checked(tree, d) for d in dirs} or markers, key=lambda d: (d != ".", d)):
+    named = {_checked(tree, d) for d in dirs}
+    named.update(filter(None, [workspace_root(tree, folder) for folder in named]))
+    for folder in sorted(named or markers, key=lambda d: (d != ".", d)):
         if not dirs and folder != "." and markers[folder] == {"package.json"}:
             covered = any(
                 p.manager.language == "node" and (tree / folder).is_relative_to(p.path) for p in found
@@ -185,6 +191,16 @@ def _among(tree: Path, names: list[str], dirs: tuple[str, ...], report: Reporter
             found.append(project)
             members.update(map(project.relative, project.members))
     return found
+
+
+def workspace_root(top: Path, folder: str) -> str | None:
+    """The folder in `top` whose workspace this one is a member of. Its lockfile and manager rule there."""
+    above = folder
+    while above != ".":
+        above = posixpath.dirname(above) or "."
+        if any(folder in map(project.relative, project.members) for project in at(top, above, Reporter())):
+            return above
+    return None
 
 
 def at(tree: Path, folder: str, report: Reporter) -> list[Subproject]:

@@ -1,6 +1,7 @@
 """`deps scrub`: strip tool state from node_modules in place. It needs no git, registry or guard."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from wtsafe import layout
 from wtsafe.deps import borrow, install, links, projects, stored, survey, toolstate
 from wtsafe.deps.audit import locate
 from wtsafe.deps.projects import Subproject
-from wtsafe.errors import Inconclusive, Refused
+from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.model import Progress, Record, Reporter, some
 from wtsafe.ops.deps_check import target_folder
@@ -49,6 +50,12 @@ def scrub_deps(
     """
     report = Reporter(progress)
     top, start = locate(target_folder(path, repo))
+    if root := projects.workspace_root(top, os.path.relpath(start, top)):
+        raise UsageError(
+            "workspace_member",
+            f"{start} is a member of the workspace in {top / root}, which is installed as a whole.",
+            f"Scrub that:  {shlex.join(['wtsafe', 'deps', 'scrub', str(top / root)])}",
+        )
     found = [p for p in projects.find_on_disk(top, start)[0] if p.manager.language == "node"]
     plans = [(project, survey.take(project)) for project in found]
     plans = [(project, plan) for project, plan in plans if plan.packages or plan.links]
