@@ -9,7 +9,7 @@ from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
 from wtsafe import registry
 from wtsafe.errors import UsageError
-from wtsafe.model import Reporter
+from wtsafe.model import Deps, Reporter
 from wtsafe.ops import evacuate
 from wtsafe.ops.gc import gc
 from wtsafe.ops.remove import remove
@@ -176,3 +176,16 @@ def test_idle_spares_only_a_tree_that_was_handed_out_within_the_hour(repo):
     old.write({".env": "touched"})
     found = verdicts(repo, idle="0s")
     assert found["new"].startswith("kept: it is new") and found["old"].startswith("removed")
+
+
+def test_a_package_managers_cache_goes_once_nothing_uses_it(repo):
+    project = Project.open(repo)
+    caches = Repo(project.storage.store / "caches")
+    caches.write({"uv/a/x": "1", "bun/a/x": "1"})
+    new_tree(repo)
+    registry.update(project.state, project.find("work"), deps=(Deps(".", "bun", "install"),))
+    assert verdicts(repo, "store")["uv cache"].startswith("kept: it was used")
+    with sleeper(caches / "uv"):
+        assert verdicts(repo, "store", idle="0s")["uv cache"].startswith("kept")
+    gc(repo=repo, idle="0s")
+    assert os.listdir(caches) == ["bun"]

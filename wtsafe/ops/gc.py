@@ -11,10 +11,10 @@ from typing import Literal
 from wtsafe import config, errors, events, layout, registry
 from wtsafe.deps import store
 from wtsafe.errors import WtsafeError
-from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
+from wtsafe.model import Entry, Progress, Record, Reporter
 from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
 from wtsafe.project import Project, RepoPath, label, operation
-from wtsafe.system import files, locks, trash
+from wtsafe.system import busy, files, locks, trash
 
 _HOUR = 3600
 _STORE_IDLE = 7 * 24 * _HOUR
@@ -58,11 +58,10 @@ def gc(
         report.info("tidied up after an interrupted carry or repair in the shared checkout")
     trees = [_tree(project, entry, limit, dry_run, report) for entry in project.entries()]
     going = {decision.name for decision in trees if decision.action == "would_remove"}
-    decisions = [
-        *trees,
-        *_store(project, going, _STORE_IDLE if limit is None else limit, dry_run),
-        *decisions,
-    ]
+    staying = [entry for entry in project.entries() if label(entry) not in going]
+    unused = _STORE_IDLE if limit is None else limit
+    stored = [*_store(project, staying, unused, dry_run), *_caches(project, staying, unused, dry_run)]
+    decisions = [*trees, *stored, *decisions]
     freed = sum(decision.freed for decision in decisions)
     if removed := [decision.name for decision in decisions if decision.action == "removed"]:
         events.append(project.state, "gc", removed=removed[:100], freed=freed)
@@ -146,11 +145,8 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
         age = max(0, time.time() - (worktree.git_dir / layout.ENTRY_FILE).stat().st_mtime)
         if age < _HOUR and not entry.idle and all(_work(*part) == "unused" for part in parts):
             return False, f"it is new: handed out {config.span(age)} ago, with no commits of its own"
-    touched = [
-        _last_touched(worktree),
-        *(_last_in(registry.admin_dir(t.project.state, t.entry)) for t in nested),
-    ]
-    quiet = max(0, time.time() - max(touched))
+    admins = (registry.admin_dir(owner.state, tree) for owner, tree in parts)
+    quiet = max(0, time.time() - max(_last_touched(worktree.path), *map(_last_in, admins)))
     if quiet < limit:
         return False, f"{why}; it was touched {config.span(quiet)} ago"
     return True, f"{why}; it has been untouched for {config.span(quiet)}"
@@ -170,9 +166,9 @@ def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unus
     return "unused" if tip == entry.base or followed else "landed"
 
 
-def _last_touched(worktree: Worktree) -> float:
-    latest = max(_last_in(worktree.git_dir), worktree.path.stat().st_mtime)
-    pending = [worktree.path]
+def _last_touched(folder: Path) -> float:
+    latest = folder.stat().st_mtime
+    pending = [folder]
     while pending:
         with contextlib.suppress(FileNotFoundError), os.scandir(pending.pop()) as items:
             for item in items:
@@ -189,8 +185,8 @@ def _last_in(admin: Path) -> float:
     return max((sign.stat().st_mtime for sign in signs if sign.exists()), default=0)
 
 
-def _store(project: Project, going: set[str], idle: float, dry_run: bool) -> Iterator[Decision]:
-    used = {deps.key for entry in project.entries() if label(entry) not in going for deps in entry.deps}
+def _store(project: Project, staying: list[Entry], idle: float, dry_run: bool) -> Iterator[Decision]:
+    used = {deps.key for entry in staying for deps in entry.deps}
     for stored in store.entries(project.storage):
         unused = max(0, time.time() - stored.last_used)
         if stored.key in used:
@@ -205,6 +201,24 @@ def _store(project: Project, going: set[str], idle: float, dry_run: bool) -> Ite
                 )
             else:
                 yield Decision("store", stored.key, "kept", "it is being filled, or is a newer wtsafe's")
+
+
+def _caches(project: Project, staying: list[Entry], idle: float, dry_run: bool) -> Iterator[Decision]:
+    """The download caches that some package managers are given."""
+    used = {deps.manager for entry in staying for deps in entry.deps}
+    for path in files.children(project.storage.store / "caches"):
+        name = f"{path.name} cache"
+        if path.name in used:
+            yield Decision("store", name, "kept", "a tree was made from it")
+        elif (unused := max(0, time.time() - _last_touched(path))) < idle:
+            yield Decision("store", name, "kept", f"it was used {config.span(unused)} ago")
+        elif any(entry.phase != "ready" for entry in project.entries()) or busy.processes_in([path]):
+            yield Decision("store", name, "kept", "an install may be using it")
+        else:
+            size = files.disk_usage(path)
+            if not dry_run:
+                trash.discard(path, project.storage.trash)
+            yield _gone("store", name, f"it has been unused for {config.span(unused)}", size, dry_run)
 
 
 def _rescues(project: Project, dry_run: bool, report: Reporter) -> Iterator[Decision]:
