@@ -401,3 +401,12 @@ def test_what_the_trees_branch_ignores_stays_out_of_git_while_head_is_elsewhere(
     remove_one(repo, force=True)
     assert not in_objects(repo, "hush")
     assert (restore("work", repo=repo).path / "key.pem").read_text() == "hush"
+
+
+@pytest.mark.parametrize("who", ["--owner=ann", "--takeover"])
+def test_the_hint_to_force_works_on_an_owned_tree(repo, who):
+    tree = new_tree(repo, owner="ann")
+    tree.write({"new": "1"})
+    hint = repo.wtsafe("remove", "work", who, check=False).stderr.split("rescued:")[1]
+    run("sh", "-c", hint, cwd=repo)
+    assert not tree.path.exists()

@@ -159,7 +159,7 @@ def _prepare(
         _finish_inner(inner, report)
     nested = check_all(project, entry, worktree, force, owner, takeover, caller_too=reason == "gc")
     if not worktree.missing:
-        _tear_down(project, entry, worktree.path, force, report)
+        _tear_down(project, entry, worktree.path, force, owner, report)
     for tree in nested:
         place = tree.path.relative_to(worktree.path).as_posix()
         rescue_id = tree.entry.rescue if dismantle.begun(tree.project, tree.entry) else rescue.new_id()
@@ -186,7 +186,7 @@ def check_all(
     lookup.check_owner(project, entry, owner, takeover)
     nested = remove_checks.nested_trees(worktree)
     if not force:
-        remove_checks.check(project, entry, worktree, nested, caller_too)
+        remove_checks.check(project, entry, worktree, nested, owner, caller_too)
     for tree in nested:
         if (inner := tree.project.worktree(tree.entry)) and not inner.missing:
             try:
@@ -205,7 +205,7 @@ def _finish_inner(inner: Inner, report: Reporter) -> None:
                 finish_removal(project, entry, report)
 
 
-def _tear_down(project: Project, entry: Entry, path: Path, force: bool, report: Reporter) -> None:
+def _tear_down(project: Project, entry: Entry, path: Path, force: bool, owner: str, report: Reporter) -> None:
     for command in project.config.trees.teardown:
         report.step(f"tearing down: {command}")
         done = process.shell(
@@ -217,7 +217,7 @@ def _tear_down(project: Project, entry: Entry, path: Path, force: bool, report: 
                 raise WtsafeError(
                     "teardown_failed",
                     f"{problem}, so the tree of {label(entry)} was kept.\n{done.tail(5)}".rstrip(),
-                    f"Mend it, or go on without it:  {project.command('remove', label(entry), '--force')}",
+                    f"Mend it, or go on without it:  {remove_checks.force_command(project, entry, owner)}",
                 )
             report.warn(problem)
 

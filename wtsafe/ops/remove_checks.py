@@ -21,10 +21,18 @@ class Nested(NamedTuple):
     path: Path
 
 
-def check(project: Project, entry: Entry, worktree: Worktree, nested: list[Nested], caller_too: bool) -> None:
+def force_command(project: Project, entry: Entry, owner: str) -> str:
+    """For a caller who has passed the owner check, and must pass it again."""
+    who = [] if not entry.owner else [f"--owner={owner}"] if owner == entry.owner else ["--takeover"]
+    return project.command("remove", label(entry), "--force", *who)
+
+
+def check(
+    project: Project, entry: Entry, worktree: Worktree, nested: list[Nested], owner: str, caller_too: bool
+) -> None:
     """Raise whichever refusal `--force` would override."""
     name, path = label(entry), worktree.path
-    force = project.command("remove", name, "--force")
+    force = force_command(project, entry, owner)
     hint = f"To remove it anyway, with its work rescued:  {force}"
     if worktree.missing:
         raise Refused(
