@@ -10,9 +10,7 @@ app = typer.Typer()
 
 @app.command("remove")
 def command(
-    branches: Annotated[
-        list[str], typer.Argument(metavar="BRANCH...", help="The branches whose trees go. A path serves too.")
-    ],
+    branches: options.Branches,
     force: Annotated[
         bool,
         typer.Option("--force", help="Also take a dirty, busy, locked or missing tree, rescuing its work."),
@@ -26,6 +24,7 @@ def command(
 
     It refuses (exit 3) a tree with uncommitted work, an operation in progress, another owner, or a
     process at work in it. A branch is deleted only if it has landed. Removing twice is not an error.
+    A tree's path serves in place of its branch.
     """
     with output.progress() as progress:
         result = remove.remove(
