@@ -176,3 +176,12 @@ def test_what_stays_is_still_ignored_when_its_rule_has_left(repo, action):
     repo.write({"conf/new": "1"})
     assert create("next", repo=repo, carry=True).carried == ("conf/new",)
     assert not in_objects(repo, "hush")
+
+
+def test_an_edit_to_what_the_protected_branch_ignores_stays_though_the_stray_one_tracks_it(repo):
+    repo.commit({".gitignore": "keys\n"})
+    repo.git("switch", "-q", "-c", "drift")
+    repo.commit({".gitignore": "", "keys": "sample"})
+    repo.write({"keys": "hush", "new": "1"})
+    assert put_back(repo).paths == ("new",)
+    assert ((repo / "keys").read_text(), repo.status()) == ("hush", "") and not in_objects(repo, "hush")

@@ -410,3 +410,16 @@ def test_the_hint_to_force_works_on_an_owned_tree(repo, who):
     hint = repo.wtsafe("remove", "work", who, check=False).stderr.split("rescued:")[1]
     run("sh", "-c", hint, cwd=repo)
     assert not tree.path.exists()
+
+
+def test_edits_to_a_tracked_file_that_the_protected_branch_now_ignores_stay_out_of_git(repo):
+    repo.commit({"keys": "sample"})
+    tree = new_tree(repo)
+    (repo / "keys").unlink()
+    repo.commit({".gitignore": "keys\n"})
+    tree.write({"keys": "hush"})
+    before = fingerprint(tree)
+    assert refusal(repo).code == "uncommitted_work"
+    remove_one(repo, force=True)
+    assert not in_objects(repo, "hush")
+    assert fingerprint(Repo(restore("work", repo=repo).path)) == before

@@ -78,7 +78,7 @@ def survey(
             staged=bool(git(*differences) if head else index),
         )
         if root:
-            _look(found, [*rules, *filter(None, [head])], leave)
+            _look(found, rules, leave)
         yield found
 
 
@@ -97,7 +97,7 @@ def _look(found: Survey, rules: list[str], leave: tuple[str, ...]) -> None:
         top for top in tops if layout.checkout_at(found.root / top) and (found.root / top / "refs").is_dir()
     )
     untracked = {path for path in untracked if not path.startswith(bare)}
-    untracked -= _ignored_on(found, rules, sorted(untracked))
+    untracked -= _ignored_on(found, [*rules, *filter(None, [found.head])], sorted(untracked))
     _walk(found, untracked | found.index.keys())
     flags = flagged(found.git)
     found.flagged = set(flags)
@@ -105,7 +105,21 @@ def _look(found: Survey, rules: list[str], leave: tuple[str, ...]) -> None:
         if path not in found.present and not (lines[0].startswith(GITLINK) and path in found.rest):
             (found.sparse if flags.get(path, "") in ("S", "s") else found.deleted).append(path)
     tracked = [path for path in found.present if path in found.index]
-    found.raw = sorted({*(untracked & found.present.keys()), *_differing(found, tracked)})
+    edited = _differing(found, tracked)
+    for path in _private(found, rules, sorted(edited)):
+        del found.present[path]
+        found.rest.append(path)
+    found.raw = sorted((untracked | edited) & found.present.keys())
+
+
+def _private(found: Survey, rules: list[str], edited: list[str]) -> set[str]:
+    """Tracked here, but ignored by one of the `rules`: a `.env` that an old branch still has, say."""
+    private: set[str] = set()
+    for commit in {*rules} - {found.head}:
+        if ignored := _ignored_on(found, [commit], edited):
+            private |= ignored - plumbing.tree_entries(found.git, commit).keys()
+    # What is tracked in spite of this branch's own rules was meant for git.
+    return private - _ignored_on(found, [found.head] if found.head else [], sorted(private))
 
 
 def _storable(root: Path, path: str) -> bool:
@@ -229,8 +243,7 @@ def _ignored_on(found: Survey, commits: list[str], paths: list[str]) -> set[str]
         if not rules or rules in seen:
             continue
         seen.append(rules)
-        folder = found.scratch / f"rules-{len(seen)}"
-        folder.mkdir()
+        folder = Path(tempfile.mkdtemp(dir=found.scratch))
         git = plumbing.with_index(
             plumbing.aimed(Path(found.git.env["GIT_DIR"]), folder), Path(f"{folder}.index")
         )
