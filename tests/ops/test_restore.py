@@ -167,3 +167,9 @@ def test_an_archived_socket_does_not_stop_a_restore(repo, monkeypatch):
         server.bind("dev.sock")
     remove("work", repo=repo)
     assert (restore("work", repo=repo).path / ".env").read_text() == "mine"
+
+
+def test_a_branch_whose_folder_has_become_a_branch_gets_a_flat_name(repo):
+    rescued(repo, branch="feat/a")
+    repo.git("branch", "feat")
+    assert restore("feat/a", repo=repo).branch == "feat-a-restored"

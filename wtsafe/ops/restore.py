@@ -14,7 +14,7 @@ from wtsafe.model import Deps, DepsMode, Entry, Progress, Record, Reporter
 from wtsafe.ops import create, evacuate, furnish, names, remove, rescue, rescue_unpack
 from wtsafe.ops.rescue import Inner, Rescue
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
-from wtsafe.system import files
+from wtsafe.system import files, mover
 
 
 class Rescues(Record, frozen=True):
@@ -174,7 +174,8 @@ def _branch_for(
 ) -> Iterator[str]:
     """The first branch that will do, with its lock held."""
     own = record.branch or "rescued"
-    numbered = (f"{own[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
+    stem = own.replace("/", "-") if _branch_above(project, own) else own
+    numbered = (f"{stem[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
     fixed = begun.branch if begun else asked
     for branch in [fixed] if fixed else itertools.chain([own], numbered):
         with project.branch_lock(branch, report):
@@ -230,8 +231,14 @@ def _unusable(project: Project, branch: str, start: str) -> str:
     tip = project.repo.tip(branch)
     if tip is None and any(project.repo.refs(f"refs/heads/{branch}/")):
         return "is now a folder of branches"
+    if tip is None and (above := _branch_above(project, branch)):
+        return f"can't exist beside the branch {above}"
     names.check(project, branch)
     return "has moved since" if tip not in (None, start) else ""
+
+
+def _branch_above(project: Project, branch: str) -> str:
+    return next((name for name in mover.parents(branch) if project.repo.tip(name)), "")
 
 
 def _old_place(project: Project, record: Rescue) -> Path | None:
