@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wtsafe.agents import denials, places
 from wtsafe.agents.commands import Arguments, Command, resolve
@@ -68,7 +68,7 @@ def check(survey: Survey, command: Command) -> None:
     name, words, cwd = command.name, command.words[1:], command.cwd
     for target in command.writes:
         check_write(survey, cwd, target, "writing")
-    if "--help" in words:
+    if "--help" in words or "--version" in words:
         return
     if name in _COPIERS:
         _check_copy(survey, command)
@@ -92,6 +92,13 @@ def _written(command: Command) -> list[str]:
         return [word for word in folders if not os.path.isdir(resolve(command.cwd, word) or "/")]
     if name in ("sed", "gsed", "perl"):
         return _edited_in_place(command)
+    if name == "curl":
+        target = Arguments(words, ("--output", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))).get(
+            "-o", "--output"
+        )
+        return [target] if target and target != "-" else []
+    if name == "tar":
+        return _unpacked_into(words)
     if name == "dd":
         return [word[3:] for word in words if word.startswith("of=")]
     if name in ("apply_patch", "applypatch"):
@@ -102,6 +109,15 @@ def _written(command: Command) -> list[str]:
         folder = arguments.get("-d", "--directory") or ""
         return [] if arguments.has("--dry-run") else [os.path.join(folder, target)]
     return []
+
+
+def _unpacked_into(words: Sequence[str]) -> list[str]:
+    # `tar xzf FILE` needs no dash.
+    dashed = [f"-{word}" if index == 0 and word.isalpha() else word for index, word in enumerate(words)]
+    arguments = Arguments(dashed, ("-f", "--file", "-C", "--directory"))
+    if not arguments.has("-x", "--extract") or arguments.has("-O", "--to-stdout", "--to-command"):
+        return []
+    return [arguments.get("-C", "--directory") or "."]
 
 
 def _edited_in_place(command: Command) -> list[str]:

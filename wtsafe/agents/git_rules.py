@@ -110,7 +110,7 @@ def _check_closed(survey: Survey, place: Place, verb: str, arguments: Arguments)
     if place.shared:
         protected = place.policy.protected
         land = f"Put a branch on {protected} with:  {denials.wtsafe(survey, place, 'land', 'BRANCH')}"
-        if verb in ("pull", "merge") and arguments.has("--ff-only"):
+        if verb in ("pull", "merge") and arguments.has("--ff-only") and not arguments.has("--squash"):
             if place.head() != "":
                 return
             advice = f"It is detached, so that would not move {protected}. {land}"
