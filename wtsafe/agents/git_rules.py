@@ -52,6 +52,7 @@ _VALUED = {
     "switch": ("-c", "-C", "--create", "--force-create", "--orphan"),
     "symbolic-ref": ("-m",),
     "update-ref": ("-m",),
+    "worktree": ("-b", "-B", "--reason"),
 }
 
 
@@ -62,6 +63,10 @@ def check(survey: Survey, command: Command) -> None:
         return
     if verb in _INDEX_ONLY and command.env.get("GIT_INDEX_FILE") and not arguments.has("-u"):
         return
+    if verb == "worktree" and len(arguments.operands) > 1 and arguments.operands[0] == "add":
+        path = resolve(cwd, arguments.operands[1])
+        if path and not os.path.lexists(path):
+            survey.planned.append(os.path.realpath(path))
     for place in filter(None, map(survey.at, aimed)):
         if survey.closed(place):
             _check_closed(survey, place, verb, arguments)

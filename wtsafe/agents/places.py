@@ -57,6 +57,7 @@ class Survey:
     def __init__(self, cwd: str | None, caller: str) -> None:
         self.cwd = cwd
         self.caller = caller
+        self.planned: list[str] = []  # worktrees that the script will have made by now
         self._folders: dict[str, Place | None] = {}
 
     def at(self, path: str | None) -> Place | None:
@@ -64,6 +65,8 @@ class Survey:
         if path is None:
             return None
         folder = os.path.realpath(path)
+        if any(f"{folder}/".startswith(f"{root}/") for root in self.planned):
+            return None
         if not os.path.isdir(folder):
             folder = os.path.dirname(folder)
         if folder not in self._folders:
