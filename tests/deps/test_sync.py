@@ -43,6 +43,15 @@ def test_sync_gives_dependencies_to_a_tree_that_had_none(shop):
     assert loads(tree, "greet") == "greet 1.0.0" and create("work", repo=shop, owner="agent-1").warnings == ()
 
 
+def test_sync_runs_the_scripts_that_create_left_out(tmp_path):
+    shop = npm_repo(tmp_path / "shop", scripts={"postinstall": "touch .env.ran"})
+    tree = create("work", repo=shop, scripts=False).path
+    assert [deps.method for deps in sync_deps(repo=tree, scripts=False).deps] == ["kept"]
+    assert not (tree / ".env.ran").exists()
+    sync_deps(repo=tree)
+    assert (tree / ".env.ran").exists() and [deps.method for deps in sync_deps(repo=tree).deps] == ["kept"]
+
+
 def test_failed_sync_puts_the_old_dependencies_back(shop):
     tree = Repo(create("work", repo=shop).path)
     tree.write(npm_files(NEWER))

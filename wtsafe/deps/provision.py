@@ -16,6 +16,7 @@ from wtsafe.system import files
 
 # A requirement that pip builds by running its code, even when told to take only wheels.
 _RUNS_CODE = r"(?m)^\s*(-[erc]|--(editable|requirement|no-binary)|[./]|[^#\s-][^#\n]*/)"
+_NO_SCRIPTS = "-no-scripts"  # ends the stamp of an install whose scripts were not run
 
 
 class Options(Record, frozen=True):
@@ -46,7 +47,7 @@ def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...
         ):
             report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
         else:
-            stamp = project.stamp
+            stamp = project.stamp + ("" if options.scripts else _NO_SCRIPTS)
             with _replacing(project, options.storage):
                 method, name, ran = _provide(project, options, report)
             # A project with nothing to install gets no folder from its manager.
@@ -75,6 +76,10 @@ def outdated(tree: Path, recorded: tuple[Deps, ...]) -> list[str]:
     return list(dict.fromkeys(stale))
 
 
+def lacks_scripts(deps: Deps) -> bool:
+    return deps.stamp.endswith(_NO_SCRIPTS)
+
+
 def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
     """Fill the store for every project of a throw-away checkout that can be stored. Returns their keys.
 
@@ -99,7 +104,7 @@ def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, .
 
 def _is_current(project: Subproject, deps: Deps) -> bool:
     same = (project.dir, project.manager.name) == (deps.dir, deps.manager)
-    return same and project.is_installed() and project.stamp == deps.stamp
+    return same and project.is_installed() and project.stamp == deps.stamp.removesuffix(_NO_SCRIPTS)
 
 
 def _provide(project: Subproject, options: Options, report: Reporter) -> tuple[DepsMethod, str, bool]:

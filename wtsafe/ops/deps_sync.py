@@ -55,6 +55,7 @@ def sync_deps(
         modes = (deps, entry.deps_mode, project.config.deps.mode)
         mode: DepsMode = next((mode for mode in modes if mode and mode != "none"), "auto")
         keep = tuple(d for d in entry.deps if not (force or provision.outdated(worktree.path, (d,))))
+        keep = tuple(d for d in keep if not (scripts and provision.lacks_scripts(d)))
         # After a kill, what was half replaced must not pass for up to date.
         registry.update(
             project.state,
