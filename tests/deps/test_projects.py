@@ -61,6 +61,8 @@ def test_manager_is_chosen_by_package_manager_then_lockfile(repo, field, lockfil
         ),
         ({"site/package.json": WANTS}, "site has no tracked lockfile"),
         (npm_files() | {".gitignore": "", "node_modules/a/package.json": "{}"}, "node_modules/ is tracked"),
+        ({"requirements.txt": "", ".venv": "shop\n"}, "pip project is not installed"),
+        ({"requirements.txt": "", ".venv/pyvenv.cfg": ""}, "pip project is not installed"),
     ],
 )
 def test_what_is_left_out_is_a_warning(repo, files, warning):

@@ -126,12 +126,16 @@ def unreadable(path: Path, cause: str) -> WtsafeError:
 
 def find(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproject]:
     """The projects of a git checkout: those in `dirs`, or else wherever a lockfile is tracked."""
-    tracked = Git(tree).fields("ls-files", "-z", "--", *(f"*{name}" for name in sorted(_MARKERS)))
+    patterns = [f"*{name}" for name in (*sorted(_MARKERS), ".venv", ".venv/pyvenv.cfg")]
+    tracked = Git(tree).fields("ls-files", "-z", "--", *patterns)
     found = []
     for project in _among(tree, tracked, dirs, report):
         inside = project.relative(project.manager.folder) + "/"
-        if any(name.startswith(inside) for name in tracked):
-            report.warn(f"{inside} is tracked by git, so it is left as it is.")
+        # virtualenvwrapper's `.venv` is a file that names a venv elsewhere.
+        if any(f"{name}/".startswith(inside) for name in tracked):
+            report.warn(
+                f"{inside} is tracked by git, so it is left as it is, and the {project} is not installed."
+            )
         else:
             found.append(project)
     return found
