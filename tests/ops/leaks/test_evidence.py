@@ -49,6 +49,12 @@ def test_a_command_that_proves_nothing_is_inconclusive(shop, command, break_comm
     assert shop.worktrees() == []
 
 
+def test_files_in_tmpdir_are_no_evidence_about_absent_dependencies(shop):
+    shop.configure('[deps]\nmode = "none"\n')
+
+    assert "only TMPDIR was examined" in reasons(leaks('echo x > "$TMPDIR/log"', repo=shop))
+
+
 def test_a_failure_in_one_trial_alone_is_flakiness(shop):
     second_run_fails = 'echo >> "$HOME/runs"; [ $(wc -l < "$HOME/runs") -ne 2 ]'
 

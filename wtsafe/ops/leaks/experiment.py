@@ -73,7 +73,8 @@ def _use_donor(setting: Bench, at: Site, notes: Notes) -> None:
     run = donor.run
     notes.controls.append(run.outcome)
     notes.donors.append(donor)
-    notes.examined = len(canaries.without(run.tree.dependencies)) + len(run.temporary)
+    installed = canaries.without(run.tree.dependencies)
+    notes.examined = len(installed) + len(run.temporary)
     if run.outcome.status in _CANNOT_RUN:
         hint = "\nFor a shell line, use  -- sh -c '...'" if " " in setting.command[0] else ""
         raise Inconclusive("cannot_run", f"the command can't run in a pristine tree:\n{run.tail}{hint}")
@@ -81,6 +82,9 @@ def _use_donor(setting: Bench, at: Site, notes: Notes) -> None:
         raise Inconclusive(
             "no_files", "there were no files to examine: a new tree gets no dependencies here."
         )
+    # Any npm command writes to TMPDIR, which says nothing of a dependency tree that isn't there.
+    if not installed:
+        notes.doubts.append("a new tree gets no dependencies here, so only TMPDIR was examined.")
     if run.outcome.status:
         notes.doubts.append(
             f"the command exits {run.outcome.status} in a pristine tree, perhaps before its tools have run:\n"
