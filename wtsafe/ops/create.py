@@ -1,9 +1,8 @@
 """`create`: converge on a ready tree. Each step looks, then acts, and `ready` is written last."""
 
 import contextlib
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -279,8 +278,10 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
     before = registry.read(project.state).find(request.branch)
     for relative, inner in chosen.items():
         names.check(inner, request.branch)
-        _refuse_tree_elsewhere(inner, request.branch, Path(before.path, relative) if before else None)
-    search = None if before and before.phase == "ready" else _meanwhile(project)
+        nested_repositories.refuse_tree_elsewhere(
+            inner, request.branch, Path(before.path, relative) if before else None
+        )
+    search = None if before and before.phase == "ready" else nested_repositories.find_meanwhile(project)
     created = converge(project, request, report)
     trees = []
     for relative, inner in chosen.items():
@@ -288,38 +289,10 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
         inner_report = Reporter(report.progress)
         inner_request = replace(request, base=None, carry=False, place=created.path / relative)
         trees.append(_with_nested(inner, inner_request, ["all"] if "all" in wanted else [], inner_report))
-        _refuse_tree_elsewhere(inner, request.branch, created.path / relative)
+        nested_repositories.refuse_tree_elsewhere(inner, request.branch, created.path / relative)
         report.warnings += [f"{relative}: {warning}" for warning in inner_report.warnings]
     if left_out := [name for name in (search() if search else ()) if not (created.path / name).exists()]:
         report.warn(
             f"nested repositories left out: {', '.join(left_out)}. Add them with --nested PATH or --nested all"
         )
     return replace(created, nested=tuple(trees), warnings=tuple(report.warnings))
-
-
-def _refuse_tree_elsewhere(inner: Project, branch: str, wanted: Path | None) -> None:
-    for worktree in inner.worktrees():
-        if worktree.branch == branch and worktree.path != wanted:
-            raise Refused(
-                "nested_tree_elsewhere",
-                f"in the nested repository {inner.home}, {branch} is checked out at {worktree.path}.",
-                f"Use another branch name, or remove that tree:  {inner.command('remove', branch)}",
-            )
-
-
-def _meanwhile(project: Project) -> Callable[[], list[str]]:
-    """Look for nested repositories beside the rest of the work: it takes a walk over the shared checkout."""
-    found: list[str] = []
-
-    def search() -> None:
-        with contextlib.suppress(WtsafeError, OSError):
-            found.extend(nested_repositories.find(project))
-
-    thread = threading.Thread(target=search, daemon=True)
-    thread.start()
-
-    def wait() -> list[str]:
-        thread.join()
-        return found
-
-    return wait

@@ -1,13 +1,15 @@
 """Finding the independent repositories inside a shared checkout."""
 
+import contextlib
 import os
+import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.deps.folders import is_dependency_folder
-from wtsafe.errors import UsageError
+from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.project import Project
 
@@ -58,6 +60,34 @@ def select(project: Project, wanted: Iterable[str]) -> dict[str, Project]:
             )
         chosen[relative] = Project(checkout)
     return chosen
+
+
+def refuse_tree_elsewhere(inner: Project, branch: str, wanted: Path | None) -> None:
+    for worktree in inner.worktrees():
+        if worktree.branch == branch and worktree.path != wanted:
+            raise Refused(
+                "nested_tree_elsewhere",
+                f"in the nested repository {inner.home}, {branch} is checked out at {worktree.path}.",
+                f"Use another branch name, or remove that tree:  {inner.command('remove', branch)}",
+            )
+
+
+def find_meanwhile(project: Project) -> Callable[[], list[str]]:
+    """`find`, beside the rest of the work: it takes a walk over the shared checkout."""
+    found: list[str] = []
+
+    def search() -> None:
+        with contextlib.suppress(WtsafeError, OSError):
+            found.extend(find(project))
+
+    thread = threading.Thread(target=search, daemon=True)
+    thread.start()
+
+    def wait() -> list[str]:
+        thread.join()
+        return found
+
+    return wait
 
 
 def _subfolders(folder: Path) -> list[Path]:
