@@ -129,6 +129,15 @@ def test_yarn_builds_packages_in_a_tree_from_the_store(tmp_path, use, monkeypatc
         server.shutdown()
 
 
+def test_files_that_yarnclean_deleted_are_back_when_the_branch_drops_it(tmp_path, use):
+    use(YARN)
+    yard = Yard(node_repo(tmp_path / "shop", "yarn", {".yarnclean": "*.md\n"}))
+    assert not (yard.provide().tree / "node_modules/ms/readme.md").exists()
+    yard.repo.git("rm", "-q", ".yarnclean")
+    yard.repo.commit({})
+    assert (yard.provide().tree / "node_modules/ms/readme.md").exists()
+
+
 def test_plug_n_play_is_installed_and_works_at_another_depth(tmp_path, use):
     use(BERRY)
     unplug = {".yarnrc.yml": "nodeLinker: pnp\n"}

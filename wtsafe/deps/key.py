@@ -63,12 +63,14 @@ def _is_storable(project: Subproject) -> bool:
 
 
 def _other_inputs(project: Subproject) -> list[str]:
-    """Linked folders' manifests, `file:` tarballs, and patches that the manager applies."""
+    """Linked folders' manifests, `file:` tarballs, and the patches and deletions that the manager applies."""
     names = [f"{local}/package.json" for local in survey.local_folders(project)]
     sources = (package.source for package in (npmlock.packages(project) or {}).values())
     names += [source[5:] for source in sources if source.startswith("file:")]
     patched = project.manifest.get("patchedDependencies")
     names += map(str, patched.values()) if isinstance(patched, dict) else ()
+    if project.manager is managers.YARN:
+        names.append(".yarnclean")
     if project.manager is managers.BERRY:
         for patch in re.findall(r"#(?:~/)?([^\s\"#:]+\.(?:patch|diff))", project.lock_text):
             names += [os.path.normpath(f"{folder}/{patch}") for folder in (".", *project.members)]
