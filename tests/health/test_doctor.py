@@ -208,3 +208,12 @@ def test_exit_status_and_text(repo):
     assert (done.returncode, done.stderr) == (1, "")
     assert "FAIL  registry" in done.stdout and done.stdout.endswith("--fix mends 1.\n")
     assert "fixed: " in repo.wtsafe("doctor", "--fix").stdout
+
+
+def test_nothing_counts_as_fixed_when_the_second_look_fails(repo, monkeypatch):
+    in_use(repo)
+    registry_file = repo / ".git/wtsafe/registry.toml"
+    registry_file.write_text("damaged")
+    monkeypatch.setattr(state, "_rebuild", lambda project: registry_file.write_text("version = 2"))
+    found = findings(repo, fix=True)
+    assert ("newer_format", "problem") in found and ("registry_damaged", "fixed") not in found

@@ -25,6 +25,7 @@ _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "project settings": machine.state_in_node_modules,
     "disk": machine.disk,
 }
+_UNFINISHED = "the check could not finish"
 
 
 class Finding(Record, frozen=True):
@@ -77,7 +78,7 @@ def _run(
                 report.warn(f"a repair failed: {_from(error).message}")
         # Only looking again shows that a repair worked.
         after = _examine(check, repo)
-    remaining = {fault.message for fault in after.faults}
+    remaining = {fault.message for fault in (before if after.evidence == _UNFINISHED else after).faults}
     fixed = [
         Finding(f.rule, "fixed", f.message, "", True) for f in before.faults if f.message not in remaining
     ]
@@ -88,7 +89,7 @@ def _examine(check: Callable[[Project], Examined], repo: RepoPath) -> Examined:
     try:
         return check(Project.open(repo))
     except (WtsafeError, OSError) as error:
-        return Examined("the check could not finish", [_from(error)])
+        return Examined(_UNFINISHED, [_from(error)])
 
 
 def _from(error: WtsafeError | OSError) -> Fault:
