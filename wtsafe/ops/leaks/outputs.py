@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps import toolstate
+from wtsafe.model import some
 from wtsafe.ops.leaks import scan
 from wtsafe.system import mover
 
@@ -71,7 +72,7 @@ class Baseline:
         if len(set(statuses)) > 1:
             return f"it exited {', then '.join(map(str, statuses))}"
         sometimes = sorted(kind for kind in self.kinds if not all(counts[kind] for counts in self._counts))
-        return f"only some produced {scan.some(sometimes)}" if sometimes else ""
+        return f"only some produced {some(sometimes)}" if sometimes else ""
 
     def differences(self, trial: Outcome) -> list[str]:
         status = self.controls[0].status

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wtsafe.errors import Inconclusive, UsageError
 from wtsafe.layout import Checkout
-from wtsafe.model import Progress, Reporter
+from wtsafe.model import Progress, Reporter, some
 from wtsafe.ops import scratch
 from wtsafe.ops.leaks import canaries, experiment, pieces, scan, source, trials
 from wtsafe.ops.leaks.bench import Bench
@@ -53,9 +53,7 @@ def leaks(
     except Inconclusive as stop:
         faults.append(stop.message)
     if changed := scan.changed(before, scan.checkout(checkout.root, project.root)):
-        notes.doubts.append(
-            f"your checkout changed meanwhile, by the command or otherwise: {scan.some(changed)}."
-        )
+        notes.doubts.append(f"your checkout changed meanwhile, by the command or otherwise: {some(changed)}.")
 
     faults += _faults(notes, tally)
     tried = _trials(notes) if len(notes.controls) > 1 else []
@@ -99,12 +97,12 @@ def _faults(notes: Notes, tally: canaries.Tally) -> list[str]:
     found = []
     if tally.missed:
         found.append(
-            f"{len(tally.missed)} of {tally.planted} canaries were missed: {scan.some(dict.fromkeys(tally.missed))}. "
+            f"{len(tally.missed)} of {tally.planted} canaries were missed: {some(list(dict.fromkeys(tally.missed)))}. "
             "Does the command reinstall its dependencies, or empty TMPDIR?"
         )
     if notes.controls and (how := Baseline(notes.controls).disagreement()):
         shared = [piece.path for piece, _ in notes.state if piece.place == "user_cache"]
-        where = f" ({scan.some(shared)})" if shared else ""
+        where = f" ({some(shared)})" if shared else ""
         found.append(f"pristine trees disagree: {how}. It is flaky, or keeps state outside the tree{where}.")
     for series in notes.series:
         if len({tried.outcome.status for tried in series.tries}) > 1:
@@ -132,7 +130,7 @@ def _trials(notes: Notes) -> list[Trial]:
 
 
 def _explain(trial: Trial) -> str:
-    return f"with {trials.WAYS[trial.way]} of a {trial.donor} tree: {scan.some(trial.differences)}."
+    return f"with {trials.WAYS[trial.way]} of a {trial.donor} tree: {some(trial.differences)}."
 
 
 def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[Finding]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,9 +114,3 @@ def head(path: Path, limit: int) -> bytes:
             return stream.read(limit)
     except OSError:
         return b""
-
-
-def some(names: Iterable[str], count: int = 3) -> str:
-    """The first few, for a message."""
-    listed = list(names)
-    return ", ".join(listed[:count]) + (f" and {len(listed) - count} more" if len(listed) > count else "")

@@ -6,7 +6,7 @@ from pathlib import Path
 from wtsafe.git import plumbing, survey
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
-from wtsafe.model import Reporter
+from wtsafe.model import Reporter, some
 from wtsafe.ops.leaks import scan
 from wtsafe.project import Project
 from wtsafe.system import mover
@@ -39,4 +39,4 @@ def _warn_of_submodules(found: survey.Survey, report: Reporter) -> None:
         return
     edited = Git(found.root).fields("diff", "-z", "--name-only", "--ignore-submodules=none")
     if inside := [path for path in edited if found.index.get(path, [""])[0].startswith(plumbing.GITLINK)]:
-        report.warn(f"edits inside a submodule are left out, until committed and staged: {scan.some(inside)}")
+        report.warn(f"edits inside a submodule are left out, until committed and staged: {some(inside)}")
