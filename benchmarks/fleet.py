@@ -17,7 +17,6 @@ from benchmarks.agent import Agent, wtsafe
 from tests.support import npm, processes, sandbox
 from tests.support.repos import Repo, clone_with_origin
 from wtsafe.cli.app import build as build_commands
-from wtsafe.cli.app import command_names
 from wtsafe.ops import leftovers
 
 CONFIG = """
@@ -148,7 +147,7 @@ def main():
     # Loaded once here, and not in each of the forks.
     for module in ("git", "portalocker", "psutil", "tomli_w", "platformdirs", "typer._adapters"):
         importlib.import_module(module)
-    build_commands(command_names())
+    build_commands()
     if options.break_rescues:
         break_rescues()
     began, books = time.monotonic(), folder / "books"

@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -13,18 +12,28 @@ import wtsafe
 from wtsafe import errors
 from wtsafe.cli import commands, output
 
+# Each is a module in `commands`. The help lists them in this order.
+COMMANDS = (
+    *("create", "list", "path", "exec", "env", "land", "remove", "restore", "gc", "warm", "adopt"),
+    *("deps", "leaks", "guard", "override", "watchdog", "agents", "hook", "init", "doctor", "log"),
+)
 
-def command_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
-
-def build(names: Iterable[str]) -> Any:
+def build(names: Iterable[str] = COMMANDS) -> Any:
     """The command line, with these commands."""
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
         app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
-    return typer.main.get_command(app)
+    root = typer.main.get_command(app)
+    _keep_summaries_whole(root)
+    return root
+
+
+def _keep_summaries_whole(command: Any) -> None:
+    command.short_help = " ".join((command.help or "").partition("\n\n")[0].split())
+    for inner in getattr(command, "commands", {}).values():
+        _keep_summaries_whole(inner)
 
 
 def main(args: list[str]) -> int:
@@ -53,9 +62,8 @@ def main(args: list[str]) -> int:
 
 
 def _run(args: list[str]) -> int:
-    names = command_names()
     # Loading only the command that runs keeps start-up short.
-    root = build(args[:1] if args and args[0] in names else names)
+    root = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
     if "_WTSAFE_COMPLETE" in os.environ:
         root.main(args, prog_name="wtsafe")
     try:
