@@ -206,3 +206,15 @@ def test_push_from_a_mirror_moves_the_shared_checkouts_files_too(clone, tmp_path
     tip = Repo(create("x", repo=main).path).commit({"x.txt": ""})
     assert land("x", repo=main, push=True).results[0].commit == tip
     assert (Repo(tmp_path / "origin.git").head("main"), main.head(), main.status()) == (tip, tip, "")
+
+
+def test_landed_submodule_commit_outlives_its_tree(repo, library):
+    tree = Repo(create("x", repo=repo).path)
+    commit = Repo(tree / "vendor/my lib").commit({"lib.txt": "newer"})
+    tree.commit({})
+    repo.commit({"moved-on.txt": ""})
+    landed = land("x", repo=repo, check="grep newer 'vendor/my lib/lib.txt'", remove=True)
+    assert (landed.results[0].outcome, landed.results[0].removed) == ("landed", True)
+    assert "never pushed" in landed.warnings[0]
+    library.git("gc", "--quiet", "--prune=now")
+    assert Repo(create("y", repo=repo).path / "vendor/my lib").head() == commit

@@ -86,6 +86,7 @@ def squash(project: Project, tip: str, onto: str, since: str, report: Reporter) 
 
 def check(project: Project, branch: str, commit: str, command: str, report: Reporter) -> None:
     """Run the check on exactly `commit`, in a tree where nothing else has run."""
+    report.step(f"making a fresh tree of {commit[:10]} for the check")
     with pristine_tree(project, branch, commit, report) as (path, env):
         report.step(f"checking {branch}: {command}")
         done = process.shell(command, cwd=path, env=env, on_line=report.output)

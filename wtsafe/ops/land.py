@@ -1,5 +1,6 @@
 """`land`: put branches on the protected branch, one at a time, by fast-forward."""
 
+import functools
 import random
 import time
 from collections import defaultdict
@@ -11,9 +12,10 @@ from msgspec.structs import replace
 from wtsafe import events, registry
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
+from wtsafe.git.gateway import GitError
 from wtsafe.git.landed import how_landed
 from wtsafe.model import Entry, Progress, Record, Reporter, Worktree, some
-from wtsafe.ops import advance, candidate
+from wtsafe.ops import advance, candidate, submodules
 from wtsafe.ops.candidate import Stopped
 from wtsafe.ops.fetch import fetch
 from wtsafe.ops.remove import remove as remove_trees
@@ -70,12 +72,14 @@ def land(
         )
     project.record()
     wishes = _Wishes(project.config.land.check if check is None else check, squash, push)
+    waiting = functools.partial(report.step, "waiting for another landing")
     results = []
     for branch in dict.fromkeys([branches] if isinstance(branches, str) else branches):
-        waiting = lambda: report.step("waiting for another landing")  # noqa: E731
         with locks.lock(project.state.lock("land"), waiting=waiting, outlive=True):
             try:
                 result = _land(project, branch, wishes, report)
+            except GitError as error:
+                result = Landing(branch, "refused", None, error.hint, output=error.message)
             except Stopped as stop:
                 result = Landing(branch, stop.outcome, None, stop.detail, tuple(stop.files), stop.output)
                 events.append(
@@ -112,6 +116,8 @@ def _land(project: Project, branch: str, wishes: _Wishes, report: Reporter) -> L
         if left_out and entry and new == onto and tip == entry.base != entry.landed:
             raise Stopped("refused", f"it has no commits of its own, only {'; '.join(left_out)}")
         advance.check_room(project, local, new)
+        if worktree and project.shared and new != onto:
+            submodules.keep_commits(worktree.path, project.shared.root, onto, new, report)
         if wishes.check and new != (remote if wishes.push else onto):
             candidate.check(project, branch, new, wishes.check, report)
             advance.check_room(project, local, new)

@@ -1,4 +1,4 @@
-"""Populating a new tree's submodules as in the shared checkout, from its objects."""
+"""A tree's submodules, which are clones of the shared checkout's and go when the tree does."""
 
 from pathlib import Path
 
@@ -7,6 +7,16 @@ from wtsafe.git.gateway import Git
 from wtsafe.model import Reporter
 from wtsafe.ops import fetch
 from wtsafe.system import files
+
+_LOCAL_PUSH = (
+    "-c",
+    "protocol.file.allow=always",
+    "push",
+    "--no-verify",
+    "--no-signed",
+    "--no-follow-tags",
+    "--",
+)
 
 
 def populate(tree: Path, model: Path | None, report: Reporter) -> None:
@@ -28,6 +38,24 @@ def populate(tree: Path, model: Path | None, report: Reporter) -> None:
             report.info(f"the submodule {path} is left empty, as in the shared checkout")
         elif _clone(tree, name, path, staged.split()[1], source, report):
             populate(tree / path, source.root, report)
+
+
+def keep_commits(tree: Path, shared: Path, old: str, new: str, report: Reporter) -> None:
+    """Give the shared checkout's submodules the commits that `new` points at and only the tree's have."""
+    fields = Git(shared).fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+    for change, path in zip(fields[::2], fields[1::2], strict=True):
+        _, mode, _, commit, _ = change.split()
+        source, target = layout.checkout_at(tree / path), layout.checkout_at(shared / path)
+        if mode != "160000" or source is None:
+            continue
+        if Git(source.root).maybe("rev-list", "-1", commit, "--not", "--remotes"):
+            report.warn(
+                f"the submodule {path} is at {commit[:10]}, which was never pushed. Other clones need it"
+            )
+            if target:
+                # From inside, since a fetch may not ask for a commit that no ref names.
+                keep = f"{commit}:refs/wtsafe/landed/{commit}"
+                Git(source.root).run(*_LOCAL_PUSH, str(target.git_dir), keep, shield=True)
 
 
 def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
