@@ -99,6 +99,10 @@ class Storage(NamedTuple):
         return self.dir / "store"
 
     @property
+    def caches(self) -> Path:
+        return self.store / "caches"
+
+    @property
     def spares(self) -> Path:
         return self.dir / "spares"
 

@@ -423,3 +423,17 @@ def test_edits_to_a_tracked_file_that_the_protected_branch_now_ignores_stay_out_
     remove_one(repo, force=True)
     assert not in_objects(repo, "hush")
     assert fingerprint(Repo(restore("work", repo=repo).path)) == before
+
+
+def test_branch_that_was_only_looked_at_stays(repo):
+    repo.git("branch", "release")
+    repo.commit({"later.txt": ""})
+    new_tree(repo, "release")
+    assert not remove_one(repo, "release").branch_deleted
+    assert repo.head("release") == repo.head("main^")
+
+
+def test_a_dot_in_a_subfolder_means_the_tree(repo, monkeypatch):
+    repo.commit({"src/app.txt": ""})
+    monkeypatch.chdir(new_tree(repo) / "src")
+    assert remove_one(repo, ".").outcome == "removed"

@@ -65,7 +65,7 @@ def install(project: Subproject, scripts: bool, storage: Storage, report: Report
         )
     env = {} if scripts else dict(manager.env_no_scripts)
     if manager.cache_variable:
-        env[manager.cache_variable] = str(storage.store / "caches" / manager.name)
+        env[manager.cache_variable] = str(storage.caches / manager.name)
     report.step(f"installing the {project}")
     if manager.before:
         _run(project, manager.before, report)

@@ -205,6 +205,7 @@ def _add(
             owner=request.owner,
             base=chosen.commit,
             created_at=began,
+            attached=entry.attached if entry else chosen.exists,
             track=chosen.track or bool(entry and entry.track),
             rescue=rescue,
         )

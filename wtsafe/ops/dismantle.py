@@ -231,8 +231,11 @@ def _undo(project: Project, entry: Entry, before: Entry, worktree: Worktree) -> 
 
 def _branch_may_go(project: Project, entry: Entry, tip: str) -> bool:
     elsewhere = (w for w in project.worktrees() if w.git_dir != registry.admin_dir(project.state, entry))
+    # Someone's `release`, which an agent only looked at, has not landed just because it is behind.
+    borrowed = entry.attached and tip == entry.base != entry.landed
     return (
         entry.branch != project.protected
+        and not borrowed
         and all(worktree.branch != entry.branch for worktree in elsewhere)
         and landed.adds_nothing(project, entry, tip)
     )

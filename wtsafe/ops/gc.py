@@ -206,7 +206,7 @@ def _store(project: Project, staying: list[Entry], idle: float, dry_run: bool) -
 def _caches(project: Project, staying: list[Entry], idle: float, dry_run: bool) -> Iterator[Decision]:
     """The download caches that some package managers are given."""
     used = {deps.manager for entry in staying for deps in entry.deps}
-    for path in files.children(project.storage.store / "caches"):
+    for path in files.children(project.storage.caches):
         name = f"{path.name} cache"
         if path.name in used:
             yield Decision("store", name, "kept", "a tree was made from it")

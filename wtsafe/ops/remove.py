@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import errors, registry
+from wtsafe import errors, layout, registry
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
 from wtsafe.ops import checkout, dismantle, leases, lookup, remove_checks, rescue
@@ -127,6 +127,8 @@ def _remove_named(
 ) -> RemovedTree:
     # No branch starts with a dot.
     place = Path(os.path.realpath(name)) if name.startswith((".", "/")) else None
+    if place and place.is_dir() and (around := layout.find_checkout(place)) and around.linked:
+        place = around.root
     if entry := project.find(str(place or name)):
         return remove_tree(project, entry, report, force=force, owner=owner, takeover=takeover)
     for worktree in project.worktrees():
