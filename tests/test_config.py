@@ -44,6 +44,7 @@ def test_repositorys_file_beats_the_users_key_by_key(repo, home):
         ("[trees]\nprefix = '../'", "trees.prefix"),
         ("[watchdog]\ngrace = '5'", "watchdog.grace"),
         ("[trees]\n\nsetup = [", "end of document"),
+        ('[trees]\nsetup = ["\\u0000"]', "NUL"),
         ("[notify]\ncommand = 'x'", "only in your own"),
         (b"# caf\xe9", "UTF-8"),
         pytest.param("#" * (config.MAX_BYTES + 1), "1 MiB", id="huge"),

@@ -130,6 +130,8 @@ def _parse(source: Source) -> dict[str, Any]:
     try:
         data = tomllib.loads(source.text)
         _reject_unknown_keys(source.name, data)
+        if "\\x00" in repr(data).replace("\\\\", ""):
+            raise msgspec.ValidationError("a value holds a NUL character")
         config = msgspec.convert(data, Config)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         cause = str(error).replace("`$.", "`")

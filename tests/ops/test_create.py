@@ -406,3 +406,9 @@ def test_hint_frees_a_branch_whose_foreign_worktree_was_deleted(repo, tmp_path):
     assert way in repo.wtsafe("doctor").stdout
     run("sh", "-c", way)
     assert create("theirs", repo=repo).created
+
+
+def test_second_call_recalls_that_install_scripts_never_ran(tmp_path):
+    repo = npm_repo(tmp_path / "shop", scripts={"postinstall": "true"})
+    create("x", repo=repo, scripts=False)
+    assert "--no-scripts" in create("x", repo=repo).warnings[0]

@@ -76,9 +76,10 @@ def _run(args: list[str]) -> int:
 
 def _usage_error(error: Any) -> errors.UsageError:
     context = getattr(error, "ctx", None)
-    return errors.UsageError(
-        "usage", error.format_message(), f"See `{context.command_path if context else 'wtsafe'} --help`."
-    )
+    hint = f"See `{context.command_path if context else 'wtsafe'} --help`."
+    if context and context.parent and (inner := getattr(context.command, "commands", None)):
+        hint = f"Its commands are {', '.join(inner)}. {hint}"
+    return errors.UsageError("usage", error.format_message(), hint)
 
 
 def _show_version(wanted: bool) -> None:

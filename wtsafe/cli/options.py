@@ -18,7 +18,7 @@ def _trees(incomplete: str) -> list[str]:
 
 
 Branch = Annotated[str, typer.Argument(metavar="BRANCH", autocompletion=_trees)]
-Branches = Annotated[list[str], typer.Argument(metavar="BRANCH...", autocompletion=_trees)]
+Branches = Annotated[list[str], typer.Argument(metavar="BRANCH", autocompletion=_trees)]
 Repo = Annotated[
     str | None,
     typer.Option("--repo", metavar="PATH", help="The repository. Default: the innermost one around here."),

@@ -91,12 +91,6 @@ def table(
     return lines
 
 
-def size(count: int) -> str:
-    from rich.filesize import decimal
-
-    return decimal(count)
-
-
 @contextlib.contextmanager
 def progress(*, steps_on_terminal_only: bool = False) -> Iterator[Progress]:
     """A progress callback: a bar on a terminal, plain lines elsewhere."""

@@ -102,6 +102,10 @@ def warn_of_old_dependencies(project: Project, entry: Entry, path: Path, report:
     elif outdated := provision.outdated(path, entry.deps):
         folders = "" if outdated == ["."] else f" in {', '.join(outdated)}"
         report.warn(f"the dependencies{folders} are out of date. To update them:  {_sync(project, entry)}")
+    elif any(map(provision.lacks_scripts, entry.deps)):
+        report.warn(
+            f"its install scripts were never run (--no-scripts). To run them:  {_sync(project, entry)}"
+        )
 
 
 def _sync(project: Project, entry: Entry) -> str:

@@ -11,7 +11,7 @@ app = typer.Typer()
 @app.command("adopt")
 def command(
     path: Annotated[
-        str | None, typer.Argument(metavar="[PATH]", help="Default: the worktree around here.")
+        str | None, typer.Argument(metavar="PATH", help="Default: the worktree around here.")
     ] = None,
     deps: options.Deps = None,
     owner: options.Owner = None,

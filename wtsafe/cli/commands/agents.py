@@ -46,7 +46,7 @@ def uninstall(
 
 @group.command("status")
 def status(
-    tool: Annotated[Tool | None, typer.Argument(metavar="[TOOL]", help=f"{_HELP} Default: all.")] = None,
+    tool: Annotated[Tool | None, typer.Argument(metavar="TOOL", help=f"{_HELP} Default: all.")] = None,
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:

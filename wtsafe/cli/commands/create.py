@@ -10,10 +10,10 @@ app = typer.Typer()
 
 @app.command("create")
 def command(
-    branch: Annotated[str | None, typer.Argument(metavar="[BRANCH]", help="Default: a made-up name.")] = None,
+    branch: Annotated[str | None, typer.Argument(metavar="BRANCH", help="Default: a made-up name.")] = None,
     base: Annotated[
         str | None,
-        typer.Argument(metavar="[BASE]", help="Where a new branch starts. Default: the protected branch."),
+        typer.Argument(metavar="BASE", help="Where a new branch starts. Default: the protected branch."),
     ] = None,
     deps: options.Deps = None,
     owner: options.Owner = None,

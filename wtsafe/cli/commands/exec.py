@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command("exec")
 def command(
     branch: options.Branch,
-    words: Annotated[list[str], typer.Argument(metavar="-- CMD...")],
+    words: Annotated[list[str], typer.Argument(metavar="CMD", help="The command, after `--`.")],
     create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
     deps: options.Deps = None,
     owner: options.Owner = None,

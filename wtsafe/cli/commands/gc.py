@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
+from wtsafe.model import size
 from wtsafe.ops import gc
 
 app = typer.Typer()
@@ -38,8 +39,8 @@ def command(
 def _lines(result: gc.Collected) -> Iterator[str]:
     for decision in result.decisions:
         action = "could not remove" if decision.action == "failed" else decision.action.replace("_", " ")
-        size = f" ({output.size(decision.freed)})" if decision.freed else ""
-        yield f"{action} {decision.kind} {decision.name}{size}: {decision.reason}"
+        freed = f" ({size(decision.freed)})" if decision.freed else ""
+        yield f"{action} {decision.kind} {decision.name}{freed}: {decision.reason}"
         if decision.restore_command:
             yield f"  restore:  {decision.restore_command}"
-    yield f"{'would free' if result.dry_run else 'freed'} {output.size(result.freed)}"
+    yield f"{'would free' if result.dry_run else 'freed'} {size(result.freed)}"

@@ -17,7 +17,9 @@ _WAYS = {"copy": "copy", "hard_link": "hard links", "tmpdir": "TMPDIR"}
 
 @app.command("leaks")
 def command(
-    words: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="Your build or test command.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="CMD", help="Your build or test command, after `--`.")
+    ],
     break_command: Annotated[
         str | None,
         typer.Option(

@@ -12,7 +12,7 @@ app = typer.Typer()
 @app.command("restore")
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="[BRANCH|ID]", help="A rescue's ID, or a branch for its latest.")
+        str | None, typer.Argument(metavar="BRANCH|ID", help="A rescue's ID, or a branch for its latest.")
     ] = None,
     drop: Annotated[bool, typer.Option("--drop", help="Discard the rescue for good instead.")] = False,
     branch: Annotated[

@@ -11,7 +11,7 @@ app = typer.Typer()
 @app.command("warm")
 def command(
     count: Annotated[
-        int | None, typer.Argument(metavar="[N]", help="How many spares. Default: `spares` in the config.")
+        int | None, typer.Argument(metavar="N", help="How many spares. Default: `spares` in the config.")
     ] = None,
     no_fetch: options.NoFetch = False,
     repo: options.Repo = None,
