@@ -14,7 +14,7 @@ else:
 
         # `from wtsafe import config` asks here first, and must not load everything.
         internal = name.startswith("_") and name != "__all__"
-        if not internal and not importlib.machinery.PathFinder.find_spec(name, __path__):
+        if not internal and not importlib.machinery.PathFinder.find_spec(name, globals()["__path__"]):
             api = importlib.import_module("wtsafe.api")
             if name == "__all__" or name in api.__all__:
                 return getattr(api, name)

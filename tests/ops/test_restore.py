@@ -5,10 +5,11 @@ import socket
 import pytest
 
 from tests.support.npm import npm_repo
-from tests.support.processes import at_once
+from tests.support.processes import at_once, killed_at
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import new_tree
 from wtsafe.errors import Refused, UsageError, WtsafeError
+from wtsafe.ops.create import create
 from wtsafe.ops.remove import remove
 from wtsafe.ops.restore import drop_rescue, rescues, restore
 
@@ -173,3 +174,14 @@ def test_a_branch_whose_folder_has_become_a_branch_gets_a_flat_name(repo):
     rescued(repo, branch="feat/a")
     repo.git("branch", "feat")
     assert restore("feat/a", repo=repo).branch == "feat-a-restored"
+
+
+def test_nested_work_comes_back_after_create_has_finished_a_killed_restore(repo):
+    Repo.init(repo / "inner")
+    repo.configure('[repo]\nnested = ["inner"]')
+    Repo(create("work", repo=repo).path).write({"outer.txt": "1", "inner/draft.txt": "nested work"})
+    rescue = remove("work", repo=repo, force=True).results[0].rescue
+    assert killed_at(1, lambda: restore("work", repo=repo), lambda _, args: "post-checkout" in str(args[1:2]))
+    assert rescue.id in create("work", repo=repo).warnings[0]
+    assert "rescued work is in" in restore(rescue.id, repo=repo).warnings[-1]
+    assert [path.read_text() for path in repo.path.parent.glob("*.worktrees/*/draft.txt")] == ["nested work"]

@@ -284,6 +284,8 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
         )
     search = None if before and before.phase == "ready" else nested_repositories.find_meanwhile(project)
     created = converge(project, request, report)
+    if before and any(not files.children(created.path / relative) for relative in chosen):
+        _warn_of_unfinished_restore(project, created.branch, report)
     trees = []
     for relative, inner in chosen.items():
         report.info(f"nested repository {relative}:")
@@ -297,3 +299,13 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
             f"nested repositories left out: {', '.join(left_out)}. Add them with --nested PATH or --nested all"
         )
     return replace(created, nested=tuple(trees), warnings=tuple(report.warnings))
+
+
+def _warn_of_unfinished_restore(project: Project, branch: str, report: Reporter) -> None:
+    from wtsafe.ops import rescue, rescue_unpack
+
+    entry = project.find(branch)
+    source = rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) if entry else ""
+    if source and (record := rescue.find(project, source)) and record.inner:
+        again = rescue.restore_command(project, source)
+        report.warn(f"a restore was interrupted before its nested trees. To get their work back:  {again}")

@@ -255,6 +255,12 @@ def _restore_inner(inner: Inner, outer: create.Created, request: create.Request,
         return
     project = Project.open(inner.repository)
     request = replace(request, branch="", place=place, rescue="")
+    record = rescue.find(project, inner.rescue)
+    if record and files.children(place) and not _begun(project, record, ""):
+        # A create has given the outer tree a new nested one, since this restore was interrupted.
+        if made := _restore(project, inner.rescue, replace(request, place=None), report):
+            report.warn(f"{inner.place} has a new tree, so its rescued work is in {made.path}")
+        return
     if _restore(project, inner.rescue, request, report):
         return
     entry = project.find(inner.branch)
