@@ -139,6 +139,8 @@ def test_ctrl_c_ends_the_children_and_the_next_call_finishes(repo, tmp_path, sen
     begun = tmp_path / "begun"
     repo.configure(f'[trees]\nsetup = ["test -e {begun} || (touch {begun}; sleep 600)"]')
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    # A suite that was started in the background ignores SIGINT, and its children would too.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     child = subprocess.Popen(["wtsafe", "create", "a"], cwd=repo, **options)
     wait_for(begun.exists)
     send(child.pid, signal.SIGINT)

@@ -41,6 +41,7 @@ def test_values_are_valid_distinct_stable_and_released(repo):
     assert execute.env("c", repo=repo, create=True).env["PORT"] == first[0]
 
 
+@pytest.mark.full
 def test_200_trees_in_two_repositories_get_no_overlapping_ports(repo, tmp_path):
     repos = [repo, Repo.init(tmp_path / "second")]
 
@@ -49,6 +50,12 @@ def test_200_trees_in_two_repositories_get_no_overlapping_ports(repo, tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         ports = list(pool.map(port, range(200)))
+    assert len({first + offset for first in ports for offset in range(10)}) == 2000
+
+
+def test_simultaneous_leases_never_overlap(tmp_path):
+    with ThreadPoolExecutor(8) as pool:
+        ports = list(pool.map(lambda number: leases.acquire(str(number), tmp_path).port, range(200)))
     assert len({first + offset for first in ports for offset in range(10)}) == 2000
 
 

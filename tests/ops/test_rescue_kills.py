@@ -106,6 +106,7 @@ def test_a_killed_restore(world, shop):
         assert shop.worktrees() == [tree.path] and not rescues(repo=shop).rescues, step
 
 
+@pytest.mark.full
 def test_a_killed_carry(world, shop):
     clean = fingerprint(shop)
     work_in(shop)
@@ -116,6 +117,7 @@ def test_a_killed_carry(world, shop):
         assert len(rescues(repo=shop).rescues) == 1, step
 
 
+@pytest.mark.full
 def test_a_killed_repair(world, shop):
     def put_back():
         return evacuate.put_back(Project.open(shop), Reporter())

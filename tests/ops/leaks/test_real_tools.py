@@ -24,6 +24,7 @@ def test_it_finds_the_empty_build_and_none_after_the_fix(tmp_path):
     assert (fixed.verdict, fixed.findings, fixed.outputs_compared) == ("none_observed", (), 2)
 
 
+@pytest.mark.full
 def test_it_finds_the_false_red_and_none_after_the_fix(tmp_path):
     repo = verdicts.false_red_repo(tmp_path / "shop")
 
