@@ -41,6 +41,8 @@ _READING_VERBS = {
     "stash": ("list", "show", "create"),
     "submodule": ("", "status", "summary", "foreach", "init", "sync"),
 }
+# Options that beat `-c pull.ff=only`.
+_NOT_ONLY_FORWARD = ("--ff", "--no-ff", "-r", "--rebase", "--no-rebase")
 _INDEX_ONLY = ("add", "read-tree", "update-index")
 _VALUED = {
     "checkout": ("-b", "-B", "--orphan"),
@@ -93,7 +95,7 @@ def aimed_at(command: Command) -> list[str | None]:
 def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str | None]]:
     cwd, verb = command.cwd, ""
     given = {"--git-dir": command.env.get("GIT_DIR"), "--work-tree": command.env.get("GIT_WORK_TREE")}
-    rest = iter(command.words[1:])
+    rest, settings = iter(command.words[1:]), []
     for word in rest:
         name, equals, value = word.partition("=")
         if word == "-C":
@@ -101,11 +103,14 @@ def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str |
         elif name in given:
             given[name] = value if equals else next(rest, UNKNOWN)
         elif word in ("-c", "--namespace", "--config-env"):
-            next(rest, None)
+            settings.append(next(rest, "").lower())
         elif not word.startswith("-") or word in ("--help", "-h"):
             verb = word
             break
-    return verb, list(rest), cwd, [enter(cwd, given[name] or ".") for name in given]
+    words = list(rest)
+    if f"{verb}.ff=only" in settings and not Arguments(words).has(*_NOT_ONLY_FORWARD):
+        words.insert(0, "--ff-only")
+    return verb, words, cwd, [enter(cwd, given[name] or ".") for name in given]
 
 
 def _check_closed(survey: Survey, place: Place, verb: str, arguments: Arguments) -> None:
@@ -142,6 +147,8 @@ def _puts_back(verb: str, arguments: Arguments, protected: str) -> bool:
 
 def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
     operands = arguments.operands
+    if verb == "checkout" and not (operands or arguments.options):
+        return False  # it only lists the changes
     if verb in _CHANGING:
         return not arguments.has(*_CHANGING[verb])
     if verb in _READING_VERBS:
@@ -223,7 +230,8 @@ def _is_revision(place: Place, cwd: str | None, word: str) -> bool:
     index = places.read_file(place.checkout.git_dir / "index", 64 << 20)
     if word != "-" and (f"{word}\0" in index or f"{word}/" in index):
         return False
-    return "*" not in word and not os.path.splitext(word)[1][1:].isalpha()
+    extension = os.path.splitext(word)[1][1:]
+    return "*" not in word and (extension == "x" or not extension.isalpha())  # release/1.x
 
 
 def _check_stash(place: Place, arguments: Arguments) -> None:

@@ -17,6 +17,7 @@ UNKNOWN = "\0"
 MAX_WORD = 1 << 16
 
 _CHUNK = 1 << 12
+_AFTER_HEREDOC = rb"""((?<!<)<<-? ?(['"]?)\w++\2[^\n;'"<]*+);(?= *\w)"""
 _ONE_LINE = ("command", "declaration_command", "file_redirect", "redirected_statement")
 
 
@@ -24,6 +25,11 @@ def parse(script: str, deadline: float) -> list["Node"]:
     """The script's top-level statements, as far as they could be read by `deadline`."""
     source = script.encode(errors="replace")
     statements = _parse(source, deadline)
+    # The grammar can't read a `;` on the line that starts a heredoc. `&&` leads to the same commands.
+    if b"<<" in source and any(node.has_error for node in statements):
+        mended = re.sub(_AFTER_HEREDOC, rb"\1 &&", source)
+        if mended != source and time.process_time() < deadline:
+            source, statements = mended, _parse(mended, deadline)
     # After a pipeline of three or more, the grammar may take the next line for more arguments.
     while source.count(b"|") > 1 and (ends := _missed_ends(source, statements, deadline)):
         bounds = itertools.pairwise([0, *sorted(ends), len(source)])
