@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import tools
 from tests.support.npm import contents
 from tests.support.repos import run
 from wtsafe.system import copier
@@ -106,8 +107,7 @@ def test_copy_to_another_filesystem(tmp_path):
 
 @pytest.mark.full
 def test_reflinks_take_no_space_and_stay_private(tmp_path):
-    mkfs = shutil.which("mkfs.xfs")
-    assert mkfs, "this test needs xfsprogs, and the right to mount"
+    mkfs = tools.conda_tool("btrfs-progs=5.16.2") / "mkfs.btrfs"
     disk = tmp_path / "disk"
     disk.mkdir()
     run("truncate", "-s", "400M", tmp_path / "image")
@@ -119,6 +119,7 @@ def test_reflinks_take_no_space_and_stay_private(tmp_path):
         run("sync", "-f", disk)
         free = shutil.disk_usage(disk).free
         copier.copy_tree(disk / "source", disk / "copy")
+        run("sync", "-f", disk)
         assert free - shutil.disk_usage(disk).free < 5 << 20
         with open(disk / "copy/big", "r+b") as stream:
             stream.write(b"edited")
