@@ -5,9 +5,9 @@ import shutil
 import wtsafe
 from tests.support.repos import FIXTURES, Repo, clone_of
 from wtsafe import events, registry
-from wtsafe.layout import State
+from wtsafe.layout import State, user_data
 from wtsafe.ops import leases, spares
-from wtsafe.project import Project, user_data
+from wtsafe.project import Project
 
 V1 = FIXTURES / "formats/v1"
 

@@ -125,3 +125,9 @@ class Storage(NamedTuple):
 def user_config() -> Path:
     """The user's config file: under XDG_CONFIG_HOME on macOS too."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "wtsafe", "config.toml")
+
+
+def user_data() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("wtsafe")

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import hashlib
 import os
-import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -15,8 +13,9 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import gateway, worktrees
 from wtsafe.git.repository import Repository
 from wtsafe.guard import policy
-from wtsafe.layout import Checkout, Storage
+from wtsafe.layout import Checkout, Storage, user_data
 from wtsafe.model import Entry, Reporter, Worktree
+from wtsafe.names import digest, folder_name
 from wtsafe.system import files, locks
 
 RepoPath = str | os.PathLike[str] | None
@@ -274,27 +273,6 @@ def label(entry: Entry) -> str:
 
 def resolve_owner(owner: str | None) -> str:
     return os.environ.get("WTSAFE_OWNER", "") if owner is None else owner
-
-
-def folder_name(name: str, *, fold: bool = True) -> str:
-    """A readable folder name that no other `name` gets; with `fold`, not even where case is ignored."""
-    flat = name.replace("/", "--")
-    if not fold:
-        return flat if "/" not in name or not re.search(r"--|-/|/-", name) else f"{flat}-{digest(name)}"
-    if len(name) <= 60 and re.fullmatch(r"[a-z0-9_.]+(?:[-/][a-z0-9_.]+)*", name):
-        return flat
-    readable = re.sub(r"[^\w.-]+", "-", flat).encode()[:50].decode(errors="ignore").strip("-.")
-    return f"{readable or 'tree'}-{digest(name)}"
-
-
-def digest(text: str, length: int = 6) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:length]
-
-
-def user_data() -> Path:
-    import platformdirs
-
-    return platformdirs.user_data_path("wtsafe")
 
 
 def _source(path: Path, limit: int = config.MAX_BYTES) -> config.Source | None:

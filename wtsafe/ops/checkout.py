@@ -15,8 +15,9 @@ from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Reporter
+from wtsafe.names import digest
 from wtsafe.ops import lookup
-from wtsafe.project import Project, digest
+from wtsafe.project import Project
 from wtsafe.system import files, process, trash
 
 _REASON = "wtsafe is making this tree: "

@@ -9,8 +9,9 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry, Reporter
+from wtsafe.names import digest
 from wtsafe.ops.include import copy_included
-from wtsafe.project import Project, digest, label
+from wtsafe.project import Project, label
 from wtsafe.system import process
 
 

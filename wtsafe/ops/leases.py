@@ -12,7 +12,7 @@ import msgspec
 
 from wtsafe import layout
 from wtsafe.errors import WtsafeError, newer_format
-from wtsafe.project import user_data
+from wtsafe.layout import user_data
 from wtsafe.system import files, locks
 
 VERSION = 1

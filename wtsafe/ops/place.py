@@ -10,7 +10,8 @@ from wtsafe.errors import Refused
 from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
 from wtsafe.model import Entry, Reporter
-from wtsafe.project import Project, digest, folder_name
+from wtsafe.names import digest, folder_name
+from wtsafe.project import Project
 from wtsafe.system import files
 
 

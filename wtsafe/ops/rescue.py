@@ -17,7 +17,8 @@ from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.git import snapshot
 from wtsafe.git.survey import Survey
 from wtsafe.model import DepsMode, Record, Reporter
-from wtsafe.project import Project, digest
+from wtsafe.names import digest
+from wtsafe.project import Project
 from wtsafe.system import files, locks, trash
 
 VERSION = 1

@@ -19,8 +19,9 @@ from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
 from wtsafe.model import Entry, Reporter
+from wtsafe.names import digest
 from wtsafe.ops import checkout, start
-from wtsafe.project import Project, digest
+from wtsafe.project import Project
 from wtsafe.system import files, locks, process, trash
 
 VERSION = 1

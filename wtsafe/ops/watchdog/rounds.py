@@ -11,12 +11,13 @@ from wtsafe.errors import WtsafeError
 from wtsafe.guard import install
 from wtsafe.layout import Checkout
 from wtsafe.model import Record, Reporter
+from wtsafe.names import digest
 from wtsafe.ops import evacuate, override, rescue
 from wtsafe.ops.watchdog import alerts, findings
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Incident, Memory
-from wtsafe.project import Project, digest
+from wtsafe.project import Project
 from wtsafe.system import locks
 
 # Other files changing after this long a rest are a new incident, or one stray file would hide all others.

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from wtsafe import layout
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.project import digest
+from wtsafe.names import digest
 from wtsafe.system import files, process
 
 MINUTES = 5

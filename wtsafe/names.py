@@ -1,0 +1,20 @@
+"""File names for any text, which no other text gets."""
+
+import hashlib
+import os
+import re
+
+
+def folder_name(name: str, *, fold: bool = True) -> str:
+    """A readable folder name that no other `name` gets; with `fold`, not even where case is ignored."""
+    flat = name.replace("/", "--")
+    if not fold:
+        return flat if "/" not in name or not re.search(r"--|-/|/-", name) else f"{flat}-{digest(name)}"
+    if len(name) <= 60 and re.fullmatch(r"[a-z0-9_.]+(?:[-/][a-z0-9_.]+)*", name):
+        return flat
+    readable = re.sub(r"[^\w.-]+", "-", flat).encode()[:50].decode(errors="ignore").strip("-.")
+    return f"{readable or 'tree'}-{digest(name)}"
+
+
+def digest(text: str, length: int = 6) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:length]
