@@ -150,6 +150,18 @@ def test_offline_warns_and_goes_on(clone, tmp_path):
     assert "could not fetch origin" in created.warnings[0]
 
 
+def test_fetch_outlasts_another_worktree_add(clone, other, tmp_path, monkeypatch):
+    other.commit({"news.txt": ""})
+    other.git("push", "-q")
+    clone.git("worktree", "add", "-q", "--detach", tmp_path / "half")
+    # What an older git has there for a moment. The add ends while wtsafe waits.
+    head = clone / ".git/worktrees/half/HEAD"
+    head.write_text("0" * 40 + "\n")
+    monkeypatch.setattr("time.sleep", lambda _: head.write_text(f"{clone.head()}\n"))
+    created = create("x", repo=clone)
+    assert (created.base, created.warnings) == (other.head(), ())
+
+
 def test_never_asks_for_a_password(clone, tmp_path, monkeypatch):
     class Locked(http.server.BaseHTTPRequestHandler):
         def do_GET(self):

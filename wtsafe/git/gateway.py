@@ -35,6 +35,7 @@ _HALF_ADDED = re.compile(r"failed to read .*commondir")
 _CONTENDED = re.compile(
     r"\.lock'?: File exists|could not lock|cannot lock references|unable to lock|data is locked"
     r"|could not create directory of|could not open '.*worktrees/.*' for writing"
+    r"|bad object worktrees/.*/HEAD"  # a fetch, while an older git adds a worktree
 )
 _RETRY_SECONDS = 10
 
@@ -104,9 +105,11 @@ class Git:
         `shield` takes the command off the terminal, so that it can't prompt, and so that a kill aimed
         at our process group doesn't leave git's lock files behind. A `timeout` implies it.
         """
-        deadline = time.monotonic() + _RETRY_SECONDS
+        deadline = 0.0
         while True:
             result = self._once(args, input, timeout, shield or timeout is not None)
+            # From the first failure, so that a slow command gets a second try too.
+            deadline = deadline or time.monotonic() + _RETRY_SECONDS
             transient = _HALF_ADDED.search(result.err) or (retry and _CONTENDED.search(result.err))
             if result.status == 0 or not transient or time.monotonic() > deadline:
                 break
