@@ -5,6 +5,7 @@ Take them in one order: land, branch, store key, git administration, registry.
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -51,10 +52,10 @@ def lock(path: Path, *, waiting: Callable[[], None] | None = None, outlive: bool
 
 
 @contextlib.contextmanager
-def try_lock(path: Path, *, outlive: bool = False) -> Iterator[bool]:
-    """Hold `path` if it is free, and say whether it was."""
+def try_lock(path: Path, *, outlive: bool = False, patience: float = 0) -> Iterator[bool]:
+    """Hold `path` if it comes free within `patience` seconds, and say whether it did."""
     with _open(path) as file:
-        if _acquire(file, wait=False):
+        if _acquire(file, wait=False) or (patience and _acquire_within(file, patience)):
             with _holding(_Held(path, file, outlive)):
                 yield True
         else:
@@ -100,6 +101,20 @@ def _holding(held: _Held) -> Iterator[None]:
         yield
     finally:
         _held.reset(before)
+
+
+def _acquire_within(file: BinaryIO, seconds: float) -> bool:
+    """Polling never wins against those who wait in the kernel, and that wait has no timeout."""
+    twin, acquired = os.dup(file.fileno()), threading.Event()
+
+    def queue() -> None:
+        # The two share one lock. If the caller has given up and closed its own, this frees it.
+        with open(twin, "rb", buffering=0) as same:
+            _acquire(same, wait=True)
+        acquired.set()
+
+    threading.Thread(target=queue, daemon=True).start()
+    return acquired.wait(seconds)
 
 
 def _acquire(file: BinaryIO, *, wait: bool, shared: bool = False) -> bool:

@@ -2,7 +2,9 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -211,13 +213,31 @@ def test_repair_that_must_stop_alerts_once_and_is_tried_again(repo, telegram, at
     assert found(repo) == [("drift", "repaired")]
 
 
-def test_repair_waits_for_a_landing(repo, at_once):
+def test_repair_takes_its_turn_between_landings(repo, at_once):
+    stray(repo)
+    with ThreadPoolExecutor() as pool:
+        with locks.lock(State(repo / ".git").lock("land")):
+            waiting = threading.Event()
+            done = pool.submit(
+                watchdog_run, repo=repo, progress=lambda note: "landing" in note.text and waiting.set()
+            )
+            assert waiting.wait(60) and repo.branch() == "stray"
+        assert [finding.action for finding in done.result().repositories[0].findings] == ["repaired"]
+    assert repo.branch() == "main"
+
+
+def test_repair_leaves_a_long_landing_to_the_next_pass(repo, at_once, monkeypatch):
+    monkeypatch.setattr("wtsafe.ops.watchdog.rounds._PATIENCE", 0.05)
     stray(repo)
     with locks.lock(State(repo / ".git").lock("land")):
         assert found(repo) == [("drift", "waiting")]
     with locks.lock(State(repo / ".git").lock("watchdog")):
         assert watchdog_run(repo=repo).repositories[0].outcome == "skipped"
     assert repo.branch() == "stray"
+    # The wait that was given up must not keep the lock once it gets it.
+    with locks.lock(State(repo / ".git").lock("land")):
+        pass
+    processes.wait_for(lambda: found(repo) == [("drift", "repaired")])
 
 
 def test_detached_at_the_upstream_is_no_drift_when_asked_for(clone, tmp_path, configure):

@@ -22,6 +22,8 @@ from wtsafe.system import locks
 
 # Other files changing after this long a rest are a new incident, or one stray file would hide all others.
 _REST = 3600
+# Seconds in the queue of landings, which in a busy fleet is never empty. A check may run for ever.
+_PATIENCE = 30
 
 
 class Watched(Record, frozen=True, kw_only=True):
@@ -177,7 +179,10 @@ class Round:
         project = self.project
         self.lasting.add("drift")
         away = f"the shared checkout {shared.root} is on {incident.branch or 'a detached HEAD'}"
-        with locks.try_lock(project.state.lock("land"), outlive=True) as ours:
+        landing = project.state.lock("land")
+        if locks.is_held(landing):
+            self.report.step("waiting for a landing")
+        with locks.try_lock(landing, outlive=True, patience=_PATIENCE) as ours:
             if not ours:
                 message = f"{away}. It will be put back when the landing in progress has ended."
                 self.found.append(
