@@ -114,10 +114,27 @@ class Agent:
                 return None
         error = result.get("error", {})
         self.tally[f"{args[0]}: {error.get('code', f'exit {status}')}"] += 1
+        self.count_outcomes(result)
         # A refusal is wtsafe doing its job. A crash, a hang or a failed system call is not.
         if status not in (0, 1, 3) or (status == 1 and error and error["code"] not in _EXPECTED):
             self.faults.append(f"{self.name}: wtsafe {' '.join(map(str, args))} exited {status}\n{errors}")
         return result if status == 0 else None
+
+    def count_outcomes(self, result):
+        """An exit status doesn't tell whether the risky part was reached."""
+        findings = [finding for repo in result.get("repositories", ()) for finding in repo["findings"]]
+        self.tally["shared checkouts put back"] += sum(
+            (finding["kind"], finding["action"]) == ("drift", "repaired") for finding in findings
+        )
+        for landing in result.get("results", ()):
+            self.tally["landings with new commits"] += (
+                landing.get("outcome") == "landed" and not landing["detail"]
+            )
+            if "could not fetch" in landing.get("detail", ""):
+                self.faults.append(f"{self.name}: the remote is there, yet {landing}")
+        self.faults += [
+            f"{self.name}: {text}" for text in result.get("warnings", ()) if "could not fetch" in text
+        ]
 
     def fresh(self, kind):
         return f"{kind}-{self.name}-{next(self.serial)}"
