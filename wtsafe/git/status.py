@@ -11,8 +11,9 @@ class Change(Record, frozen=True):
     code: str  # git's two status letters; "??" is untracked
 
 
-def changes(checkout: Path) -> list[Change]:
+def changes(checkout: Path, *, threads: bool = True) -> list[Change]:
     fields = Git(checkout).fields(
-        "status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"
+        *(() if threads else ("-c", "core.preloadIndex=false")),
+        *("status", "--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=none", "--no-renames"),
     )
     return [Change(field[3:], field[:2]) for field in fields]

@@ -77,8 +77,11 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
     present = [worktree for _, worktree in rows if worktree and not worktree.missing]
     # Before our own git commands are at work in the trees.
     in_use = busy.processes_in(worktree.path for worktree in present)
-    with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
-        changes = {worktree.path: pool.submit(_changes, worktree.path) for worktree in present}
+    workers = 2 * (os.cpu_count() or 1)
+    # With trees enough to fill the cores, git's own threads only add work.
+    threads = len(present) < workers
+    with ThreadPoolExecutor(workers) as pool:
+        changes = {worktree.path: pool.submit(_changes, worktree.path, threads) for worktree in present}
         shared = shared_health(project)
         trees = [
             _describe(entry, worktree, worktree is not None and worktree.path in in_use)
@@ -189,9 +192,9 @@ def _target(project: Project) -> str | None:
     return start.protected_tip(project, refs, Reporter()).commit if refs else None
 
 
-def _changes(checkout: Path) -> list[str] | None:
+def _changes(checkout: Path, threads: bool = True) -> list[str] | None:
     try:
-        return [change.path for change in status.changes(checkout)]
+        return [change.path for change in status.changes(checkout, threads=threads)]
     except GitError:
         return None  # it was removed meanwhile, or is broken
 
