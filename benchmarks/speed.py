@@ -27,7 +27,10 @@ OWN_PEAK = """
 import resource, sys
 from wtsafe.cli.app import main
 assert main(sys.argv[1:]) == 0
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+if sys.platform == "linux":  # where ru_maxrss starts at the peak of the process that ran this one
+    print(int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024)
+else:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
@@ -213,7 +216,7 @@ def case_list(folder, rounds):
     # Refresh every index once, as an agent's own git commands would have.
     for tree in folder.glob("*/shop.worktrees/t*"):
         Repo(tree).status()
-    medians = interleave(rounds, contenders)
+    medians = interleave(rounds * 3, contenders)
     report("list, 100 trees", medians[100], "loop of git status", medians["loop"], 1)
     slopes = [(medians[more] - medians[fewer]) / 45 * 1000 for fewer, more in ((10, 55), (55, 100))]
     print(
