@@ -5,9 +5,7 @@ import tomllib
 import pytest
 
 from tests.support.tools import ROOT
-from wtsafe import config
-from wtsafe.errors import UsageError
-from wtsafe.ops.init import default_config, init
+from wtsafe import UsageError, config, default_config, init
 from wtsafe.project import Project
 
 EXAMPLE = (ROOT / "config.example.toml").read_text()

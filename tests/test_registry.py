@@ -2,10 +2,8 @@ import random
 
 import pytest
 
-from wtsafe import events, registry
-from wtsafe.errors import WtsafeError
+from wtsafe import WtsafeError, create, events, registry
 from wtsafe.layout import State
-from wtsafe.ops.create import create
 
 
 @pytest.fixture

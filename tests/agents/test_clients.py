@@ -7,8 +7,7 @@ import pytest
 from tests.support import clients
 from tests.support.clients import drive, shell_call
 from tests.support.repos import Repo, run
-from wtsafe.agents.install import install_agent, uninstall_agent
-from wtsafe.ops.create import create
+from wtsafe import create, install_agent, uninstall_agent
 from wtsafe.project import Project
 
 pytestmark = pytest.mark.clients

@@ -8,9 +8,8 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import Repo, run
-from wtsafe import events, registry
+from wtsafe import create, events, registry
 from wtsafe.layout import State
-from wtsafe.ops.create import create
 from wtsafe.project import Project
 
 LINES = Path(__file__).with_name("calls.txt").read_text().splitlines()

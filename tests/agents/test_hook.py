@@ -10,10 +10,9 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import run
-from wtsafe import events
+from wtsafe import create, events
 from wtsafe.agents import decision, hook
 from wtsafe.layout import State
-from wtsafe.ops.create import create
 
 
 @pytest.fixture

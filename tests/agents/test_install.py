@@ -7,11 +7,9 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import FIXTURES, Repo, run
+from wtsafe import UsageError, WtsafeError, agent_status, create, install_agent, uninstall_agent
 from wtsafe.agents import settings, tools
-from wtsafe.agents.install import agent_status, install_agent, uninstall_agent
 from wtsafe.agents.probe import check_handlers
-from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.ops.create import create
 
 THEIRS = {"type": "command", "command": "./lint.sh"}
 EXISTING = {

@@ -4,11 +4,8 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import FIXTURES, Repo
-from wtsafe import layout
+from wtsafe import create, install_agent, layout, restore
 from wtsafe.agents import briefing
-from wtsafe.agents.install import install_agent
-from wtsafe.ops.create import create
-from wtsafe.ops.restore import restore
 from wtsafe.project import Project
 
 AGENT = "af8d0a0b72b77744d"

@@ -12,10 +12,8 @@ from tests.support import tools
 from tests.support.npm import npm_files, package, tarball
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
+from wtsafe import WtsafeError, check_deps, scrub_deps
 from wtsafe.deps import provision
-from wtsafe.errors import WtsafeError
-from wtsafe.ops.deps_check import check_deps
-from wtsafe.ops.deps_scrub import scrub_deps
 
 pytestmark = pytest.mark.full
 

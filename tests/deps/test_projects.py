@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.npm import npm_files, package
 from tests.support.repos import Repo
+from wtsafe import UsageError, WtsafeError
 from wtsafe.deps import projects
 from wtsafe.deps.folders import is_dependency_folder
-from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.model import Reporter
 
 WANTS = '{"dependencies": {"ms": "2"}}'

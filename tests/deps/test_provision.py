@@ -11,8 +11,8 @@ import pytest
 from tests.support.npm import loads, npm_ci, npm_files, npm_repo, package, registry_repo
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
+from wtsafe import WtsafeError
 from wtsafe.deps import provision
-from wtsafe.errors import WtsafeError
 
 
 @pytest.fixture

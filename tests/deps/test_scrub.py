@@ -5,8 +5,7 @@ import pytest
 
 from tests.support.npm import contents, npm_ci, npm_files, package
 from tests.support.repos import Repo, run
-from wtsafe.errors import Inconclusive, Refused, UsageError
-from wtsafe.ops.deps_scrub import scrub_deps
+from wtsafe import Inconclusive, Refused, UsageError, scrub_deps
 
 STATE = ["node_modules/.vite/vitest/x", "node_modules/odd/x", "node_modules/@x/odd/x"]
 

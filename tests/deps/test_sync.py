@@ -5,9 +5,7 @@ import pytest
 from tests.support.npm import loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at
 from tests.support.repos import Repo
-from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.ops.create import create
-from wtsafe.ops.deps_sync import sync_deps
+from wtsafe import Refused, UsageError, WtsafeError, create, sync_deps
 
 NEWER = {"greet": package("greet", "2.0.0")}
 

@@ -8,9 +8,9 @@ import pytest
 from tests.support import processes, tools
 from tests.support.guarded import OVERRIDE, ensure, hook_setup, linked, marks_in, refuses_commits
 from tests.support.repos import Repo, clone_with_origin, run
+from wtsafe import guard_install, guard_status, guard_uninstall
 from wtsafe.git import gateway
 from wtsafe.guard import wiring
-from wtsafe.ops.guard import guard_install, guard_status, guard_uninstall
 
 pytestmark = pytest.mark.usefixtures("each_git")
 

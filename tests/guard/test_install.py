@@ -14,12 +14,11 @@ from tests.support.guarded import (
     refuses_commits,
 )
 from tests.support.repos import FIXTURES, Repo, clone_of, run
-from wtsafe.errors import WtsafeError
+from wtsafe import WtsafeError, guard_install, guard_status, guard_uninstall
 from wtsafe.git import gateway
 from wtsafe.guard import install, policy, wiring
 from wtsafe.layout import State
 from wtsafe.model import Reporter
-from wtsafe.ops.guard import guard_install, guard_status, guard_uninstall
 from wtsafe.project import Project
 from wtsafe.system import locks
 

@@ -6,9 +6,7 @@ import pytest
 
 from tests.support.guarded import marking_hook, marks_in, refuses_commits
 from tests.support.repos import Repo, run
-from wtsafe.ops.create import create
-from wtsafe.ops.land import land
-from wtsafe.ops.remove import remove
+from wtsafe import create, land, remove
 
 pytestmark = pytest.mark.usefixtures("each_git")
 

@@ -7,16 +7,11 @@ import pytest
 from tests.support.npm import npm_files, npm_repo, package
 from tests.support.processes import killed_at
 from tests.support.repos import Repo
-from wtsafe.agents.install import install_agent
+from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
 from wtsafe.health import state
-from wtsafe.health.checkup import doctor
 from wtsafe.ops import spares
-from wtsafe.ops.create import create
-from wtsafe.ops.guard import guard_uninstall
-from wtsafe.ops.remove import remove
 from wtsafe.ops.scratch import scratch_tree
 from wtsafe.ops.watchdog import memory
-from wtsafe.ops.watchdog.run import watchdog_run
 from wtsafe.project import Project
 
 

@@ -5,11 +5,7 @@ import pytest
 
 from tests.support.npm import contents, loads, npm_ci, npm_repo
 from tests.support.repos import Repo, run
-from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.ops.adopt import adopt
-from wtsafe.ops.create import create
-from wtsafe.ops.land import land
-from wtsafe.ops.status import list_trees, path
+from wtsafe import Refused, UsageError, WtsafeError, adopt, create, land, list_trees, path
 
 
 def foreign(repo, *options):

@@ -8,11 +8,8 @@ import pytest
 
 from tests.support.npm import loads, npm_files, npm_repo, package
 from tests.support.repos import Repo, clone_of, run
-from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.model import Note
+from wtsafe import Note, Refused, UsageError, WtsafeError, create, list_trees, path
 from wtsafe.names import folder_name
-from wtsafe.ops.create import create
-from wtsafe.ops.status import list_trees, path
 
 
 def refusal(kind, *args, **options):

@@ -2,11 +2,7 @@ import pytest
 
 from tests.support.npm import loads, npm_repo
 from tests.support.repos import Repo, clone_of, run
-from wtsafe.errors import Refused, UsageError
-from wtsafe.ops.create import create
-from wtsafe.ops.gc import gc
-from wtsafe.ops.land import land
-from wtsafe.ops.status import list_trees
+from wtsafe import Refused, UsageError, create, gc, land, list_trees
 
 
 @pytest.fixture

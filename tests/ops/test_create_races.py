@@ -10,10 +10,7 @@ import pytest
 from tests.support.npm import loads, npm_repo
 from tests.support.processes import at_once, killed_at, wait_for, writes
 from tests.support.repos import Repo, clone_of, run
-from wtsafe.errors import Refused
-from wtsafe.ops.create import create
-from wtsafe.ops.remove import remove
-from wtsafe.ops.status import list_trees
+from wtsafe import Refused, create, list_trees, remove
 
 
 def assert_git_and_registry_agree(repo, branches):

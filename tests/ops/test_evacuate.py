@@ -7,11 +7,9 @@ import pytest
 
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import fingerprint, in_objects, new_tree
-from wtsafe.errors import Refused
+from wtsafe import Refused, create, rescues, restore
 from wtsafe.model import Reporter
 from wtsafe.ops import carry, evacuate, swap
-from wtsafe.ops.create import create
-from wtsafe.ops.restore import rescues, restore
 from wtsafe.project import Project
 
 

@@ -14,11 +14,8 @@ import pytest
 from tests.support import tools
 from tests.support.npm import npm_repo, package
 from tests.support.repos import Repo, run
-from wtsafe.errors import Refused
+from wtsafe import Refused, create, list_trees, remove
 from wtsafe.ops import execute, leases
-from wtsafe.ops.create import create
-from wtsafe.ops.remove import remove
-from wtsafe.ops.status import list_trees
 
 
 def test_values_are_valid_distinct_stable_and_released(repo):

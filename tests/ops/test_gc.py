@@ -7,13 +7,9 @@ import pytest
 from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
-from wtsafe import registry
-from wtsafe.errors import UsageError
-from wtsafe.model import Deps, Reporter
+from wtsafe import Deps, UsageError, gc, registry, remove, rescues
+from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
-from wtsafe.ops.gc import gc
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import rescues
 from wtsafe.project import Project
 
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from tests.support.repos import Repo
-from wtsafe.ops.create import create
+from wtsafe import create
 
 
 def mode(path):

@@ -7,12 +7,7 @@ import pytest
 from tests.support.npm import npm_repo, registry_repo
 from tests.support.processes import at_once, killed_at, writes
 from tests.support.repos import Repo, clone_of
-from wtsafe.errors import UsageError
-from wtsafe.ops.adopt import adopt
-from wtsafe.ops.create import create
-from wtsafe.ops.gc import gc
-from wtsafe.ops.land import land
-from wtsafe.ops.status import list_trees
+from wtsafe import UsageError, adopt, create, gc, land, list_trees
 
 
 def work(repo, branch, *commits, **options):

@@ -1,9 +1,7 @@
 import pytest
 
-from wtsafe import events
-from wtsafe.errors import UsageError
+from wtsafe import UsageError, events, log
 from wtsafe.layout import State
-from wtsafe.ops.log import log
 
 
 def test_log_filters_by_kind_age_and_number(repo):

@@ -4,9 +4,7 @@ import pytest
 
 from tests.support.guarded import ensure, refuses_commits
 from tests.support.repos import Repo, run
-from wtsafe.errors import UsageError
-from wtsafe.ops.log import log
-from wtsafe.ops.override import override
+from wtsafe import UsageError, log, override
 
 COMMIT = ("git", "commit", "--allow-empty", "-qm", "urgent")
 

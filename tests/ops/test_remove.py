@@ -9,9 +9,7 @@ import pytest
 from tests.support.processes import at_once, sleeper, wait_for
 from tests.support.repos import Repo, run
 from tests.support.states import fingerprint, in_objects, listing, new_tree, prune
-from wtsafe.errors import Refused, WtsafeError
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import rescues, restore
+from wtsafe import Refused, WtsafeError, remove, rescues, restore
 from wtsafe.project import Project
 
 

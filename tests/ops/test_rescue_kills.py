@@ -9,11 +9,9 @@ import pytest
 from tests.support.processes import killed_at, writes
 from tests.support.repos import Repo, run
 from tests.support.states import fingerprint, new_tree
+from wtsafe import gc, remove, rescues, restore
 from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
-from wtsafe.ops.gc import gc
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import rescues, restore
 from wtsafe.project import Project
 from wtsafe.system import process
 

@@ -7,10 +7,9 @@ import pytest
 from tests.support import states
 from tests.support.repos import Repo
 from tests.support.states import IGNORED, fingerprint, listing, new_tree, prune, scramble
+from wtsafe import remove, rescues, restore
 from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import rescues, restore
 from wtsafe.project import Project
 
 SEEDS = [*range(5), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(5, 40))]

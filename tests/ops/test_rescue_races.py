@@ -8,9 +8,7 @@ import time
 import pytest
 
 from tests.support.states import new_tree
-from wtsafe.errors import Refused
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import rescues, restore
+from wtsafe import Refused, remove, rescues, restore
 
 ROUNDS = [0, *(pytest.param(number, marks=pytest.mark.full) for number in range(1, 8))]
 

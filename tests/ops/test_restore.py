@@ -8,10 +8,7 @@ from tests.support.npm import npm_repo
 from tests.support.processes import at_once, killed_at
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import new_tree
-from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.ops.create import create
-from wtsafe.ops.remove import remove
-from wtsafe.ops.restore import drop_rescue, rescues, restore
+from wtsafe import Refused, UsageError, WtsafeError, create, drop_rescue, remove, rescues, restore
 
 
 def rescued(repo, files=None, branch="work"):

@@ -9,10 +9,9 @@ from tests.support import verdicts
 from tests.support.npm import contents, loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at, leftovers, wait_for, writes
 from tests.support.repos import Repo
+from wtsafe import create, warm
 from wtsafe.model import Reporter
 from wtsafe.ops import spares
-from wtsafe.ops.create import create
-from wtsafe.ops.warm import warm
 from wtsafe.project import Project
 
 ON = "[deps]\nspares = 1\n"

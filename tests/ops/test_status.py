@@ -6,10 +6,9 @@ import shutil
 from tests.support.npm import npm_repo
 from tests.support.processes import sleeper
 from tests.support.repos import Repo
+from wtsafe import create, list_trees
 from wtsafe.git import divergence
 from wtsafe.git.repository import Repository
-from wtsafe.ops.create import create
-from wtsafe.ops.status import list_trees
 
 
 def tree_of(repo, branch, **options):

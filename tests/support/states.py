@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from tests.support.repos import Repo, run
-from wtsafe.ops.create import create
+from wtsafe import create
 
 NAMES = [
     *("a.txt", "b.txt", "src/c.py", "src/deep/d.py", "win.bat", "with space.txt", "naïve/été.txt"),

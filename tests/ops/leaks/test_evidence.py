@@ -3,9 +3,8 @@
 import pytest
 
 from tests.support.made_up import SKIPS, frob_repo
-from wtsafe.errors import UsageError
+from wtsafe import UsageError, leaks
 from wtsafe.ops.leaks import scan, trials, witness
-from wtsafe.ops.leaks.run import leaks
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import json
 
 from tests.support.made_up import SKIPS, frob_repo
-from wtsafe.ops.leaks.run import leaks
+from wtsafe import leaks
 
 # It remembers a failure, and refuses to try again.
 SULKS = """

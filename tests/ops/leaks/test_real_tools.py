@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import verdicts
 from tests.support.repos import Repo, run
-from wtsafe.ops.leaks.run import leaks
+from wtsafe import leaks
 
 
 def by_tool(result):

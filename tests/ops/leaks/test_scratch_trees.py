@@ -6,10 +6,8 @@ from tests.support.made_up import SKIPS, frob_repo
 from tests.support.npm import contents, npm_ci
 from tests.support.processes import killed_at, wait_for
 from tests.support.repos import Repo
+from wtsafe import create, gc, leaks
 from wtsafe.deps import store
-from wtsafe.ops.create import create
-from wtsafe.ops.gc import gc
-from wtsafe.ops.leaks.run import leaks
 from wtsafe.project import Project
 
 

@@ -13,9 +13,7 @@ import pytest
 
 from tests.support.repos import Repo, run
 from tests.support.telegram import TOKEN
-from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.ops.watchdog.install import watchdog_install, watchdog_uninstall
-from wtsafe.ops.watchdog.status import watchdog_status
+from wtsafe import UsageError, WtsafeError, watchdog_install, watchdog_status, watchdog_uninstall
 
 STAND_INS = {
     "crontab": """

@@ -12,17 +12,21 @@ from tests.support import processes
 from tests.support.guarded import OVERRIDE, ensure, refuses_commits
 from tests.support.repos import FIXTURES, Repo, clone_of, run
 from tests.support.telegram import TOKEN, rate_limit
-from wtsafe.errors import UsageError, WtsafeError
+from wtsafe import (
+    UsageError,
+    WtsafeError,
+    create,
+    guard_uninstall,
+    land,
+    list_trees,
+    log,
+    override,
+    watchdog_pause,
+    watchdog_run,
+    watchdog_status,
+)
 from wtsafe.guard import policy
 from wtsafe.layout import State
-from wtsafe.ops.create import create
-from wtsafe.ops.guard import guard_uninstall
-from wtsafe.ops.land import land
-from wtsafe.ops.log import log
-from wtsafe.ops.override import override
-from wtsafe.ops.status import list_trees
-from wtsafe.ops.watchdog.run import watchdog_run
-from wtsafe.ops.watchdog.status import watchdog_pause, watchdog_status
 from wtsafe.system import locks
 
 
