@@ -7,6 +7,7 @@ import pytest
 from tests.support.tools import ROOT
 from wtsafe import UsageError, config, default_config, init
 from wtsafe.project import Project
+from wtsafe.text import parse_duration
 
 EXAMPLE = (ROOT / "config.example.toml").read_text()
 
@@ -63,7 +64,7 @@ def test_bom_crlf_and_accents(repo, encoding):
 
 
 def test_durations():
-    assert [config.seconds(text) for text in ("0s", "5m", "1h30m", "1.5d")] == [0, 300, 5400, 129600]
+    assert [parse_duration(text) for text in ("0s", "5m", "1h30m", "1.5d")] == [0, 300, 5400, 129600]
 
 
 def test_init_writes_a_starter_that_masks_nothing_and_never_overwrites(repo):

@@ -16,7 +16,7 @@ from wtsafe.agents.install import (
 from wtsafe.deps.audit import Audit
 from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
 from wtsafe.health.checkup import Checkup, doctor
-from wtsafe.model import Deps, Note, Progress
+from wtsafe.model import Deps
 from wtsafe.ops.adopt import adopt
 from wtsafe.ops.create import Created, create
 from wtsafe.ops.deps_check import check_deps
@@ -41,6 +41,7 @@ from wtsafe.ops.warm import Warmed, warm
 from wtsafe.ops.watchdog.install import Scheduled, Unscheduled, watchdog_install, watchdog_uninstall
 from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
 from wtsafe.ops.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
+from wtsafe.progress import Note, Progress
 
 __all__ = [
     "AgentSetup",

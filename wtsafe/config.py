@@ -1,6 +1,5 @@
 """The config schema, its defaults, and the merge of the user's file with the repository's."""
 
-import re
 import tomllib
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -8,6 +7,7 @@ import msgspec
 
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
+from wtsafe.text import parse_duration
 
 MAX_BYTES = 1 << 20
 
@@ -80,27 +80,6 @@ class Source(NamedTuple):
     text: str
 
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-
-
-def seconds(duration: str, what: str = "The duration") -> float:
-    """Read a duration such as `90s`, `5m` or `1h30m`."""
-    part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
-    if not re.fullmatch(f"(?:{part})+", duration):
-        raise UsageError(
-            "bad_duration",
-            f"{what} is {duration!r}, which is no duration.",
-            "Write it like 90s, 5m, 12h or 30d.",
-        )
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, duration))
-
-
-def span(elapsed: float) -> str:
-    """A duration in its largest unit, for people."""
-    unit = next((unit for unit in "dhm" if elapsed >= _UNITS[unit]), "s")
-    return f"{max(0, int(elapsed // _UNITS[unit]))}{unit}"
-
-
 def keys() -> list[str]:
     """Every valid key, as `section.key`."""
     default = Config()
@@ -138,8 +117,8 @@ def _parse(source: Source) -> dict[str, Any]:
         raise UsageError(
             "bad_config", f"{source.name}: {cause}", "Correct it; `wtsafe init --print` shows every key."
         ) from None
-    seconds(config.watchdog.grace, f"{source.name}: watchdog.grace")
-    seconds(config.gc.keep_rescues, f"{source.name}: gc.keep_rescues")
+    parse_duration(config.watchdog.grace, f"{source.name}: watchdog.grace")
+    parse_duration(config.gc.keep_rescues, f"{source.name}: gc.keep_rescues")
     return data
 
 

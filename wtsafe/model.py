@@ -1,6 +1,5 @@
-"""The frozen records that several layers share, progress reporting, and amounts in words."""
+"""The frozen records that several layers share."""
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -58,55 +57,3 @@ class Worktree(Record, frozen=True):
     operation: str | None  # "rebase", "merge", "bisect"…
     locked: str | None  # the reason, possibly empty, of `git worktree lock`
     missing: bool  # the folder is gone, or no longer points at this repository
-
-
-class Note(Record, frozen=True):
-    """One piece of progress: a step begun, a fact worth knowing, a warning, or a child's line of output."""
-
-    kind: Literal["step", "info", "warning", "output"]
-    text: str
-
-
-Progress = Callable[[Note], None]
-
-
-class Reporter:
-    """Passes notes to the caller's callback, and keeps the warnings for the result."""
-
-    def __init__(self, progress: Progress | None = None) -> None:
-        self.progress = progress
-        self.warnings: list[str] = []
-
-    def step(self, text: str) -> None:
-        self._send(Note("step", text))
-
-    def info(self, text: str) -> None:
-        self._send(Note("info", text))
-
-    def output(self, line: str) -> None:
-        self._send(Note("output", line))
-
-    def warn(self, text: str) -> None:
-        if text not in self.warnings:
-            self.warnings.append(text)
-            self._send(Note("warning", text))
-
-    def _send(self, note: Note) -> None:
-        if self.progress:
-            self.progress(note)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def size(number: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if number < 999.5:
-            return f"{number:.{int(number < 10 and unit != 'B')}f} {unit}"
-        number /= 1000
-    return f"{number:.1f} TB"

@@ -14,8 +14,9 @@ from wtsafe.git import gateway, worktrees
 from wtsafe.git.repository import Repository
 from wtsafe.guard import policy
 from wtsafe.layout import Checkout, Storage, user_data
-from wtsafe.model import Entry, Reporter, Worktree
+from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
+from wtsafe.progress import Reporter
 from wtsafe.system import files, locks
 
 RepoPath = str | os.PathLike[str] | None

@@ -7,7 +7,7 @@ from tests.support.repos import Repo
 from wtsafe import UsageError, WtsafeError
 from wtsafe.deps import projects
 from wtsafe.deps.folders import is_dependency_folder
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 
 WANTS = '{"dependencies": {"ms": "2"}}'
 

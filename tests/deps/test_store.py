@@ -11,7 +11,7 @@ from tests.support.processes import killed_at, wait_for, writes
 from tests.support.provisioning import Yard
 from tests.support.repos import FIXTURES
 from wtsafe.deps import key, projects, provision, store
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.system import files, locks
 
 

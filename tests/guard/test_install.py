@@ -18,7 +18,7 @@ from wtsafe import WtsafeError, guard_install, guard_status, guard_uninstall
 from wtsafe.git import gateway
 from wtsafe.guard import install, policy, wiring
 from wtsafe.layout import State
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import locks
 

@@ -8,8 +8,8 @@ import pytest
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import fingerprint, in_objects, new_tree
 from wtsafe import Refused, create, rescues, restore
-from wtsafe.model import Reporter
 from wtsafe.ops import carry, evacuate, swap
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 

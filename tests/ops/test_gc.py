@@ -8,8 +8,8 @@ from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
 from wtsafe import Deps, UsageError, gc, registry, remove, rescues
-from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 

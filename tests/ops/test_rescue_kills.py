@@ -10,8 +10,8 @@ from tests.support.processes import killed_at, writes
 from tests.support.repos import Repo, run
 from tests.support.states import fingerprint, new_tree
 from wtsafe import gc, remove, rescues, restore
-from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import process
 

@@ -8,8 +8,8 @@ from tests.support import states
 from tests.support.repos import Repo
 from tests.support.states import IGNORED, fingerprint, listing, new_tree, prune, scramble
 from wtsafe import remove, rescues, restore
-from wtsafe.model import Reporter
 from wtsafe.ops import evacuate
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 SEEDS = [*range(5), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(5, 40))]

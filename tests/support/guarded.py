@@ -2,7 +2,7 @@
 
 from tests.support.repos import Repo
 from wtsafe.guard import install
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 OVERRIDE = {"WTSAFE_ALLOW_SHARED_COMMIT": "1"}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.support.repos import Repo
 from wtsafe.deps import provision, store
 from wtsafe.layout import Storage
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 
 
 class Provided(NamedTuple):

@@ -10,8 +10,9 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install as guard
 from wtsafe.guard import policy
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
 from wtsafe.ops import nested
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 _WORKTREE_EVENTS = ("WorktreeCreate", "WorktreeRemove")

@@ -16,8 +16,8 @@ from wtsafe.agents.translators import Json, UnknownPayload, text
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
-from wtsafe.model import Note, Progress, Reporter
 from wtsafe.ops import nested
+from wtsafe.progress import Note, Progress, Reporter
 from wtsafe.project import Project, operation
 from wtsafe.system import files
 

@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from wtsafe.errors import WtsafeError
-from wtsafe.model import Note, Progress, Record
+from wtsafe.model import Record
+from wtsafe.progress import Note, Progress
 
 SCHEMA = 1
 

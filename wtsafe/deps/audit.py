@@ -8,8 +8,9 @@ from typing import Literal
 from wtsafe import layout
 from wtsafe.deps import edits, folders, links, npmlock, pins, projects, survey, toolstate, venvs
 from wtsafe.deps.projects import Subproject
-from wtsafe.model import Record, count
+from wtsafe.model import Record
 from wtsafe.system import files
+from wtsafe.text import count
 
 Rule = Literal["hard_link", "symlink", "parent_modules", "version", "edited", "foreign_venv", "tool_state"]
 

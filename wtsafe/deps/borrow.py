@@ -6,8 +6,9 @@ from pathlib import Path
 from wtsafe.deps import install, managers, stored, survey
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
-from wtsafe.model import Reporter, some
+from wtsafe.progress import Reporter
 from wtsafe.system import copier
+from wtsafe.text import some
 
 _HINT = "Use `--deps install`, or run `npm ci` in the shared checkout on the same lockfile."
 

@@ -12,7 +12,7 @@ from wtsafe.deps import managers, npmlock, settings, survey, versions
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.system import files, process
 
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")

@@ -15,7 +15,7 @@ from wtsafe.deps import folders, managers
 from wtsafe.deps.managers import MANAGERS, UNHANDLED, Manager
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.system import files
 
 MANIFEST_BYTES = 16 << 20

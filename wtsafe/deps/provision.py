@@ -11,7 +11,8 @@ from wtsafe.deps import borrow, install, key, managers, projects, store, stored,
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
-from wtsafe.model import Deps, DepsMethod, DepsMode, Record, Reporter
+from wtsafe.model import Deps, DepsMethod, DepsMode, Record
+from wtsafe.progress import Reporter
 from wtsafe.system import files
 
 # A requirement that pip builds by running its code, even when told to take only wheels.

@@ -12,8 +12,10 @@ from wtsafe.deps import install, key, managers, npmlock, settings, store, survey
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
-from wtsafe.model import DepsMethod, Reporter, some
+from wtsafe.model import DepsMethod
+from wtsafe.progress import Reporter
 from wtsafe.system import copier, files, locks
+from wtsafe.text import some
 
 
 class Unusable(Exception):

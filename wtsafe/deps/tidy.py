@@ -10,7 +10,8 @@ from wtsafe.deps import links, managers, survey
 from wtsafe.deps.projects import Subproject
 from wtsafe.git.gateway import Git, nul_separated
 from wtsafe.git.repository import Repository
-from wtsafe.model import Reporter, count, some
+from wtsafe.progress import Reporter
+from wtsafe.text import count, some
 
 _BY_PRODUCT = r"(\.egg-info/|__pycache__/|(^|/)\.pnp\.[\w.]+|(^|/)\.yarn/(cache/|unplugged/|[\w-]+\.gz)?)$"
 

@@ -9,7 +9,7 @@ from wtsafe.guard import scripts, wiring
 from wtsafe.guard.policy import Policy
 from wtsafe.guard.wiring import Method, Site
 from wtsafe.layout import State
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.system import files
 
 # Always true. Unlike a plain [include], it gets a section of its own at the file's end, and so wins.

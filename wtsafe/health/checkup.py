@@ -7,7 +7,8 @@ from wtsafe import errors
 from wtsafe.errors import WtsafeError
 from wtsafe.health import machine, protection, state
 from wtsafe.health.finding import Examined, Fault
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 # In the order of repair: later checks rely on what earlier ones mend.

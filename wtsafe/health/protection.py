@@ -1,13 +1,12 @@
 """Checks of what protects the shared checkout."""
 
-from wtsafe import config
 from wtsafe.agents.probe import check_handlers
 from wtsafe.health.finding import Examined, Fault
-from wtsafe.model import count
 from wtsafe.ops import guard as guard_ops
 from wtsafe.ops import status
 from wtsafe.ops.watchdog.status import watchdog_status
 from wtsafe.project import Project
+from wtsafe.text import count, span
 
 
 def guard(project: Project) -> Examined:
@@ -50,9 +49,7 @@ def watchdog(project: Project) -> Examined:
             Fault("watchdog_off", "nothing will put the shared checkout back if it drifts.", fix, advice=True)
         )
     since = found.seconds_since_run
-    return Examined(
-        "it has never run" if since is None else f"its last pass was {config.span(since)} ago", faults
-    )
+    return Examined("it has never run" if since is None else f"its last pass was {span(since)} ago", faults)
 
 
 def agent_tools(project: Project) -> Examined:

@@ -13,11 +13,13 @@ from wtsafe.deps import provision, store
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.health.finding import Examined, Fault
-from wtsafe.model import Entry, Reporter, count
+from wtsafe.model import Entry
 from wtsafe.ops import carry, checkout, evacuate, lookup, remove, rescue, scratch, spares
 from wtsafe.ops.deps_check import check_tree
+from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.system import files, locks, trash
+from wtsafe.text import count
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600

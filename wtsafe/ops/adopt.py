@@ -6,8 +6,9 @@ import time
 from wtsafe import events, registry
 from wtsafe.errors import Refused, UsageError
 from wtsafe.git import worktrees
-from wtsafe.model import DepsMode, Entry, Progress, Reporter, Worktree
+from wtsafe.model import DepsMode, Entry, Worktree
 from wtsafe.ops import create, furnish, leases, lookup, scratch, submodules
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.system import files
 

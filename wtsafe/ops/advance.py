@@ -6,9 +6,10 @@ from pathlib import Path
 
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter, Worktree
+from wtsafe.model import Worktree
 from wtsafe.ops import candidate, fetch
 from wtsafe.ops.candidate import Stopped
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 _RACED = re.compile(

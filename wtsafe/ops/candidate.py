@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
-from wtsafe.model import Entry, Reporter
+from wtsafe.model import Entry
 from wtsafe.ops import furnish, nested, start
 from wtsafe.ops.environment import tree_environment
 from wtsafe.ops.include import copy_included
 from wtsafe.ops.scratch import scratch_tree
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import process
 

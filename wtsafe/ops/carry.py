@@ -3,9 +3,10 @@
 import json
 
 from wtsafe.errors import newer_format
-from wtsafe.model import Record, Reporter
+from wtsafe.model import Record
 from wtsafe.ops import evacuate, rescue
 from wtsafe.ops.journal import VERSION
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files
 

@@ -14,9 +14,10 @@ from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.model import Entry, Reporter
+from wtsafe.model import Entry
 from wtsafe.names import digest
 from wtsafe.ops import lookup
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, process, trash
 

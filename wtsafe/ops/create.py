@@ -7,14 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe import config, events, layout, registry
+from wtsafe import events, layout, registry
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git import status, worktrees
-from wtsafe.model import Deps, DepsMode, Entry, Progress, Record, Reporter, Worktree
+from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
 from wtsafe.ops import checkout, furnish, lookup, names, place, spares, start, submodules
 from wtsafe.ops import nested as nested_repositories
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.system import files
+from wtsafe.text import span
 
 
 class Created(Record, frozen=True):
@@ -127,7 +129,7 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
 def found(project: Project, entry: Entry, path: Path, wishes: furnish.Wishes, report: Reporter) -> Created:
     """The answer for a tree that was ready: nothing in it is touched."""
     lookup.mark_used(project, entry)
-    age = config.span(time.time() - entry.created_at)
+    age = span(time.time() - entry.created_at)
     report.info(f"the tree of {label(entry)} existed already (owner: {entry.owner or 'nobody'}; age: {age})")
     furnish.warn_of_old_dependencies(project, entry, path, report)
     furnish.ensure_guard(project, wishes, report)

@@ -8,7 +8,8 @@ from wtsafe import layout, registry
 from wtsafe.deps import provision
 from wtsafe.deps.audit import Audit, audit, locate
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.model import Entry, Progress, Reporter
+from wtsafe.model import Entry
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 

@@ -12,10 +12,12 @@ from wtsafe.deps.audit import locate
 from wtsafe.deps.projects import Subproject
 from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
-from wtsafe.model import Progress, Record, Reporter, some
+from wtsafe.model import Record
 from wtsafe.ops.deps_check import target_folder
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import RepoPath, operation
 from wtsafe.system import files, mover
+from wtsafe.text import some
 
 _Plan = tuple[Subproject, survey.Survey]
 

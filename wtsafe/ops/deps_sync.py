@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from wtsafe import events, registry
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
-from wtsafe.model import Deps, DepsMode, Progress, Record, Reporter
+from wtsafe.model import Deps, DepsMode, Record
 from wtsafe.ops import furnish, lookup
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 
 

@@ -17,11 +17,13 @@ from wtsafe import errors, events, registry
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.git.survey import Survey, survey
-from wtsafe.model import Entry, Record, Reporter, Worktree, count, some
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import checkout, landed, leases, leftovers, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
+from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.system import busy, files, mover, trash
+from wtsafe.text import count, some
 
 _LOCK_REASON = "wtsafe is removing this tree"
 _INNER_FILE = "wtsafe-inner.json"

@@ -21,12 +21,14 @@ from wtsafe.git.gateway import Git
 from wtsafe.git.plumbing import GITLINK
 from wtsafe.git.survey import Survey, survey
 from wtsafe.layout import Checkout
-from wtsafe.model import Record, Reporter, count, some
+from wtsafe.model import Record
 from wtsafe.ops import ignored, landed, rescue, swap
 from wtsafe.ops.journal import VERSION, Journal, close, write
 from wtsafe.ops.journal import pending as pending
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, locks, mover
+from wtsafe.text import count, some
 
 
 class Repair(Record, frozen=True):

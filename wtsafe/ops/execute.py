@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe.errors import UsageError
-from wtsafe.model import DepsMode, Progress, Record, Reporter
+from wtsafe.model import DepsMode, Record
 from wtsafe.ops import lookup
 from wtsafe.ops.create import create as create_tree
 from wtsafe.ops.environment import apply, tree_variables
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.system import process
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from wtsafe.model import Reporter
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, locks
 

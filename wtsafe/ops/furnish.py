@@ -8,9 +8,10 @@ from wtsafe.deps import provision
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
-from wtsafe.model import Deps, DepsMode, Entry, Reporter
+from wtsafe.model import Deps, DepsMode, Entry
 from wtsafe.names import digest
 from wtsafe.ops.include import copy_included
+from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.system import process
 

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import config, errors, events, layout, registry
+from wtsafe import errors, events, layout, registry
 from wtsafe.deps import store
 from wtsafe.errors import WtsafeError
-from wtsafe.model import Entry, Progress, Record, Reporter
+from wtsafe.model import Entry, Record
 from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation
 from wtsafe.system import busy, files, locks, trash
+from wtsafe.text import parse_duration, span
 
 _HOUR = 3600
 _STORE_IDLE = 7 * 24 * _HOUR
@@ -50,7 +52,7 @@ def gc(
     `idle` is a duration that replaces the hour, and also takes clean unlanded trees, keeping their branches.
     """
     project, report = Project.open(repo), Reporter(progress)
-    limit = None if idle is None else config.seconds(idle, "--idle")
+    limit = None if idle is None else parse_duration(idle, "--idle")
     # What needs no writing comes first, since the disk may be full.
     decisions = [*_debris(project, dry_run), *_rescues(project, dry_run, report)]
     if not dry_run and evacuate.unfinished_repair(project):
@@ -144,12 +146,12 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
         # Every create that returns the tree touches this file. Its agent may still be reading.
         age = max(0, time.time() - (worktree.git_dir / layout.ENTRY_FILE).stat().st_mtime)
         if age < _HOUR and not entry.idle and all(_work(*part) == "unused" for part in parts):
-            return False, f"it is new: handed out {config.span(age)} ago, with no commits of its own"
+            return False, f"it is new: handed out {span(age)} ago, with no commits of its own"
     admins = (registry.admin_dir(owner.state, tree) for owner, tree in parts)
     quiet = max(0, time.time() - max(_last_touched(worktree.path), *map(_last_in, admins)))
     if quiet < limit:
-        return False, f"{why}; it was touched {config.span(quiet)} ago"
-    return True, f"{why}; it has been untouched for {config.span(quiet)}"
+        return False, f"{why}; it was touched {span(quiet)} ago"
+    return True, f"{why}; it has been untouched for {span(quiet)}"
 
 
 def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unused"]:
@@ -192,13 +194,11 @@ def _store(project: Project, staying: list[Entry], idle: float, dry_run: bool) -
         if stored.key in used:
             yield Decision("store", stored.key, "kept", "a tree was made from it")
         elif unused < idle:
-            yield Decision("store", stored.key, "kept", f"it was used {config.span(unused)} ago")
+            yield Decision("store", stored.key, "kept", f"it was used {span(unused)} ago")
         else:
             size = files.disk_usage(stored.path)
             if dry_run or store.evict(project.storage, stored.key):
-                yield _gone(
-                    "store", stored.key, f"it has been unused for {config.span(unused)}", size, dry_run
-                )
+                yield _gone("store", stored.key, f"it has been unused for {span(unused)}", size, dry_run)
             else:
                 yield Decision("store", stored.key, "kept", "it is being filled, or is a newer wtsafe's")
 
@@ -211,14 +211,14 @@ def _caches(project: Project, staying: list[Entry], idle: float, dry_run: bool) 
         if path.name in used:
             yield Decision("store", name, "kept", "a tree was made from it")
         elif (unused := max(0, time.time() - _last_touched(path))) < idle:
-            yield Decision("store", name, "kept", f"it was used {config.span(unused)} ago")
+            yield Decision("store", name, "kept", f"it was used {span(unused)} ago")
         elif any(entry.phase != "ready" for entry in project.entries()) or busy.processes_in([path]):
             yield Decision("store", name, "kept", "an install may be using it")
         else:
             size = files.disk_usage(path)
             if not dry_run:
                 trash.discard(path, project.storage.trash)
-            yield _gone("store", name, f"it has been unused for {config.span(unused)}", size, dry_run)
+            yield _gone("store", name, f"it has been unused for {span(unused)}", size, dry_run)
 
 
 def _rescues(project: Project, dry_run: bool, report: Reporter) -> Iterator[Decision]:

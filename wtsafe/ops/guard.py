@@ -7,7 +7,8 @@ from wtsafe import events
 from wtsafe.errors import WtsafeError
 from wtsafe.guard import install, probe, scripts
 from wtsafe.guard.wiring import Method, Site
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 GuardState = Literal["active", "displaced", "not_installed", "uninstalled", "unproven"]

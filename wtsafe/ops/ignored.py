@@ -6,9 +6,10 @@ Left in plain sight, a secret would enter git with the next carry, or the next `
 from pathlib import Path
 
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter, some
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import mover
+from wtsafe.text import some
 
 
 def present(root: Path) -> list[str]:

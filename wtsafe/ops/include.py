@@ -10,8 +10,9 @@ from pathlib import Path
 from wtsafe import config
 from wtsafe.deps.folders import is_dependency_folder
 from wtsafe.git.gateway import Git, nul_separated
-from wtsafe.model import Reporter, count, some
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.text import count, some
 
 FILE = ".worktreeinclude"
 

@@ -14,13 +14,15 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.git.landed import how_landed
-from wtsafe.model import Entry, Progress, Record, Reporter, Worktree, some
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import advance, candidate, submodules
 from wtsafe.ops.candidate import Stopped
 from wtsafe.ops.fetch import fetch
 from wtsafe.ops.remove import remove as remove_trees
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
+from wtsafe.text import some
 
 _ATTEMPTS = 50
 # A rival holds the remote's lock for a moment before the branch moves.

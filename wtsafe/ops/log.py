@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from wtsafe import config, events
+from wtsafe import events
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.text import parse_duration
 
 
 class Log(Record, frozen=True):
@@ -25,7 +26,7 @@ def log(
     """
     if limit < 0:
         raise UsageError("bad_limit", f"the limit is {limit}.", "Give a number of events, or 0 for all.")
-    oldest = events.timestamp(max(0, time.time() - config.seconds(since, "--since"))) if since else ""
+    oldest = events.timestamp(max(0, time.time() - parse_duration(since, "--since"))) if since else ""
     starts = (kinds,) if isinstance(kinds, str) else tuple(kinds)
     found = [
         event

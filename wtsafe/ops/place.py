@@ -9,8 +9,9 @@ from wtsafe import layout, registry
 from wtsafe.errors import Refused
 from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
-from wtsafe.model import Entry, Reporter
+from wtsafe.model import Entry
 from wtsafe.names import digest, folder_name
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files
 

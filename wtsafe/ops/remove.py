@@ -7,10 +7,11 @@ from typing import Literal
 
 from wtsafe import errors, layout, registry
 from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.model import Entry, Progress, Record, Reporter, Worktree
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import checkout, dismantle, leases, lookup, remove_checks, rescue
 from wtsafe.ops.environment import tree_environment
 from wtsafe.ops.rescue import Inner, Reason, Rescue
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.system import process
 

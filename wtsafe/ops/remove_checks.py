@@ -9,10 +9,11 @@ from wtsafe import layout, registry
 from wtsafe.errors import Refused
 from wtsafe.git import status, survey
 from wtsafe.git.gateway import Git
-from wtsafe.model import Entry, Worktree, some
+from wtsafe.model import Entry, Worktree
 from wtsafe.ops import dismantle, leftovers
 from wtsafe.project import Project, label
 from wtsafe.system import busy
+from wtsafe.text import some
 
 
 class Nested(NamedTuple):

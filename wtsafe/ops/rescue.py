@@ -12,14 +12,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from wtsafe import config, events
+from wtsafe import events
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.git import snapshot
 from wtsafe.git.survey import Survey
-from wtsafe.model import DepsMode, Record, Reporter
+from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, locks, trash
+from wtsafe.text import parse_duration
 
 VERSION = 1
 PREFIX = "refs/wtsafe/rescue/"
@@ -77,7 +79,7 @@ def save(
 ) -> tuple[Rescue, snapshot.Snapshot]:
     """Put the surveyed checkout, and the commits in `keep`, under a ref. `details` fill the record."""
     now = time.time()
-    lasts = config.seconds(project.config.gc.keep_rescues)
+    lasts = parse_duration(project.config.gc.keep_rescues)
     record = Rescue(
         id=rescue_id,
         ref=PREFIX + rescue_id,

@@ -10,11 +10,12 @@ from wtsafe.deps import install, projects, survey
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, snapshot, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter, some
 from wtsafe.ops import rescue
 from wtsafe.ops.rescue import Rescue
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, mover
+from wtsafe.text import some
 
 # In the tree's admin folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
 # a repeat never overwrites what someone has done in the tree since.

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.git import worktrees
-from wtsafe.model import Entry, Reporter, Worktree
+from wtsafe.model import Entry, Worktree
 from wtsafe.ops import checkout, leases, submodules
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, locks, trash
 

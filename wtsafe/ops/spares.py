@@ -18,9 +18,10 @@ from wtsafe import events
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
-from wtsafe.model import Entry, Reporter
+from wtsafe.model import Entry
 from wtsafe.names import digest
 from wtsafe.ops import checkout, start
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, locks, process, trash
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter
 from wtsafe.ops.fetch import fetch
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 

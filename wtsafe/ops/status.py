@@ -14,11 +14,13 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
-from wtsafe.model import Entry, Record, Reporter, Worktree, count
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import landed, lookup, scratch, start
 from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
+from wtsafe.progress import Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import busy
+from wtsafe.text import count
 
 TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
 

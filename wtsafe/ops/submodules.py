@@ -4,8 +4,8 @@ from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.git.gateway import Git
-from wtsafe.model import Reporter
 from wtsafe.ops import fetch
+from wtsafe.progress import Reporter
 from wtsafe.system import files
 
 _LOCAL_PUSH = (

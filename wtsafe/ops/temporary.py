@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
-from wtsafe.model import DepsMode, Progress, Reporter
+from wtsafe.model import DepsMode
 from wtsafe.ops import landed
 from wtsafe.ops.create import Created, create
 from wtsafe.ops.remove import remove
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 

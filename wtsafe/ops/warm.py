@@ -2,11 +2,12 @@
 
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
 from wtsafe.ops import furnish, spares, start
 from wtsafe.ops.fetch import fetch as fetch_remote
 from wtsafe.ops.include import copy_included
 from wtsafe.ops.scratch import scratch_tree
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
 

@@ -6,10 +6,10 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.deps.audit import Audit
-from wtsafe.model import count
 from wtsafe.ops.deps_check import check_deps
 from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
 from wtsafe.ops.deps_sync import sync_deps
+from wtsafe.text import count
 
 app = typer.Typer()
 group = typer.Typer(help="Update, audit or scrub dependencies.")

@@ -5,7 +5,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.health.checkup import Checkup, doctor
-from wtsafe.model import count
+from wtsafe.text import count
 
 app = typer.Typer()
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.model import size
 from wtsafe.ops import gc
+from wtsafe.text import size
 
 app = typer.Typer()
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from wtsafe import config
 from wtsafe.cli import options, output
 from wtsafe.ops.status import Fleet, Tree, list_trees
+from wtsafe.text import span
 
 app = typer.Typer()
 
@@ -47,7 +47,7 @@ def _row(tree: Tree) -> list[object]:
         tree.operation or ("landed" if tree.landed else "ready") if tree.state == "ready" else tree.state
     ]
     state += ["busy"] if tree.busy else ["idle"] if tree.idle else []
-    age = None if tree.age_seconds is None else config.span(tree.age_seconds)
+    age = None if tree.age_seconds is None else span(tree.age_seconds)
     cells = (tree.branch or tree.path.name, tree.owner, age, tree.changes, tree.ahead, tree.behind)
     deps = "old" if tree.deps == "outdated" else tree.deps
     return ["-" if cell is None else cell for cell in (*cells, deps, ",".join(state))]

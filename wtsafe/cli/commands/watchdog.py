@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
-from wtsafe import config
 from wtsafe.cli import options, output
-from wtsafe.model import count
 from wtsafe.ops.watchdog.install import SchedulerName, watchdog_install, watchdog_uninstall
 from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
 from wtsafe.ops.watchdog.status import WatchdogStatus, watchdog_pause, watchdog_status
+from wtsafe.text import count, span
 
 app = typer.Typer()
 group = typer.Typer(help="Keep the shared checkout on the protected branch, and report what else is amiss.")
@@ -116,7 +115,7 @@ def _pass_lines(result: Pass) -> Iterator[str]:
 
 
 def _status_lines(result: WatchdogStatus) -> Iterator[str]:
-    ago = config.span(result.seconds_since_run or 0)
+    ago = span(result.seconds_since_run or 0)
     yield f"last pass:  {f'{result.last_run} ({ago} ago)' if result.last_run else 'never'}"
     yield f"schedule:   {result.scheduler or 'none; `wtsafe watchdog install` adds one'}"
     yield f"notifiers:  {', '.join(result.notifiers) or 'none; alerts go only to `wtsafe log`'}"

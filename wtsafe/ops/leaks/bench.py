@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from wtsafe.deps import links
 from wtsafe.errors import Inconclusive
-from wtsafe.model import Reporter
 from wtsafe.ops import candidate
 from wtsafe.ops.leaks import canaries, outputs, scan
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import copier, files, process
 

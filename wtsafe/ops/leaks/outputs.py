@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps import toolstate
-from wtsafe.model import some
 from wtsafe.ops.leaks import scan
 from wtsafe.system import mover
+from wtsafe.text import some
 
 _NORMALISED_BYTES = 16 << 20
 _SHAPED_BYTES = 1 << 20

@@ -6,10 +6,11 @@ from pathlib import Path
 from wtsafe.git import plumbing, survey
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
-from wtsafe.model import Reporter, some
 from wtsafe.ops.leaks import scan
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import mover
+from wtsafe.text import some
 
 
 def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:

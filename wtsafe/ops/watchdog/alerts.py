@@ -6,10 +6,10 @@ import time
 import msgspec
 
 from wtsafe import events, notify
-from wtsafe.model import Reporter
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Memory, Unsent
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files
 

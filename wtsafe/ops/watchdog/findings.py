@@ -9,10 +9,11 @@ from wtsafe import layout
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
-from wtsafe.model import Record, some
+from wtsafe.model import Record
 from wtsafe.ops.watchdog import moves
 from wtsafe.ops.watchdog.memory import Memory
 from wtsafe.project import Project
+from wtsafe.text import some
 
 Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "error"]
 # waiting: within its grace. alerted: by this pass. known: an earlier pass alerted.

@@ -12,10 +12,11 @@ from typing import Literal
 from wtsafe import events, layout, notify
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.layout import user_data
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.schedulers import SCHEDULERS, Job, job_name
 from wtsafe.ops.watchdog.status import output_file
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
 

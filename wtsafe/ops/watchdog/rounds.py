@@ -6,19 +6,21 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from wtsafe import config, errors, events
+from wtsafe import errors, events
 from wtsafe.errors import WtsafeError
 from wtsafe.guard import install
 from wtsafe.layout import Checkout
-from wtsafe.model import Record, Reporter
+from wtsafe.model import Record
 from wtsafe.names import digest
 from wtsafe.ops import evacuate, override, rescue
 from wtsafe.ops.watchdog import alerts, findings
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Incident, Memory
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import locks
+from wtsafe.text import parse_duration, span
 
 # Other files changing after this long a rest are a new incident, or one stray file would hide all others.
 _REST = 3600
@@ -49,7 +51,7 @@ class Round:
         self.memory = memory
         self.report = report
         self.now = time.time()
-        self.grace = config.seconds(project.config.watchdog.grace)
+        self.grace = parse_duration(project.config.watchdog.grace)
         self.found: list[Finding] = []
         self.lasting: set[str] = set()
 
@@ -229,7 +231,7 @@ class Round:
             branch=incident.branch,
             seconds=int(lasted),
             message=f"the shared checkout {shared.root} was on {incident.branch or 'a detached HEAD'} for "
-            f"{config.span(lasted)}, and is now back, {back}. {saved}",
+            f"{span(lasted)}, and is now back, {back}. {saved}",
             hint=f"Get it back:  {command}" if command else "",
             rescue_ref=ref,
             restore_command=command,

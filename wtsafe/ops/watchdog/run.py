@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from wtsafe import config
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.model import Progress, Record, Reporter
+from wtsafe.model import Record
 from wtsafe.ops.watchdog import alerts, scope
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.rounds import Round, Watched, cause
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
+from wtsafe.text import parse_duration
 
 
 class Pass(Record, frozen=True):
@@ -45,7 +46,7 @@ def watchdog_every(
     interval: str, *, repo: RepoPath = None, progress: Progress | None = None
 ) -> Iterator[Pass]:
     """A pass now, and then one every `interval`, for ever. Only the first pass's failure is raised."""
-    seconds = config.seconds(interval, "--every")
+    seconds = parse_duration(interval, "--every")
     if not 1 <= seconds <= 86400:
         raise UsageError("bad_duration", f"--every is {interval}.", "Give between 1s and 1d, such as 5m.")
     began = time.monotonic()

@@ -8,8 +8,8 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.layout import Checkout, State
-from wtsafe.model import Reporter
 from wtsafe.ops import nested
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
 

@@ -3,11 +3,13 @@
 import time
 from pathlib import Path
 
-from wtsafe import config, events, notify
+from wtsafe import events, notify
 from wtsafe.errors import UsageError
-from wtsafe.model import Progress, Record, Reporter, count
+from wtsafe.model import Record
 from wtsafe.ops.watchdog import memory as remembered
+from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.text import count, parse_duration, span
 
 # Three ticks of a schedule.
 _OVERDUE = 900
@@ -63,7 +65,7 @@ def health(project: Project, *, schedule_lost: bool = False) -> WatchdogStatus:
         )
     elif memory.scheduler and (idle := now - max(memory.last_run, memory.scheduled_at)) > _OVERDUE:
         problems.append(
-            f"it is scheduled with {memory.scheduler}, but no pass has finished for {config.span(idle)}. "
+            f"it is scheduled with {memory.scheduler}, but no pass has finished for {span(idle)}. "
             f"Try `{project.command('watchdog', 'run')}`, and see {output_file(project)}."
         )
     if memory.last_error:
@@ -95,7 +97,7 @@ def watchdog_pause(duration: str, *, repo: RepoPath = None, progress: Progress |
     """
     from wtsafe.ops.watchdog import scope
 
-    seconds = config.seconds(duration)
+    seconds = parse_duration(duration)
     if seconds > _LONGEST_PAUSE:
         raise UsageError(
             "bad_duration",

@@ -1,0 +1,43 @@
+"""Amounts and durations, as people read and write them."""
+
+import re
+from collections.abc import Sequence
+
+from wtsafe.errors import UsageError
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def size(number: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if number < 999.5:
+            return f"{number:.{int(number < 10 and unit != 'B')}f} {unit}"
+        number /= 1000
+    return f"{number:.1f} TB"
+
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def parse_duration(duration: str, what: str = "The duration") -> float:
+    """Read a duration such as `90s`, `5m` or `1h30m`."""
+    part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
+    if not re.fullmatch(f"(?:{part})+", duration):
+        raise UsageError(
+            "bad_duration",
+            f"{what} is {duration!r}, which is no duration.",
+            "Write it like 90s, 5m, 12h or 30d.",
+        )
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, duration))
+
+
+def span(elapsed: float) -> str:
+    """A duration in its largest unit, for people."""
+    unit = next((unit for unit in "dhm" if elapsed >= _UNITS[unit]), "s")
+    return f"{max(0, int(elapsed // _UNITS[unit]))}{unit}"
