@@ -4,10 +4,10 @@ import shutil
 
 import wtsafe
 from tests.support.repos import FIXTURES, Repo, clone_of
-from wtsafe import events, registry
 from wtsafe.layout import State, user_data
 from wtsafe.ops import leases, spares
 from wtsafe.project import Project
+from wtsafe.state import events, registry
 
 V1 = FIXTURES / "formats/v1"
 

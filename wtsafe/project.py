@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from wtsafe import config, errors, layout, registry
+from wtsafe import config, errors, layout
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import gateway, worktrees
 from wtsafe.git.repository import Repository
@@ -17,6 +17,7 @@ from wtsafe.layout import Checkout, Storage, user_data
 from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
 from wtsafe.progress import Reporter
+from wtsafe.state import registry
 from wtsafe.system import files, locks
 
 RepoPath = str | os.PathLike[str] | None

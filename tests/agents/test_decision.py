@@ -8,9 +8,10 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import Repo, run
-from wtsafe import create, events, registry
+from wtsafe import create
 from wtsafe.layout import State
 from wtsafe.project import Project
+from wtsafe.state import events, registry
 
 LINES = Path(__file__).with_name("calls.txt").read_text().splitlines()
 CALLS = [line.split(None, 2) for line in LINES if line and not line.startswith("#")]

@@ -10,9 +10,10 @@ import pytest
 
 from tests.support import payloads
 from tests.support.repos import run
-from wtsafe import create, events
+from wtsafe import create
 from wtsafe.agents import decision, hook
 from wtsafe.layout import State
+from wtsafe.state import events
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.guarded import OVERRIDE, ensure, linked, refuses_commits
 from tests.support.repos import Repo, clone_of, run
-from wtsafe import events
 from wtsafe.layout import State
+from wtsafe.state import events
 
 
 @pytest.fixture(params=["plain", pytest.param("hooksPath", marks=pytest.mark.full)])

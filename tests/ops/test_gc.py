@@ -7,10 +7,11 @@ import pytest
 from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
-from wtsafe import Deps, UsageError, gc, registry, remove, rescues
+from wtsafe import Deps, UsageError, gc, remove, rescues
 from wtsafe.ops import evacuate
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import registry
 
 
 def landed_tree(repo, branch):

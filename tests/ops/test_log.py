@@ -1,7 +1,8 @@
 import pytest
 
-from wtsafe import UsageError, events, log
+from wtsafe import UsageError, log
 from wtsafe.layout import State
+from wtsafe.state import events
 
 
 def test_log_filters_by_kind_age_and_number(repo):

@@ -8,9 +8,9 @@ import json
 import os
 import sys
 
-from wtsafe import events
 from wtsafe.agents import decision, places, translators
 from wtsafe.agents.translators import TRANSLATORS, Json, UnknownPayload, text
+from wtsafe.state import events
 
 MAX_BYTES = 64 << 20
 

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.agents import briefing, places, translators
 from wtsafe.agents.places import Place, Survey
 from wtsafe.agents.translators import Json, UnknownPayload, text
@@ -19,6 +19,7 @@ from wtsafe.git.gateway import Git
 from wtsafe.ops import nested
 from wtsafe.progress import Note, Progress, Reporter
 from wtsafe.project import Project, operation
+from wtsafe.state import registry
 from wtsafe.system import files
 
 _READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from wtsafe import registry
 from wtsafe.deps import provision, store
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
@@ -18,6 +17,7 @@ from wtsafe.ops import carry, checkout, evacuate, lookup, remove, rescue, scratc
 from wtsafe.ops.deps_check import check_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.state import registry
 from wtsafe.system import files, locks, trash
 from wtsafe.text import count
 

@@ -3,13 +3,13 @@
 import shlex
 import time
 
-from wtsafe import events, registry
 from wtsafe.errors import Refused, UsageError
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode, Entry, Worktree
 from wtsafe.ops import create, furnish, leases, lookup, scratch, submodules
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.state import events, registry
 from wtsafe.system import files
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe import events, layout, registry
+from wtsafe import layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
@@ -15,6 +15,7 @@ from wtsafe.ops import checkout, furnish, lookup, names, place, spares, start, s
 from wtsafe.ops import nested as nested_repositories
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.state import events, registry
 from wtsafe.system import files
 from wtsafe.text import span
 

@@ -4,13 +4,14 @@ import contextlib
 import os
 from pathlib import Path
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.deps import provision
 from wtsafe.deps.audit import Audit, audit, locate
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.model import Entry
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import registry
 
 
 @operation

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe import events, registry
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Deps, DepsMode, Record
 from wtsafe.ops import furnish, lookup
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.state import events, registry
 
 
 class Synced(Record, frozen=True):

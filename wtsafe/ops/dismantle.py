@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import errors, events, registry
+from wtsafe import errors
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.git.survey import Survey, survey
@@ -22,6 +22,7 @@ from wtsafe.ops import checkout, landed, leases, leftovers, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover, trash
 from wtsafe.text import count, some
 

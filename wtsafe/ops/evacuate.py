@@ -14,7 +14,7 @@ from typing import Literal
 
 import msgspec
 
-from wtsafe import events, layout
+from wtsafe import layout
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import history, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
@@ -27,6 +27,7 @@ from wtsafe.ops.journal import VERSION, Journal, close, write
 from wtsafe.ops.journal import pending as pending
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import events
 from wtsafe.system import files, locks, mover
 from wtsafe.text import count, some
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from wtsafe import registry
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
@@ -13,6 +12,7 @@ from wtsafe.names import digest
 from wtsafe.ops.include import copy_included
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.state import registry
 from wtsafe.system import process
 
 

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import errors, events, layout, registry
+from wtsafe import errors, layout
 from wtsafe.deps import store
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Record
 from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation
+from wtsafe.state import events, registry
 from wtsafe.system import busy, files, locks, trash
 from wtsafe.text import parse_duration, span
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import events
 from wtsafe.errors import WtsafeError
 from wtsafe.guard import install, probe, scripts
 from wtsafe.guard.wiring import Method, Site
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events
 
 GuardState = Literal["active", "displaced", "not_installed", "uninstalled", "unproven"]
 

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from wtsafe import events, registry
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
@@ -21,6 +20,7 @@ from wtsafe.ops.fetch import fetch
 from wtsafe.ops.remove import remove as remove_trees
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events, registry
 from wtsafe.system import locks
 from wtsafe.text import some
 

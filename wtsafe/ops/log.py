@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from wtsafe import events
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events
 from wtsafe.text import parse_duration
 
 

@@ -5,10 +5,11 @@ import os
 import shlex
 from pathlib import Path
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.project import Project, label
+from wtsafe.state import registry
 
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:

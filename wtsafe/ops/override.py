@@ -8,10 +8,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from wtsafe import events, layout
+from wtsafe import layout
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.state import events
 from wtsafe.system import locks, process
 
 # Held while the command runs, so that the watchdog waits to see what it did.

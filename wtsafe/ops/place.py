@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
@@ -13,6 +13,7 @@ from wtsafe.model import Entry
 from wtsafe.names import digest, folder_name
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import registry
 from wtsafe.system import files
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import errors, layout, registry
+from wtsafe import errors, layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import checkout, dismantle, leases, lookup, remove_checks, rescue
@@ -13,6 +13,7 @@ from wtsafe.ops.environment import tree_environment
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.state import registry
 from wtsafe.system import process
 
 

@@ -5,13 +5,14 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git import status, survey
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Worktree
 from wtsafe.ops import dismantle, leftovers
 from wtsafe.project import Project, label
+from wtsafe.state import registry
 from wtsafe.system import busy
 from wtsafe.text import some
 

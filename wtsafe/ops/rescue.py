@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import msgspec
 
-from wtsafe import events
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.git import snapshot
 from wtsafe.git.survey import Survey
@@ -20,6 +19,7 @@ from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import events
 from wtsafe.system import files, locks, trash
 from wtsafe.text import parse_duration
 

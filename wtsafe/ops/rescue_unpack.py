@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe import layout, registry
+from wtsafe import layout
 from wtsafe.deps import install, projects, survey
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, snapshot, worktrees
@@ -14,6 +14,7 @@ from wtsafe.ops import rescue
 from wtsafe.ops.rescue import Rescue
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import registry
 from wtsafe.system import files, mover
 from wtsafe.text import some
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe import events, registry
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.ops import create, evacuate, furnish, names, remove, rescue, rescue_unpack
 from wtsafe.ops.rescue import Inner, Rescue
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.state import events, registry
 from wtsafe.system import files, mover
 
 

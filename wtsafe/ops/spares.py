@@ -14,7 +14,6 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import events
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
@@ -23,6 +22,7 @@ from wtsafe.names import digest
 from wtsafe.ops import checkout, start
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import events
 from wtsafe.system import files, locks, process, trash
 
 VERSION = 1

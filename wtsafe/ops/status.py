@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from wtsafe import events, layout, registry
+from wtsafe import layout
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git import divergence, status, worktrees
@@ -19,6 +19,7 @@ from wtsafe.ops import landed, lookup, scratch, start
 from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events, registry
 from wtsafe.system import busy
 from wtsafe.text import count
 

@@ -5,12 +5,13 @@ import time
 
 import msgspec
 
-from wtsafe import events, notify
+from wtsafe import notify
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Memory, Unsent
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import events
 from wtsafe.system import files
 
 MAX_UNSENT = 100

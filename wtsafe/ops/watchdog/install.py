@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import events, layout, notify
+from wtsafe import layout, notify
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.layout import user_data
 from wtsafe.model import Record
@@ -18,6 +18,7 @@ from wtsafe.ops.watchdog.schedulers import SCHEDULERS, Job, job_name
 from wtsafe.ops.watchdog.status import output_file
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events
 from wtsafe.system import locks
 
 SchedulerName = Literal["cron", "systemd", "launchd"]

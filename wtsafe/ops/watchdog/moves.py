@@ -5,9 +5,9 @@ import re
 import time
 from typing import NamedTuple
 
-from wtsafe import events
 from wtsafe.git.gateway import Git
 from wtsafe.project import Project
+from wtsafe.state import events
 
 _REFLOG_ENTRIES = 2000
 _MAKES_A_COMMIT = re.compile(r"(commit|cherry-pick|revert|am)\b|merge .*: Merge made")

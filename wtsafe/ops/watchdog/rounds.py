@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from wtsafe import errors, events
+from wtsafe import errors
 from wtsafe.errors import WtsafeError
 from wtsafe.guard import install
 from wtsafe.layout import Checkout
@@ -19,6 +19,7 @@ from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Incident, Memory
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.text import parse_duration, span
 

@@ -3,12 +3,13 @@
 import time
 from pathlib import Path
 
-from wtsafe import events, notify
+from wtsafe import notify
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.state import events
 from wtsafe.text import count, parse_duration, span
 
 # Three ticks of a schedule.

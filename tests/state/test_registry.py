@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from wtsafe import WtsafeError, create, events, registry
+from wtsafe import WtsafeError, create
 from wtsafe.layout import State
+from wtsafe.state import events, registry
 
 
 @pytest.fixture
