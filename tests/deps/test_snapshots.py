@@ -8,7 +8,7 @@ import pytest
 from tests.support.npm import contents, loads, npm_repo, package, registry_repo, tarball
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
-from wtsafe.deps import store
+from wtsafe.deps.store import entries
 
 
 def test_husky_hooks_run_in_a_tree_from_the_store(tmp_path):
@@ -83,7 +83,7 @@ def test_esbuild_is_stored_built_and_its_inner_hard_link_is_no_alarm(tmp_path):
     yard = Yard(registry_repo(tmp_path / "shop", {"esbuild": "0.28.2"}))
     first, second = yard.provide(), yard.provide()
     assert (first.tree / "node_modules/esbuild/bin/esbuild").stat().st_nlink == 2
-    assert store.read_label(yard.entry().path).unbuilt == ()
+    assert entries.read_label(yard.entry().path).unbuilt == ()
     assert second.methods == ["store"] and first.warnings == second.warnings == ""
     assert contents(second.tree / "node_modules") == contents(first.tree / "node_modules")
     assert run(second.tree / "node_modules/.bin/esbuild", "--version").stdout == "0.28.2\n"
@@ -115,7 +115,7 @@ def test_install_that_holds_its_build_path_is_not_stored(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{wrapper}{os.pathsep}{os.environ['PATH']}")
     yard = Yard(npm_repo(tmp_path / "shop"))
     assert yard.provide().methods == yard.provide().methods == ["install"]
-    assert "holds the path" in store.read_label(yard.entry().path).refused
+    assert "holds the path" in entries.read_label(yard.entry().path).refused
 
 
 @pytest.mark.full
@@ -144,4 +144,4 @@ def test_install_that_lost_an_optional_native_package_is_not_stored(tmp_path):
     shop.commit({"package-lock.json": json.dumps(lockfile), "native.tgz": tarball(package("native"))[:60]})
     yard = Yard(shop)
     assert "npm left out node_modules/native" in yard.provide().warnings
-    assert store.entries(yard.storage) == []
+    assert entries.entries(yard.storage) == []

@@ -10,7 +10,8 @@ from tests.support.npm import contents, loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at, wait_for, writes
 from tests.support.provisioning import Yard
 from tests.support.repos import FIXTURES
-from wtsafe.deps import key, projects, provision, store
+from wtsafe.deps import discover, provision
+from wtsafe.deps.store import entries, key
 from wtsafe.progress import Reporter
 from wtsafe.system import files, locks
 
@@ -61,15 +62,15 @@ def edit_keeping_size_and_mtime(entry):
 )
 def test_damaged_entry_is_set_aside_and_rebuilt(yard, damage):
     yard.provide()
-    assert store.verify(yard.storage, yard.entry().key) == []
+    assert entries.verify(yard.storage, yard.entry().key) == []
     damage(yard.entry().path)
-    assert store.verify(yard.storage, yard.entry().key)
+    assert entries.verify(yard.storage, yard.entry().key)
 
     made = yard.provide()
 
     assert made.methods == ["install"] and "damaged" in made.warnings
     assert loads(made.tree, "greet") == "greet 1.0.0"
-    assert len(store.debris(yard.storage)) == 1 and yard.provide().methods == ["store"]
+    assert len(entries.debris(yard.storage)) == 1 and yard.provide().methods == ["store"]
 
 
 def test_damaged_entry_makes_no_spare(yard, tmp_path):
@@ -77,14 +78,14 @@ def test_damaged_entry_makes_no_spare(yard, tmp_path):
     entry = yard.entry()
     (entry.path / "files/node_modules/greet/index.js").write_text("x")
     assert provision.prepare(yard.storage, (entry.key,), tmp_path / "spare") == ()
-    assert files.children(tmp_path / "spare") == store.entries(yard.storage) == []
+    assert files.children(tmp_path / "spare") == entries.entries(yard.storage) == []
 
 
 def test_key_covers_what_changes_the_install_and_not_credentials(tmp_path, monkeypatch):
     yard = Yard(npm_repo(tmp_path / "shop", members={"lib": package("lib", bin={"lib": "cli.js"})}))
 
     def current(scripts=True):
-        return key.compute(projects.find(yard.repo.path, (), Reporter())[0], scripts, yard.storage)
+        return key.compute(discover.find(yard.repo.path, (), Reporter())[0], scripts, yard.storage)
 
     seen = [current(), current(scripts=False)]
     yard.repo.write({".npmrc": "//registry.example/:_authToken=secret\nloglevel=warn\n", "README.md": "x"})
@@ -134,8 +135,8 @@ def kill_everywhere(yard, counts, make_options):
     for step in itertools.count(1):
         tree, options = yard.checkout(), make_options()
         killed = killed_at(step, lambda t=tree, o=options: yard.provide(tree=t, **o), counts)
-        for entry in store.entries(yard.storage):
-            assert store.verify(yard.storage, entry.key) == []
+        for entry in entries.entries(yard.storage):
+            assert entries.verify(yard.storage, entry.key) == []
         for made in (yard.provide(tree=tree, **options), yard.provide()):
             assert contents(made.tree / "node_modules") == expected and "damaged" not in made.warnings
             assert loads(made.tree / "lib", "greet") == "greet 1.0.0"
@@ -156,7 +157,7 @@ def test_kill_during_a_fill_never_leaves_a_partial_entry(tmp_path):
         return event in ("os.rename", "os.symlink") or (event == "subprocess.Popen" and writes(event, args))
 
     assert kill_everywhere(yard, in_the_fill, empty_store) > 3
-    assert store.debris(yard.storage) == []
+    assert entries.debris(yard.storage) == []
 
 
 def test_kill_during_a_claim_never_leaves_a_partial_tree(tmp_path):
@@ -170,22 +171,22 @@ def test_kill_during_a_claim_never_leaves_a_partial_tree(tmp_path):
 def test_killed_fill_is_debris_once_its_lock_is_free(yard):
     tree = yard.checkout()
     assert killed_at(1, lambda: yard.provide(tree=tree), lambda event, args: ".fill-" in str(args[0]))
-    (left,) = store.debris(yard.storage)
-    assert store.entries(yard.storage) == []
-    with locks.lock(store.lock_file(yard.storage, left.name.split("-")[1])):
-        assert store.debris(yard.storage) == []
+    (left,) = entries.debris(yard.storage)
+    assert entries.entries(yard.storage) == []
+    with locks.lock(entries.lock_file(yard.storage, left.name.split("-")[1])):
+        assert entries.debris(yard.storage) == []
 
 
 def test_eviction_beside_a_reader_gives_a_whole_tree(yard, monkeypatch):
     yard.provide()
-    read = store.read_manifest
+    read = entries.read_manifest
 
     def read_then_evict(entry):
         manifest = read(entry)
-        assert store.evict(yard.storage, entry.name)
+        assert entries.evict(yard.storage, entry.name)
         return manifest
 
-    monkeypatch.setattr(store, "read_manifest", read_then_evict)
+    monkeypatch.setattr(entries, "read_manifest", read_then_evict)
     made = yard.provide()
     assert made.methods == ["install"] and loads(made.tree, "greet") == "greet 1.0.0"
 
@@ -197,12 +198,12 @@ def test_entry_from_a_newer_wtsafe_is_left_alone(yard):
     before = contents(entry.path)
     made = yard.provide()
     assert made.methods == ["install"] and "newer wtsafe" in made.warnings
-    assert not store.evict(yard.storage, entry.key) and contents(entry.path) == before
+    assert not entries.evict(yard.storage, entry.key) and contents(entry.path) == before
 
 
 def test_version_1_entry_can_be_read(tmp_path):
     entry = shutil.copytree(FIXTURES / "formats/v1/store-entry", tmp_path / "entry")
-    label, (listing, _) = store.read_label(entry), store.read_manifest(entry)
+    label, (listing, _) = entries.read_label(entry), entries.read_manifest(entry)
     assert (label.folders, label.unbuilt) == (("node_modules",), ("node_modules/greet",))
     assert listing[1].path == b"node_modules/greet" and listing[1].files[0][:3] == (b"index.js", 32, 0o100644)
 

@@ -4,7 +4,8 @@ import itertools
 from typing import NamedTuple
 
 from tests.support.repos import Repo
-from wtsafe.deps import provision, store
+from wtsafe.deps import provision
+from wtsafe.deps.store import entries
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
 
@@ -49,5 +50,5 @@ class Yard:
         return into
 
     def entry(self):
-        (only,) = store.entries(self.storage)
+        (only,) = entries.entries(self.storage)
         return only

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe import layout
-from wtsafe.deps import edits, folders, links, npmlock, pins, projects, survey, toolstate, venvs
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import discover, edits, folders, links, pins
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import lockfile, modules, tool_caches
+from wtsafe.deps.ecosystems.python import venv as python_venv
 from wtsafe.model import Record
 from wtsafe.system import files
 from wtsafe.text import count
@@ -40,7 +42,7 @@ def audit(
 ) -> Audit:
     """Audit everything in `path`. `entries` maps a project's folder to the store entry that it came from."""
     top, start = locate(path)
-    found, installs = projects.find_on_disk(top, start)
+    found, installs = discover.find_on_disk(top, start)
     linked = links.leaving(top, installs)
     tally = _Tally(top, tool_state, contents)
     tally.findings += _link_findings(installs, linked)
@@ -113,11 +115,11 @@ class _Tally:
         self.warnings: list[str] = []
 
     def node_modules(self, project: Subproject, entry: Path | None) -> None:
-        found = survey.take(project)
+        found = modules.take(project)
         self.packages += len(found.packages) + len(found.links)
         wrong = dict(self._node_versions(project, found))
         for path in found.strays:
-            if survey.manifest(project.path / path).get("version") and "/." not in path:
+            if modules.manifest(project.path / path).get("version") and "/." not in path:
                 wrong[path] = "is not in the lockfile"
             elif self.tool_state:
                 self.findings += _state(project, path)
@@ -133,9 +135,9 @@ class _Tally:
                 )
 
     def venv(self, venv: Path, project: Subproject | None) -> None:
-        installed = venvs.distributions(venv)
+        installed = python_venv.distributions(venv)
         self.packages += len(installed)
-        for path, place in venvs.foreign(venv, self.top):
+        for path, place in python_venv.foreign(venv, self.top):
             message = f"runs code from outside this venv and checkout: {place}"
             self.findings.append(
                 Finding("foreign_venv", self._shown(path), message, f"Delete the venv. {_REINSTALL}")
@@ -154,16 +156,16 @@ class _Tally:
             edited = edits.in_venv([record for record in records if record.is_file()])
             self._edited(edited.verified, [self._shown(Path(path)) for path in edited.paths])
 
-    def _node_versions(self, project: Subproject, found: survey.Survey) -> Iterator[tuple[str, str]]:
-        if npmlock.packages(project) is not None:
+    def _node_versions(self, project: Subproject, found: modules.Survey) -> Iterator[tuple[str, str]]:
+        if lockfile.packages(project) is not None:
             self.versions += len(found.packages) + len(found.links)
-            yield from survey.mismatches(project)
+            yield from modules.mismatches(project)
             return
         allowed = pins.read(project)
         # pnpm keeps versions that nothing links to any more, and a workspace member has its own version.
         for path in found.packages + found.links:
             if "/." not in path and "node_modules" in (project.path / path).resolve().parts:
-                manifest = survey.manifest(project.path / path)
+                manifest = modules.manifest(project.path / path)
                 name, version = str(manifest.get("name")), str(manifest.get("version"))
                 if how := self._against_pins(project, allowed, name, version):
                     yield path, how
@@ -191,7 +193,7 @@ def _state(project: Subproject, stray: str) -> Iterator[Finding]:
     """Tools share `.cache` and `.vite`, so name what is inside those."""
     shared = stray.endswith(("/.cache", "/.vite"))
     for path in [f"{stray}/{p.name}" for p in files.children(project.path / stray)] if shared else [stray]:
-        known = toolstate.identify(path)
+        known = tool_caches.identify(path)
         folder = project.path / path
         empty = folder.is_dir() and not files.children(folder)
         if not (empty or folder.name == ".DS_Store" or (known and known.generated)):
@@ -199,5 +201,5 @@ def _state(project: Subproject, stray: str) -> Iterator[Finding]:
                 "tool_state",
                 project.relative(path),
                 f"is {known.tool if known else 'an unknown tool'}'s state, which any copy would carry",
-                f"`wtsafe deps scrub` removes it. {known.fix if known else toolstate.GENERAL_FIX}",
+                f"`wtsafe deps scrub` removes it. {known.fix if known else tool_caches.GENERAL_FIX}",
             )

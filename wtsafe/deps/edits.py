@@ -12,8 +12,10 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import install, npmlock, projects, settings, store
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import discover, install
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import lockfile, settings
+from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.system import copier, files
 
@@ -50,16 +52,16 @@ def in_venv(records: list[Path]) -> Edits:
 
 
 def _against_store(project: Subproject, packages: list[str], entry: Path) -> Edits | None:
-    label = store.read_label(entry)
+    label = entries.read_label(entry)
     if label is None or label.refused:
         return None
-    listing, _ = store.read_manifest(entry)
+    listing, _ = entries.read_manifest(entry)
     comparable = set(packages) - set(label.unbuilt)
     listing = [folder for folder in listing if _package_of(os.fsdecode(folder.path)) in comparable]
     changed = []
     for path, how in copier.differences(project.path, listing):
         if how == "is missing" or not filecmp.cmp(
-            project.path / path, entry / store.FILES / path, shallow=False
+            project.path / path, entry / entries.FILES / path, shallow=False
         ):
             changed.append(path)
     listed = {os.fsdecode(folder.path + b"/" + name) for folder in listing for name, *_ in folder.files}
@@ -84,7 +86,7 @@ def _files_of(project: Subproject, package: str) -> list[str]:
 
 
 def _against_tarballs(project: Subproject, packages: list[str]) -> Edits:
-    locked = npmlock.packages(project) or {}
+    locked = lockfile.packages(project) or {}
     cache = project.path / os.path.expanduser(settings.npm(project).get("cache", "~/.npm"))
     # A script may change its package as it likes.
     comparable = set(packages).intersection(locked) - set(install.scripted(project, packages))
@@ -132,7 +134,7 @@ def _patched(project: Subproject) -> set[str]:
     found = set()
     for patch in (project.path / "patches").rglob("*.patch"):
         with contextlib.suppress(WtsafeError):
-            text = files.read_text(patch, projects.MANIFEST_BYTES) or ""
+            text = files.read_text(patch, discover.MANIFEST_BYTES) or ""
             found.update(re.findall(r"^(?:\+\+\+ b|--- a)/(.*?)\t?$", text, re.MULTILINE))
     return found
 

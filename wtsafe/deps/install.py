@@ -8,8 +8,10 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from wtsafe.deps import managers, npmlock, settings, survey, versions
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems import versions
+from wtsafe.deps.ecosystems.node import lockfile, modules, settings
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
@@ -80,13 +82,15 @@ def scripted(project: Subproject, packages: Sequence[str]) -> list[str]:
 
 def is_self_contained(project: Subproject, path: str) -> bool:
     """Whether this package's build is the same in every tree. An alias or a tarball only has the name."""
-    locked = (npmlock.packages(project) or {}).get(path)
+    locked = (lockfile.packages(project) or {}).get(path)
     genuine = locked is not None and not locked.name and not locked.source.startswith("file:")
-    return genuine and npmlock.name_of(path) in _SELF_CONTAINED
+    return genuine and lockfile.name_of(path) in _SELF_CONTAINED
 
 
 def has_own_scripts(project: Subproject) -> bool:
-    return any(_has_script(project, path, _PROJECT_SCRIPTS) for path in (".", *survey.local_folders(project)))
+    return any(
+        _has_script(project, path, _PROJECT_SCRIPTS) for path in (".", *modules.local_folders(project))
+    )
 
 
 def has_scripts_to_replay(project: Subproject, packages: Sequence[str]) -> bool:
@@ -94,7 +98,7 @@ def has_scripts_to_replay(project: Subproject, packages: Sequence[str]) -> bool:
 
 
 def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> None:
-    if names := sorted(set(map(npmlock.name_of, packages))):
+    if names := sorted(set(map(lockfile.name_of, packages))):
         report.step(f"running the install scripts of {', '.join(names)}")
         chosen = ["--", *names] if project.manager is managers.NPM else []
         _run(project, [*project.manager.rebuild, *chosen], report)
@@ -119,7 +123,7 @@ def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bo
 
 
 def _has_script(project: Subproject, path: str, names: Sequence[str]) -> bool:
-    scripts = survey.manifest(project.path / path).get("scripts")
+    scripts = modules.manifest(project.path / path).get("scripts")
     declared = isinstance(scripts, dict) and any(map(scripts.get, names))
     return declared or os.path.exists(project.path / path / "binding.gyp")
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps.discover import Subproject
 
 _NODE = r"(@?[\w.~/-]+)"
 _TOML = r'^name = "(.+)"\nversion = "(.+)"'

@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps import borrow, install, key, managers, projects, store, stored, survey, tidy
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import after_install, discover, install, managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import copy, modules
+from wtsafe.deps.store import entries, key
+from wtsafe.deps.store import fill as store_fill
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import Deps, DepsMethod, DepsMode, Record
@@ -34,7 +37,7 @@ def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...
     """Replace the dependencies of every project in the tree. Safe to repeat after a failure or a kill."""
     if options.mode == "none":
         return ()
-    found = projects.find(tree, options.dirs, report)
+    found = discover.find(tree, options.dirs, report)
     started = time.time_ns()
     done = []
     ran_programs = False
@@ -55,12 +58,12 @@ def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...
             if not project.is_installed():
                 (project.path / project.manager.folder).mkdir()
             if ran or method == "copy":
-                tidy.check_links(project, report)
+                after_install.check_links(project, report)
             ran_programs |= ran
             done.append(Deps(project.dir, project.manager.name, method, stamp, name))
-    tidy.hide_outputs(tree, found, report)
+    after_install.hide_outputs(tree, found, report)
     if ran_programs:
-        tidy.report_changes(tree, started, report)
+        after_install.report_changes(tree, started, report)
     return tuple(done)
 
 
@@ -87,20 +90,20 @@ def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
     It leaves no dependencies in the checkout, and runs no script that can read the project.
     """
     keys = []
-    for project in projects.find(checkout, options.dirs, report) if options.mode == "auto" else ():
+    for project in discover.find(checkout, options.dirs, report) if options.mode == "auto" else ():
         if name := key.compute(project, options.scripts, options.storage):
             try:
-                with contextlib.suppress(stored.Unusable):
-                    if stored.ensure(project, name, options.scripts, options.storage, report):
+                with contextlib.suppress(store_fill.Unusable):
+                    if store_fill.ensure(project, name, options.scripts, options.storage, report):
                         keys.append(name)
             finally:
-                stored.clear(project)
+                store_fill.clear(project)
     return tuple(dict.fromkeys(keys))
 
 
 def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, ...]:
     """Make a verified copy of each entry at `into/<key>`, for a spare. Returns the keys that it copied."""
-    return tuple(name for name in keys if store.prepare(storage, name, into))
+    return tuple(name for name in keys if entries.prepare(storage, name, into))
 
 
 def _is_current(project: Subproject, deps: Deps) -> bool:
@@ -113,18 +116,18 @@ def _provide(project: Subproject, options: Options, report: Reporter) -> tuple[D
     if not project.lockfile:
         report.warn(f"the {project} has no lockfile, so trees may get different versions. Commit one.")
     if options.mode == "copy":
-        if borrow.is_possible(project):
+        if copy.is_possible(project):
             return "copy", "", _borrow(project, options, report)
         report.warn(f"`--deps copy` needs npm and a lockfile, so the {project} is installed.")
     try:
         if options.mode == "auto" and (through_store := _through_store(project, options, report)):
             return through_store
-        stored.clear(project)
+        store_fill.clear(project)
         install.install(project, options.scripts, options.storage, report)
     except install.InstallFailed as failure:
-        if not (options.mode == "auto" and failure.unreachable and borrow.is_possible(project)):
+        if not (options.mode == "auto" and failure.unreachable and copy.is_possible(project)):
             raise
-        stored.clear(project)
+        store_fill.clear(project)
         try:
             _borrow(project, options, report)
         except WtsafeError as error:
@@ -138,7 +141,7 @@ def _provide(project: Subproject, options: Options, report: Reporter) -> tuple[D
 
 
 def _borrow(project: Subproject, options: Options, report: Reporter) -> bool:
-    scripted = borrow.copy(project, options.shared, report)
+    scripted = copy.copy(project, options.shared, report)
     return options.scripts and install.replay(project, scripted, report)
 
 
@@ -149,10 +152,10 @@ def _through_store(
     if name is None:
         return None
     try:
-        method, unbuilt = stored.obtain(
+        method, unbuilt = store_fill.obtain(
             project, name, options.scripts, options.storage, options.prepared, report
         )
-    except stored.Unusable as reason:
+    except store_fill.Unusable as reason:
         if reason.args:
             report.warn(f"the store is not used: {reason}")
         return None
@@ -167,11 +170,11 @@ def _through_store(
 @contextlib.contextmanager
 def _replacing(project: Subproject, storage: Storage) -> Iterator[None]:
     """Start from nothing, but put the old dependencies back if the new ones can't be had."""
-    old = [name for name in survey.folders(project) if os.path.lexists(project.path / name)]
+    old = [name for name in modules.folders(project) if os.path.lexists(project.path / name)]
     if not old:
         yield
         return
-    with store.holding_place(storage, project.path) as aside:
+    with entries.holding_place(storage, project.path) as aside:
         for index, name in enumerate(old):
             try:
                 os.rename(project.path / name, aside / str(index))
@@ -180,7 +183,7 @@ def _replacing(project: Subproject, storage: Storage) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            stored.clear(project)
+            store_fill.clear(project)
             for kept in files.children(aside):
                 os.rename(kept, project.path / old[int(kept.name)])
             raise

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import wtsafe
 from wtsafe import config, layout
-from wtsafe.deps import projects, toolstate
+from wtsafe.deps import discover
+from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.health.finding import Examined, Fault
@@ -32,7 +33,7 @@ def tools(project: Project) -> Examined:
     faults = []
     programs = {}
     if project.shared and project.config.deps.mode != "none":
-        for each in projects.find(project.shared.root, project.config.deps.dirs, Reporter()):
+        for each in discover.find(project.shared.root, project.config.deps.dirs, Reporter()):
             programs[each.manager.program] = each
             if each.manager.language == "node" and each.manager.name != "bun":
                 programs["node"] = each
@@ -107,13 +108,13 @@ def state_in_node_modules(project: Project) -> Examined:
         for setting, place in _STATE_SETTING.findall(text):
             # Only a record of what was emitted is known to turn a copy's build green and empty.
             emits = setting == "tsBuildInfoFile" and not re.search(r'"noEmit"\s*:\s*true', text)
-            known = toolstate.identify(".tsbuildinfo" if setting == "tsBuildInfoFile" else place)
+            known = tool_caches.identify(".tsbuildinfo" if setting == "tsBuildInfoFile" else place)
             message = f"{name}: {setting} puts state in {place}, where a copy or a CI cache carries it along."
             faults.append(
                 Fault(
                     "state_in_node_modules",
                     message,
-                    known.fix if known else toolstate.GENERAL_FIX,
+                    known.fix if known else tool_caches.GENERAL_FIX,
                     advice=not emits,
                 )
             )

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from wtsafe.deps import provision, store
+from wtsafe.deps import provision
+from wtsafe.deps.store import entries as store_entries
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.health.finding import Examined, Fault
@@ -92,7 +93,7 @@ def debris(project: Project) -> Examined:
         faults.append(
             Fault("leftover", f"a killed command left {path}.", fix, partial(scratch.sweep, project))
         )
-    for path in (*checkout.abandoned_stagings(project), *store.debris(project.storage)):
+    for path in (*checkout.abandoned_stagings(project), *store_entries.debris(project.storage)):
         faults.append(Fault("leftover", f"a killed command left {path}.", fix, partial(files.delete, path)))
     for path in spares.stale(project):
         discard = partial(trash.discard, path, project.storage.trash)
@@ -123,14 +124,14 @@ def _unfinished(project: Project, entry: Entry, fix: str) -> Fault:
 
 
 def stored_installs(project: Project) -> Examined:
-    entries = store.entries(project.storage)
+    entries = store_entries.entries(project.storage)
     faults = []
     for entry in entries:
-        if problems := store.verify(project.storage, entry.key):
+        if problems := store_entries.verify(project.storage, entry.key):
             message = f"the entry {entry.key} is damaged: {problems[0]}."
             fix = f"Run `{project.command('doctor', '--fix')}`; the next create installs again."
             faults.append(
-                Fault("store_damaged", message, fix, partial(store.evict, project.storage, entry.key))
+                Fault("store_damaged", message, fix, partial(store_entries.evict, project.storage, entry.key))
             )
     return Examined(f"{count(len(entries), 'install')} against their manifests", faults)
 

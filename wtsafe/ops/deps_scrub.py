@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.deps import borrow, install, links, projects, stored, survey, toolstate
+from wtsafe.deps import discover, install, links
 from wtsafe.deps.audit import locate
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import copy, modules, tool_caches
+from wtsafe.deps.store import fill
 from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.model import Record
@@ -19,7 +21,7 @@ from wtsafe.project import RepoPath, operation
 from wtsafe.system import files, mover
 from wtsafe.text import some
 
-_Plan = tuple[Subproject, survey.Survey]
+_Plan = tuple[Subproject, modules.Survey]
 
 
 class Stripped(Record, frozen=True):
@@ -52,14 +54,14 @@ def scrub_deps(
     """
     report = Reporter(progress)
     top, start = locate(target_folder(path, repo))
-    if root := projects.workspace_root(top, os.path.relpath(start, top)):
+    if root := discover.workspace_root(top, os.path.relpath(start, top)):
         raise UsageError(
             "workspace_member",
             f"{start} is a member of the workspace in {top / root}, which is installed as a whole.",
             f"Scrub that:  {shlex.join(['wtsafe', 'deps', 'scrub', str(top / root)])}",
         )
-    found = [p for p in projects.find_on_disk(top, start)[0] if p.manager.language == "node"]
-    plans = [(project, survey.take(project)) for project in found]
+    found = [p for p in discover.find_on_disk(top, start)[0] if p.manager.language == "node"]
+    plans = [(project, modules.take(project)) for project in found]
     plans = [(project, plan) for project, plan in plans if plan.packages or plan.links]
     plans = list(_spare_source(plans, top, start, report))
     if not plans:
@@ -74,7 +76,7 @@ def scrub_deps(
     replayed: list[str] = []
     mismatches: list[str] = []
     for project, plan in plans:
-        wrong = [f"{project.relative(name)} {how}" for name, how in survey.mismatches(project)]
+        wrong = [f"{project.relative(name)} {how}" for name, how in modules.mismatches(project)]
         mismatches += wrong
         removed += [_describe(project, stray) for stray in plan.strays]
         if not dry_run:
@@ -120,7 +122,7 @@ def _tracked(top: Path) -> set[str]:
     return {path for name in names for path in (name, *mover.parents(name))}
 
 
-def _require_safe(project: Subproject, plan: survey.Survey) -> None:
+def _require_safe(project: Subproject, plan: modules.Survey) -> None:
     for name in plan.folders:
         if (project.path / name).is_symlink():
             raise Refused(
@@ -139,19 +141,19 @@ def _require_safe(project: Subproject, plan: survey.Survey) -> None:
 
 def _describe(project: Subproject, stray: str) -> Stripped:
     inside = [f"{stray}/{path.name}" for path in files.children(project.path / stray)]
-    tools = {known.tool for name in inside or [stray] if (known := toolstate.identify(name))}
+    tools = {known.tool for name in inside or [stray] if (known := tool_caches.identify(name))}
     return Stripped(project.relative(stray), ", ".join(sorted(tools)) or None)
 
 
-def _strip(project: Subproject, plan: survey.Survey) -> None:
+def _strip(project: Subproject, plan: modules.Survey) -> None:
     # The commands first: after a kill, a package that is gone no longer says which were its own.
-    borrow.drop_dead_commands(project, plan)
+    copy.drop_dead_commands(project, plan)
     for stray in plan.strays:
         files.delete(project.path / stray)
-    stored.settle(project)
+    fill.settle(project)
 
 
-def _replay(project: Subproject, plan: survey.Survey, scripted: list[str], report: Reporter) -> None:
+def _replay(project: Subproject, plan: modules.Survey, scripted: list[str], report: Reporter) -> None:
     # A script that writes in place would change the other end of a hard link too.
     for name in links.leaving(project.tree, map(project.relative, plan.folders)).hard:
         links.unshare(project.tree / name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe import errors, layout
-from wtsafe.deps import store
+from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Record
 from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
@@ -190,7 +190,7 @@ def _last_in(admin: Path) -> float:
 
 def _store(project: Project, staying: list[Entry], idle: float, dry_run: bool) -> Iterator[Decision]:
     used = {deps.key for entry in staying for deps in entry.deps}
-    for stored in store.entries(project.storage):
+    for stored in entries.entries(project.storage):
         unused = max(0, time.time() - stored.last_used)
         if stored.key in used:
             yield Decision("store", stored.key, "kept", "a tree was made from it")
@@ -198,7 +198,7 @@ def _store(project: Project, staying: list[Entry], idle: float, dry_run: bool) -
             yield Decision("store", stored.key, "kept", f"it was used {span(unused)} ago")
         else:
             size = files.disk_usage(stored.path)
-            if dry_run or store.evict(project.storage, stored.key):
+            if dry_run or entries.evict(project.storage, stored.key):
                 yield _gone("store", stored.key, f"it has been unused for {span(unused)}", size, dry_run)
             else:
                 yield Decision("store", stored.key, "kept", "it is being filled, or is a newer wtsafe's")
@@ -256,7 +256,10 @@ def _debris(project: Project, dry_run: bool) -> Iterator[Decision]:
     for path, size in abandoned.items():
         yield _gone("debris", str(path), "a killed command left this scratch tree", size, dry_run)
     folders: list[tuple[Kind, Path, str]] = [
-        *(("debris", path, "a damaged or unfinished store entry") for path in store.debris(project.storage)),
+        *(
+            ("debris", path, "a damaged or unfinished store entry")
+            for path in entries.debris(project.storage)
+        ),
         *(("debris", path, "a killed create left it") for path in checkout.abandoned_stagings(project)),
         *(("spare", path, "no create would claim it") for path in spares.stale(project)),
     ]

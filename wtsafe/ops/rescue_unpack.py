@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.deps import install, projects, survey
+from wtsafe.deps import discover, install
+from wtsafe.deps.ecosystems.node import modules
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, snapshot, worktrees
 from wtsafe.git.gateway import Git
@@ -109,8 +110,8 @@ def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:
         # An install replaces a dependency folder, which was archived only if it held work.
         return any(
             install.has_own_scripts(found)
-            or any(os.path.lexists(kept / found.relative(name)) for name in survey.folders(found))
-            for found in projects.find(tree, project.config.deps.dirs, Reporter())
+            or any(os.path.lexists(kept / found.relative(name)) for name in modules.folders(found))
+            for found in discover.find(tree, project.config.deps.dirs, Reporter())
         )
     except WtsafeError:  # a manifest in mid-merge, say
         return True

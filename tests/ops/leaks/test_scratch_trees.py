@@ -7,7 +7,7 @@ from tests.support.npm import contents, npm_ci
 from tests.support.processes import killed_at, wait_for
 from tests.support.repos import Repo
 from wtsafe import create, gc, leaks
-from wtsafe.deps import store
+from wtsafe.deps.store import entries
 from wtsafe.project import Project
 
 
@@ -90,7 +90,7 @@ def test_hard_links_reach_nothing_that_stays(tmp_path):
 
     assert [trial.wrote_through for trial in result.trials] == [0, 1]
     assert seen == [] and linked(tmp_path) == []
-    assert [store.verify(storage, entry.key) for entry in store.entries(storage)] == [[]]
+    assert [entries.verify(storage, entry.key) for entry in entries.entries(storage)] == [[]]
 
 
 def test_gc_takes_the_links_that_a_kill_left(tmp_path):

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Literal
 
-from wtsafe.deps import toolstate
+from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import Inconclusive
 from wtsafe.ops.leaks import bench, canaries, pieces, scan, trials, witness
 from wtsafe.ops.leaks.bench import Bench, Run, Site
@@ -121,7 +121,7 @@ def _donor(setting: Bench, at: Site, kind: Literal["used", "broken"]) -> Donor:
 def _ways_that_copy(run: Run) -> Iterator[Way]:
     yield "copy"
     # Every npm command leaves node's cache of compiled code, which is keyed by content.
-    if any(not (known := toolstate.identify(path)) or known.tool != "node" for path in run.temporary):
+    if any(not (known := tool_caches.identify(path)) or known.tool != "node" for path in run.temporary):
         yield "tmpdir"
 
 

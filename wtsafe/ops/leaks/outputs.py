@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import toolstate
+from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.ops.leaks import scan
 from wtsafe.system import mover
 from wtsafe.text import some
@@ -37,7 +37,7 @@ def collect(
     found = {}
     for path in written:
         whole = scan.digest(top / path)
-        if whole == old.get(path) or toolstate.identify(path):
+        if whole == old.get(path) or tool_caches.identify(path):
             continue
         data = scan.head(top / path, _NORMALISED_BYTES).replace(token.encode(), b"0")
         exact = whole if whole is None or len(data) > _NORMALISED_BYTES // 2 else _sum(data)

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import toolstate
+from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.ops.leaks import scan
 from wtsafe.ops.leaks.bench import Run
 from wtsafe.ops.leaks.results import Carrier, Finding, Keys, Place, Risk, Way, Write
@@ -22,7 +22,7 @@ _SAMPLE_FILES = 50
 _SAMPLE_BYTES = 256 << 10
 
 _FIXES: dict[Place, str] = {
-    "dependencies": toolstate.GENERAL_FIX,
+    "dependencies": tool_caches.GENERAL_FIX,
     "tmpdir": "Give each tree its own TMPDIR; `wtsafe exec` does.",
     "user_cache": "Unless it is keyed by content, have the tool keep it in an ignored folder of the checkout.",
     "checkout": "Nothing, as long as it is ignored, and never copied to another checkout.",
@@ -71,7 +71,7 @@ def describe(
         carriers = ["copy" if _may_travel(p) else c for p, c in zip(pieces, carriers, strict=True)]
     found = []
     for piece, write, carrier in zip(pieces, writes, carriers, strict=True):
-        known = toolstate.identify(piece.path)
+        known = tool_caches.identify(piece.path)
         tool = known.tool if known else "python" if piece.name.endswith(_BYTECODE) else ""
         found.append(
             Finding(
@@ -122,7 +122,7 @@ def _loose(run: Run) -> Iterator[tuple[str, str]]:
         for home in homes:
             if path in run.tree.rest and path.startswith(posixpath.join(home, "")):
                 first = path[len(home) :].lstrip("/").partition("/")[0]
-                if toolstate.identify(first):
+                if tool_caches.identify(first):
                     yield posixpath.join(home, first), path
 
 

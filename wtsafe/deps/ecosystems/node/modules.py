@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wtsafe.deps import npmlock, projects, settings
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import discover
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import lockfile, settings
 from wtsafe.errors import WtsafeError
 
 # The managers' own files.
@@ -29,8 +30,8 @@ class Survey(NamedTuple):
 
 def local_folders(project: Subproject) -> list[str]:
     """Workspace members, and the folders inside the project that its lockfile links to."""
-    locked = npmlock.packages(project) or {}
-    linked = (path for path in locked if not npmlock.is_installed_path(path) and _is_inside(project, path))
+    locked = lockfile.packages(project) or {}
+    linked = (path for path in locked if not lockfile.is_installed_path(path) and _is_inside(project, path))
     return sorted({*project.members, *linked})
 
 
@@ -50,7 +51,7 @@ def take(project: Subproject, top: Path | None = None) -> Survey:
     With an npm lockfile, only the packages that it names are allowed. Otherwise any package is.
     """
     top = top or project.path
-    locked = npmlock.packages(project)
+    locked = lockfile.packages(project)
     found = Survey([name for name in folders(project) if (top / name).is_dir()], [], [], [])
     pending = list(found.folders)
     while pending:
@@ -90,7 +91,7 @@ def _is_package(item: os.DirEntry[str]) -> bool:
 def manifest(package: Path) -> dict[str, Any]:
     """An installed package's package.json; empty if it can't be read."""
     try:
-        return projects.read_manifest(package)
+        return discover.read_manifest(package)
     except WtsafeError:
         return {}
 
@@ -99,11 +100,11 @@ def mismatches(project: Subproject, top: Path | None = None) -> list[tuple[str, 
     """The packages that are not as npm's lockfile has them, and how. It reads each package.json,
     because npm's hidden lockfile and `npm ls` both miss a package that was swapped."""
     top = top or project.path
-    recorded = npmlock.as_installed(top)
+    recorded = lockfile.as_installed(top)
     omitted = settings.omitted(project)
     found = []
-    for path, locked in (npmlock.packages(project) or {}).items():
-        if not npmlock.is_installed_path(path):
+    for path, locked in (lockfile.packages(project) or {}).items():
+        if not lockfile.is_installed_path(path):
             continue
         if os.path.lexists(top / path):
             if how := _difference(top, path, locked, recorded.get(path, locked)):
@@ -118,7 +119,7 @@ def mismatches(project: Subproject, top: Path | None = None) -> list[tuple[str, 
     return found
 
 
-def _difference(top: Path, path: str, locked: npmlock.Locked, recorded: npmlock.Locked) -> str:
+def _difference(top: Path, path: str, locked: lockfile.Locked, recorded: lockfile.Locked) -> str:
     if (top / path).is_symlink():
         target = os.readlink(top / path)
         reached = os.path.normpath(os.path.join(os.path.dirname(path), target))

@@ -5,7 +5,7 @@ import pytest
 from tests.support.npm import npm_files, package
 from tests.support.repos import Repo
 from wtsafe import UsageError, WtsafeError
-from wtsafe.deps import projects
+from wtsafe.deps import discover
 from wtsafe.deps.folders import is_dependency_folder
 from wtsafe.progress import Reporter
 
@@ -14,7 +14,7 @@ WANTS = '{"dependencies": {"ms": "2"}}'
 
 def found(repo, dirs=()):
     report = Reporter()
-    return [(p.dir, p.manager.name) for p in projects.find(repo.path, dirs, report)], "\n".join(
+    return [(p.dir, p.manager.name) for p in discover.find(repo.path, dirs, report)], "\n".join(
         report.warnings
     )
 
@@ -77,7 +77,7 @@ def test_workspace_patterns(tmp_path):
     top = Repo(tmp_path / "top")
     top.write({f"{folder}/package.json": "{}" for folder in folders})
     top.write({"package.json": json.dumps({"workspaces": {"packages": patterns}})})
-    assert projects.at(top.path, ".", Reporter())[0].members == ["apps/a", "deep/x/y", "libs/b"]
+    assert discover.at(top.path, ".", Reporter())[0].members == ["apps/a", "deep/x/y", "libs/b"]
 
 
 def test_configured_workspace_member_is_installed_from_its_roots_lockfile(repo):

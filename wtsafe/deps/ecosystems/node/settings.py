@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from wtsafe.deps import managers
-from wtsafe.deps.projects import MANIFEST_BYTES, Subproject
+from wtsafe.deps.discover import MANIFEST_BYTES, Subproject
 
 # Credentials, and what changes only how an install is fetched or reported. Anything else may matter.
 _HARMLESS = (

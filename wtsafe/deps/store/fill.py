@@ -8,13 +8,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps import install, key, managers, npmlock, settings, store, survey, versions
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import install, managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems import versions
+from wtsafe.deps.ecosystems.node import lockfile, modules, settings
+from wtsafe.deps.store import entries, key
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import DepsMethod
 from wtsafe.progress import Reporter
-from wtsafe.system import copier, files, locks
+from wtsafe.system import copier, files, host, locks
 from wtsafe.text import some
 
 
@@ -26,8 +29,8 @@ def obtain(
     project: Subproject, name: str, scripts: bool, storage: Storage, prepared: Path | None, report: Reporter
 ) -> tuple[DepsMethod, tuple[str, ...]]:
     """Put the entry `name` in the project. Returns how, and the packages whose scripts have yet to run."""
-    if prepared and (label := store.claim(prepared / name, project.path)):
-        store.touch(storage, name)
+    if prepared and (label := entries.claim(prepared / name, project.path)):
+        entries.touch(storage, name)
         settle(project)
         return "spare", label.unbuilt
     for _ in range(2):
@@ -43,10 +46,10 @@ def obtain(
             if label.refused:
                 raise Unusable
             report.step(f"copying the dependencies of the {project} from the store")
-            store.copy_out(storage, name, project.path)
-        except store.Damaged as error:
+            entries.copy_out(storage, name, project.path)
+        except entries.Damaged as error:
             report.warn(f"the store's entry for the {project} was damaged, and is rebuilt: {error.message}.")
-            store.set_aside(storage, name, label)
+            entries.set_aside(storage, name, label)
         else:
             settle(project)
             return "store", label.unbuilt
@@ -57,10 +60,10 @@ def ensure(project: Subproject, name: str, scripts: bool, storage: Storage, repo
     """Fill the entry `name` from a throw-away checkout, unless it is there. Says whether it can be used."""
     with _filling(storage, name, report):
         label = None
-        with contextlib.suppress(store.Damaged):
+        with contextlib.suppress(entries.Damaged):
             label = _read_label(storage, name)
-        if store.verify(storage, name):
-            store.set_aside(storage, name, label)
+        if entries.verify(storage, name):
+            entries.set_aside(storage, name, label)
             label = None
         if label is None:
             clear(project)
@@ -70,7 +73,7 @@ def ensure(project: Subproject, name: str, scripts: bool, storage: Storage, repo
 
 
 def clear(project: Subproject) -> None:
-    for folder in survey.folders(project):
+    for folder in modules.folders(project):
         files.delete(project.path / folder)
 
 
@@ -83,13 +86,13 @@ def settle(project: Subproject) -> None:
                 os.chmod(project.path / name, mode | (mode & 0o444) >> 2)
     # npm trusts its record only while no package's folder is newer.
     with contextlib.suppress(FileNotFoundError):
-        os.utime(project.path / npmlock.HIDDEN)
+        os.utime(project.path / lockfile.HIDDEN)
 
 
-def _read_label(storage: Storage, name: str) -> store.Label | None:
+def _read_label(storage: Storage, name: str) -> entries.Label | None:
     try:
-        return store.read_label(storage.store / name)
-    except store.Damaged:
+        return entries.read_label(storage.store / name)
+    except entries.Damaged:
         raise
     except WtsafeError as error:
         raise Unusable(error.message) from None
@@ -97,7 +100,7 @@ def _read_label(storage: Storage, name: str) -> store.Label | None:
 
 def _filling(storage: Storage, name: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
     return locks.lock(
-        store.lock_file(storage, name),
+        entries.lock_file(storage, name),
         waiting=lambda: report.step("waiting for another install of the same dependencies"),
     )
 
@@ -115,19 +118,19 @@ def _fill(
         if scripts and "preinstall" in project.scripts and not failure.unreachable:
             raise Unusable from None
         raise
-    found = survey.take(project)
+    found = modules.take(project)
     scripted = install.scripted(project, found.packages) if scripts else []
     built = [path for path in scripted if install.is_self_contained(project, path)]
     unbuilt = tuple(path for path in scripted if path not in built)
     if at_once and unbuilt:
-        store.publish(storage, name, project.path, [], refused="its lockfile hides an install script")
+        entries.publish(storage, name, project.path, [], refused="its lockfile hides an install script")
         return ()
     if not at_once:
         try:
             install.rebuild(project, built, report)
         except install.InstallFailed:
             raise Unusable from None
-        found = survey.take(project)
+        found = modules.take(project)
     if lost := _lost_downloads(project, storage):
         report.warn(
             f"npm left out {some(lost)}, which this machine should have, so the install is not stored."
@@ -139,9 +142,9 @@ def _fill(
     try:
         if refused:
             report.info(f"the {project} is installed afresh in every tree: {refused}.")
-            store.publish(storage, name, project.path, [], refused=refused)
+            entries.publish(storage, name, project.path, [], refused=refused)
         else:
-            store.publish(storage, name, project.path, listing, found.folders, unbuilt)
+            entries.publish(storage, name, project.path, listing, found.folders, unbuilt)
     except (OSError, copier.Changed) as error:
         report.warn(
             f"the store could not be filled: {error.message if isinstance(error, WtsafeError) else error}"
@@ -151,7 +154,7 @@ def _fill(
 
 def _only_self_contained_scripts(project: Subproject) -> bool:
     """Then a plain install is pristine, and saves starting npm again."""
-    locked = npmlock.packages(project)
+    locked = lockfile.packages(project)
     if locked is None or install.has_own_scripts(project) or '"packages"' not in project.lock_text[:1000]:
         return False
     return all(install.is_self_contained(project, path) for path in locked if locked[path].has_install_script)
@@ -162,22 +165,22 @@ def _lost_downloads(project: Subproject, storage: Storage) -> list[str]:
     if settings.omitted(project) or {"os", "cpu", "libc"}.intersection(settings.npm(project)):
         return []
     cpu = versions.of("node", project, storage).rpartition("-")[2]
-    other_libc = "musl" if key.libc() else "gnu|glibc"
+    other_libc = "musl" if host.libc() else "gnu|glibc"
     return [
         path
-        for path, locked in (npmlock.packages(project) or {}).items()
+        for path, locked in (lockfile.packages(project) or {}).items()
         if (locked.os, locked.cpu) == ([sys.platform], [cpu])
         and not (re.search(other_libc, path) or os.path.lexists(project.path / path))
     ]
 
 
 def _objections(
-    project: Subproject, found: survey.Survey, listing: list[copier.Folder], built: list[str]
+    project: Subproject, found: modules.Survey, listing: list[copier.Folder], built: list[str]
 ) -> Iterator[str]:
     """Reasons why a copy of this install might not be an install."""
     strays = (path for path in found.strays if not _is_empty(project.path / path))
     yield from (f"{path} is not a package that it asked for" for path in strays)
-    yield from (f"{path} {how}" for path, how in survey.mismatches(project))
+    yield from (f"{path} {how}" for path, how in modules.mismatches(project))
     if project.manager is managers.BERRY and (project.path / ".pnp.cjs").exists():
         yield "it uses Plug'n'Play"
     here = {os.fsencode(project.path), os.fsencode(os.path.realpath(project.path))}

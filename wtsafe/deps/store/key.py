@@ -1,20 +1,20 @@
 """The store key: a digest of everything that changes what an install produces."""
 
-import contextlib
 import hashlib
 import os
 import re
 import sys
-import threading
-from pathlib import Path
 
-from wtsafe.deps import managers, npmlock, projects, settings, store, survey, versions
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import discover, managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems import versions
+from wtsafe.deps.ecosystems.node import lockfile, modules, settings
+from wtsafe.deps.store import entries
 from wtsafe.layout import Storage
+from wtsafe.system.host import libc, umask
 
 # Yarn sources whose content is outside the lockfile, or is built by a script.
 _YARN_LOCAL = r'(?m)^"?\S+@(file:|link:|portal:|exec:|\.|/)|^ +resol\w+:? "(\S+@)?git|#commit='
-_umask_lock = threading.Lock()
 
 
 def compute(project: Subproject, scripts: bool, storage: Storage) -> str | None:
@@ -26,12 +26,12 @@ def compute(project: Subproject, scripts: bool, storage: Storage) -> str | None:
         return None
     system = os.uname()
     parts = [
-        store.VERSION,
+        entries.VERSION,
         project.stamp,
-        projects.digest_files(project.path, _other_inputs(project)),
+        discover.digest_files(project.path, _other_inputs(project)),
         _present_bins(project),
         (project.manager.name, project.manager.install, scripts, tools),
-        (sys.platform, system.machine, libc(), _umask()),
+        (sys.platform, system.machine, libc(), umask()),
         settings.that_matter(project),
     ]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
@@ -40,7 +40,7 @@ def compute(project: Subproject, scripts: bool, storage: Storage) -> str | None:
 def _is_storable(project: Subproject) -> bool:
     if not (project.manager.storable and project.lockfile):
         return False
-    locked = npmlock.packages(project)
+    locked = lockfile.packages(project)
     if locked is None:
         plain = project.manager is managers.YARN or settings.yarn_linker(project) == "node-modules"
         return (
@@ -64,8 +64,8 @@ def _is_storable(project: Subproject) -> bool:
 
 def _other_inputs(project: Subproject) -> list[str]:
     """Linked folders' manifests, `file:` tarballs, and the patches and deletions that the manager applies."""
-    names = [f"{local}/package.json" for local in survey.local_folders(project)]
-    sources = (package.source for package in (npmlock.packages(project) or {}).values())
+    names = [f"{local}/package.json" for local in modules.local_folders(project)]
+    sources = (package.source for package in (lockfile.packages(project) or {}).values())
     names += [source[5:] for source in sources if source.startswith("file:")]
     patched = project.manifest.get("patchedDependencies")
     names += map(str, patched.values()) if isinstance(patched, dict) else ()
@@ -80,8 +80,8 @@ def _other_inputs(project: Subproject) -> list[str]:
 def local_bins(project: Subproject) -> list[str]:
     """The files that workspace members offer as commands."""
     found = []
-    for local in survey.local_folders(project):
-        declared = survey.manifest(project.path / local).get("bin") or {}
+    for local in modules.local_folders(project):
+        declared = modules.manifest(project.path / local).get("bin") or {}
         for target in declared.values() if isinstance(declared, dict) else [declared]:
             found.append(f"{local}/{os.path.normpath(f'/{target}').lstrip('/')}")
     return found
@@ -90,20 +90,3 @@ def local_bins(project: Subproject) -> list[str]:
 def _present_bins(project: Subproject) -> list[str]:
     # A command gets its link only if its file is there.
     return [name for name in local_bins(project) if os.path.isfile(project.path / name)]
-
-
-def libc() -> str:
-    with contextlib.suppress(ValueError, OSError):
-        return os.confstr("CS_GNU_LIBC_VERSION") or ""
-    return ""
-
-
-def _umask() -> int:
-    with contextlib.suppress(OSError):
-        if shown := re.search(rb"^Umask:\s*(\d+)", Path("/proc/self/status").read_bytes(), re.MULTILINE):
-            return int(shown[1], 8)
-    # Elsewhere it can be read only by setting it.
-    with _umask_lock:
-        mask = os.umask(0o077)
-        os.umask(mask)
-    return mask

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.deps import links, managers, survey
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import links, managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import modules
 from wtsafe.git.gateway import Git, nul_separated
 from wtsafe.git.repository import Repository
 from wtsafe.progress import Reporter
@@ -19,7 +20,7 @@ _BY_PRODUCT = r"(\.egg-info/|__pycache__/|(^|/)\.pnp\.[\w.]+|(^|/)\.yarn/(cache/
 def outputs(project: Subproject) -> list[str]:
     """The project's dependency folders that exist, relative to the tree."""
     return [
-        project.relative(name) for name in survey.folders(project) if os.path.lexists(project.path / name)
+        project.relative(name) for name in modules.folders(project) if os.path.lexists(project.path / name)
     ]
 
 

@@ -7,7 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps.discover import Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.system import files, process

@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
-from wtsafe.deps import install, managers, stored, survey
-from wtsafe.deps.projects import Subproject
+from wtsafe.deps import install, managers
+from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems.node import modules
+from wtsafe.deps.store import fill
 from wtsafe.errors import WtsafeError
 from wtsafe.progress import Reporter
 from wtsafe.system import copier
@@ -28,7 +30,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
             _HINT,
         )
     _require_match(project, source)
-    found = survey.take(project, source)
+    found = modules.take(project, source)
     report.step(f"copying the dependencies of the {project} from the shared checkout")
     for path in found.strays:
         if (source / path).is_symlink():
@@ -38,7 +40,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
     # Someone may have been installing there meanwhile.
     _require_match(project, project.path)
     drop_dead_commands(project, found)
-    stored.settle(project)
+    fill.settle(project)
     report.warn(
         f"{project.relative('node_modules')} is a scrubbed copy of the shared checkout's. Its versions match "
         "the lockfile, but edits inside packages are not verified."
@@ -46,7 +48,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
     return install.scripted(project, found.packages)
 
 
-def drop_dead_commands(project: Subproject, found: survey.Survey) -> None:
+def drop_dead_commands(project: Subproject, found: modules.Survey) -> None:
     """Remove the `.bin` links of the packages that were left out."""
     gone = tuple(f"{path}/" for path in found.strays)
     for folder in {path[: path.rindex("node_modules/") + len("node_modules")] for path in found.strays}:
@@ -56,7 +58,7 @@ def drop_dead_commands(project: Subproject, found: survey.Survey) -> None:
 
 
 def _require_match(project: Subproject, top: Path) -> None:
-    if wrong := survey.mismatches(project, top):
+    if wrong := modules.mismatches(project, top):
         shown = some([f"{path} {how}" for path, how in wrong])
         raise WtsafeError(
             "copy_mismatch",

@@ -1,0 +1,1 @@
+"""Everything that is particular to a language or a package manager."""

@@ -1,0 +1,1 @@
+"""uv, Poetry and pip."""

@@ -1,0 +1,1 @@
+"""Pristine installs, filed by key, from which trees get private copies."""
