@@ -4,10 +4,11 @@ import os
 import re
 from pathlib import Path
 
+from wtsafe.branches import remote as branches_remote
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.model import Worktree
-from wtsafe.ops import candidate, fetch
+from wtsafe.ops import candidate
 from wtsafe.ops.candidate import Stopped
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -80,9 +81,11 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
         with candidate.pristine_tree(project, branch, commit, report) as (path, env):
-            result = Git(path, {**env, **fetch.NO_PROMPTS}).run(*command, check=False, shield=True)
+            result = Git(path, {**env, **branches_remote.NO_PROMPTS}).run(*command, check=False, shield=True)
     else:
-        result = project.remote_git.with_env(**fetch.NO_PROMPTS).run(*command, check=False, shield=True)
+        result = project.remote_git.with_env(**branches_remote.NO_PROMPTS).run(
+            *command, check=False, shield=True
+        )
     output = f"{result.text}\n{result.err}".strip()
     if result.status and not _RACED.search(output):
         raise Stopped("refused", f"the push to {project.remote} failed", output=output)

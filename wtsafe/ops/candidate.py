@@ -8,11 +8,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from wtsafe.branches import start_point
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
 from wtsafe.model import Entry
-from wtsafe.ops import furnish, nested, start
+from wtsafe.ops import furnish, nested
 from wtsafe.ops.environment import tree_environment
 from wtsafe.ops.include import copy_included
 from wtsafe.ops.scratch import scratch_tree
@@ -104,7 +105,7 @@ def pristine_tree(
         try:
             entry = replace(_install(project, entry, path, report), branch=branch)
             for relative, inner in nested.select(project, project.config.repo.nested).items():
-                tip = start.protected_tip(inner, inner.protected_refs(), Reporter()).commit
+                tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
                 _install(inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report)
             env = tree_environment(project, entry, path)
             stack.callback(_tear_down, project, path, env, report)

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wtsafe import layout
+from wtsafe.branches import naming, start_point
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
-from wtsafe.ops import checkout, furnish, lookup, names, place, spares, start, submodules
+from wtsafe.ops import checkout, furnish, lookup, place, spares, submodules
 from wtsafe.ops import nested as nested_repositories
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
@@ -69,7 +70,7 @@ def create(
         raise UsageError("usage", "--carry starts from the shared checkout's HEAD.", "Leave BASE out.")
     furnish.check_mode(deps)
     request = Request(
-        branch=names.invent() if branch is None else branch,
+        branch=naming.invent() if branch is None else branch,
         base=base,
         owner=resolve_owner(owner),
         takeover=takeover,
@@ -86,7 +87,7 @@ def create(
 def converge(project: Project, request: Request, report: Reporter) -> Created:
     """One repository's part of a create."""
     began = time.time()
-    names.check(project, request.branch)
+    naming.check(project, request.branch)
     wishes = furnish.Wishes(request.deps, request.scripts, request.guard)
     with project.branch_lock(request.branch, report):
         entry, worktree = _existing(project, request, report)
@@ -200,7 +201,7 @@ def _add(
         if request.carry and not rescue:
             rescue, commit, carried = _take_changes(project, request.branch, report)
         fetch_since = began if request.fetch and project.config.repo.fetch else None
-        chosen = start.choose(project, request.branch, request.base, commit, fetch_since, report)
+        chosen = start_point.choose(project, request.branch, request.base, commit, fetch_since, report)
         intent = Entry(
             token=entry.token if entry else files.new_token(),
             branch=request.branch,
@@ -251,7 +252,7 @@ def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: b
 def _take_changes(project: Project, branch: str, report: Reporter) -> tuple[str, str, tuple[str, ...]]:
     from wtsafe.ops import carry
 
-    tip = start.local_tip(project, branch)
+    tip = start_point.local_tip(project, branch)
     if (
         tip
         and project.shared
@@ -281,7 +282,7 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
     chosen = nested_repositories.select(project, [*wanted, *project.config.repo.nested])
     before = registry.read(project.state).find(request.branch)
     for relative, inner in chosen.items():
-        names.check(inner, request.branch)
+        naming.check(inner, request.branch)
         nested_repositories.refuse_tree_elsewhere(
             inner, request.branch, Path(before.path, relative) if before else None
         )

@@ -14,11 +14,12 @@ from pathlib import Path
 import msgspec
 
 from wtsafe import errors
+from wtsafe.branches import landed
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.git.survey import Survey, survey
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout, landed, leases, leftovers, rescue
+from wtsafe.ops import checkout, leases, leftovers, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label

@@ -15,6 +15,7 @@ from typing import Literal
 import msgspec
 
 from wtsafe import layout
+from wtsafe.branches import landed
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import history, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
@@ -22,7 +23,7 @@ from wtsafe.git.plumbing import GITLINK
 from wtsafe.git.survey import Survey, survey
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
-from wtsafe.ops import ignored, landed, rescue, swap
+from wtsafe.ops import ignored, rescue, swap
 from wtsafe.ops.journal import VERSION, Journal, close, write
 from wtsafe.ops.journal import pending as pending
 from wtsafe.progress import Reporter

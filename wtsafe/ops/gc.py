@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe import errors, layout
+from wtsafe.branches import landed
 from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Record
-from wtsafe.ops import checkout, dismantle, evacuate, landed, leftovers, remove, rescue, scratch, spares
+from wtsafe.ops import checkout, dismantle, evacuate, leftovers, remove, rescue, scratch, spares
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation
 from wtsafe.state import events, registry

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from wtsafe.branches.landed import how_landed
+from wtsafe.branches.remote import fetch
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
-from wtsafe.git.landed import how_landed
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.ops import advance, candidate, submodules
 from wtsafe.ops.candidate import Stopped
-from wtsafe.ops.fetch import fetch
 from wtsafe.ops.remove import remove as remove_trees
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from wtsafe.branches import naming
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Deps, DepsMode, Entry, Record
-from wtsafe.ops import create, evacuate, furnish, names, remove, rescue, rescue_unpack
+from wtsafe.ops import create, evacuate, furnish, remove, rescue, rescue_unpack
 from wtsafe.ops.rescue import Inner, Rescue
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
@@ -234,7 +235,7 @@ def _unusable(project: Project, branch: str, start: str) -> str:
         return "is now a folder of branches"
     if tip is None and (above := _branch_above(project, branch)):
         return f"can't exist beside the branch {above}"
-    names.check(project, branch)
+    naming.check(project, branch)
     return "has moved since" if tip not in (None, start) else ""
 
 

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import msgspec
 
+from wtsafe.branches import start_point
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
 from wtsafe.model import Entry
 from wtsafe.names import digest
-from wtsafe.ops import checkout, start
+from wtsafe.ops import checkout
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events
@@ -132,7 +133,7 @@ def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
 
 
 def _build(project: Project, keys: tuple[str, ...]) -> None:
-    commit = start.protected_tip(project, project.protected_refs(), Reporter()).commit
+    commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     files.delete(_workshop(project))
     # Under a name of its own, so that if gc takes the workshop meanwhile, nothing partial is published.
     folder = _workshop(project) / files.new_token()

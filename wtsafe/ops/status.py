@@ -9,13 +9,14 @@ from typing import Literal
 from msgspec.structs import replace
 
 from wtsafe import layout
+from wtsafe.branches import landed, start_point
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import landed, lookup, scratch, start
+from wtsafe.ops import lookup, scratch
 from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, RepoPath, operation
@@ -192,7 +193,7 @@ def _head(worktree: Worktree, tips: dict[str, str]) -> str | None:
 
 def _target(project: Project) -> str | None:
     refs = project.protected_refs()
-    return start.protected_tip(project, refs, Reporter()).commit if refs else None
+    return start_point.protected_tip(project, refs, Reporter()).commit if refs else None
 
 
 def _changes(checkout: Path, threads: bool = True) -> list[str] | None:

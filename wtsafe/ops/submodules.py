@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from wtsafe import layout
+from wtsafe.branches import remote
 from wtsafe.git.gateway import Git
-from wtsafe.ops import fetch
 from wtsafe.progress import Reporter
 from wtsafe.system import files
 
@@ -81,8 +81,8 @@ def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkou
             inner("config", "remote.origin.url", url)
         if result.status:
             report.step(f"fetching the submodule {path}")
-            result = local.with_env(**fetch.NO_PROMPTS).run(
-                active, *update, "--force", "--", path, check=False, timeout=fetch.TIMEOUT
+            result = local.with_env(**remote.NO_PROMPTS).run(
+                active, *update, "--force", "--", path, check=False, timeout=remote.TIMEOUT
             )
     if result.status:
         _empty(tree / path, git_dir)

@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from wtsafe.branches import landed
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode
-from wtsafe.ops import landed
 from wtsafe.ops.create import Created, create
 from wtsafe.ops.remove import remove
 from wtsafe.progress import Progress, Reporter

@@ -1,10 +1,11 @@
 """`warm`: fill the store and make spares before a fleet starts."""
 
+from wtsafe.branches import start_point
+from wtsafe.branches.remote import fetch as fetch_remote
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
-from wtsafe.ops import furnish, spares, start
-from wtsafe.ops.fetch import fetch as fetch_remote
+from wtsafe.ops import furnish, spares
 from wtsafe.ops.include import copy_included
 from wtsafe.ops.scratch import scratch_tree
 from wtsafe.progress import Progress, Reporter
@@ -29,7 +30,7 @@ def warm(
         raise UsageError("usage", f"{count} is no number of spares.", "Give 0 or more.")
     if fetch and project.config.repo.fetch and (failure := fetch_remote(project, report)):
         report.warn(f"could not fetch {project.remote}: {failure}")
-    commit = start.protected_tip(project, project.protected_refs(), Reporter()).commit
+    commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     project.record()
     keys: tuple[str, ...] = ()
     if settings.mode == "auto":

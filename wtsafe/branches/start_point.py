@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from wtsafe.branches.remote import fetch
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git.gateway import Git
-from wtsafe.ops.fetch import fetch
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 

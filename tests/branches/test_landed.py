@@ -1,6 +1,6 @@
 import pytest
 
-from wtsafe.git.landed import how_landed
+from wtsafe.branches.landed import how_landed
 from wtsafe.git.repository import Repository
 
 

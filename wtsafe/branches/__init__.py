@@ -1,0 +1,1 @@
+"""Branches: valid names, start points, fetching, and whether one has landed."""
