@@ -5,8 +5,9 @@ import shutil
 import wtsafe
 from tests.support.repos import FIXTURES, Repo, clone_of
 from wtsafe.layout import State, user_data
-from wtsafe.ops import leases, spares
+from wtsafe.ops import spares
 from wtsafe.project import Project
+from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 
 V1 = FIXTURES / "formats/v1"
@@ -42,7 +43,7 @@ def test_event_log(repo):
 def test_leases(tmp_path):
     user_data().mkdir(parents=True)
     shutil.copy(V1 / "leases.json", user_data())
-    assert leases.acquire("another", tmp_path).port > 20000
+    assert ports.acquire("another", tmp_path).port > 20000
 
 
 def test_spare():

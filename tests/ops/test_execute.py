@@ -15,7 +15,8 @@ from tests.support import tools
 from tests.support.npm import npm_repo, package
 from tests.support.repos import Repo, run
 from wtsafe import Refused, create, list_trees, remove
-from wtsafe.ops import execute, leases
+from wtsafe.ops import execute
+from wtsafe.runtime import ports as runtime_ports
 
 
 def test_values_are_valid_distinct_stable_and_released(repo):
@@ -52,15 +53,15 @@ def test_200_trees_in_two_repositories_get_no_overlapping_ports(repo, tmp_path):
 
 def test_simultaneous_leases_never_overlap(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        ports = list(pool.map(lambda number: leases.acquire(str(number), tmp_path).port, range(200)))
+        ports = list(pool.map(lambda number: runtime_ports.acquire(str(number), tmp_path).port, range(200)))
     assert len({first + offset for first in ports for offset in range(10)}) == 2000
 
 
 def test_block_with_a_port_in_use_is_passed_over(tmp_path):
-    first = leases.acquire("a", tmp_path).port
-    leases.release("a")
+    first = runtime_ports.acquire("a", tmp_path).port
+    runtime_ports.release("a")
     with socket.create_server(("127.0.0.1", first + 7)):
-        assert leases.acquire("b", tmp_path).port != first
+        assert runtime_ports.acquire("b", tmp_path).port != first
 
 
 def test_exec_create_is_a_complete_launch(tmp_path):

@@ -6,9 +6,10 @@ import time
 from wtsafe.errors import Refused, UsageError
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode, Entry, Worktree
-from wtsafe.ops import create, furnish, leases, lookup, scratch, submodules
+from wtsafe.ops import create, furnish, lookup, scratch, submodules
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import files
 
@@ -78,7 +79,7 @@ def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) 
     branch = worktree.branch or ""
     rival = registry.read(project.state).find(branch)
     if rival and rival != entry and rival.phase in ("ready", "provisioning") and not project.worktree(rival):
-        leases.release(rival.token)
+        ports.release(rival.token)
         registry.drop(project.state, rival)
     elif rival and rival != entry:
         raise _unfinished_or_taken(project, rival)

@@ -14,11 +14,13 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
 from wtsafe.model import Entry
 from wtsafe.ops import furnish, nested
-from wtsafe.ops.environment import tree_environment
 from wtsafe.ops.include import copy_included
 from wtsafe.ops.scratch import scratch_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.runtime import scripts
+from wtsafe.runtime.environment import tree_environment
+from wtsafe.runtime.scripts import tear_down
 from wtsafe.system import process
 
 # The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
@@ -108,9 +110,9 @@ def pristine_tree(
                 tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
                 _install(inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report)
             env = tree_environment(project, entry, path)
-            stack.callback(_tear_down, project, path, env, report)
+            stack.callback(tear_down, project, path, env, report)
             for command in project.config.trees.setup:
-                furnish.run_setup(project, entry, path, command, report)
+                scripts.run_setup(project, entry, path, command, report)
         except WtsafeError as error:
             raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
         yield path, env
@@ -142,12 +144,6 @@ def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Repor
         return _install(project, entry, path, report)
     except WtsafeError as error:
         raise Stopped("refused", "the project's hooks could not be set up", output=error.message) from error
-
-
-def _tear_down(project: Project, path: Path, env: dict[str, str], report: Reporter) -> None:
-    for command in project.config.trees.teardown:
-        if status := process.shell(command, cwd=path, env=env, on_line=report.output).status:
-            report.warn(f"the tear-down command `{command}` exited {status}")
 
 
 def _stop_on_failure(project: Project, git: Git, result: Result, what: str) -> None:

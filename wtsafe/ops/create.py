@@ -160,10 +160,10 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
         entry = lookup.reconnect(project, entry)
         worktree = project.worktree(entry)
         if worktree is None:
-            from wtsafe.ops import leases
+            from wtsafe.runtime import ports
 
             # Removed with plain git.
-            leases.release(entry.token)
+            ports.release(entry.token)
             registry.drop(project.state, entry)
             return None, None
     lookup.check_owner(project, entry, request.owner, request.takeover)

@@ -19,10 +19,11 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.git.survey import Survey, survey
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout, leases, leftovers, rescue
+from wtsafe.ops import checkout, leftovers, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover, trash
 from wtsafe.text import count, some
@@ -105,7 +106,7 @@ def dismantle(
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
     tip = project.repo.tip(entry.branch) if entry.branch else None
     deleted = bool(tip) and _delete_branch(project, entry, tip or "", record, report)
-    leases.release(entry.token)
+    ports.release(entry.token)
     checkout.discard_staging(project, entry)
     if record:
         rescue.announce(project, record)

@@ -7,9 +7,9 @@ from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode, Record
 from wtsafe.ops import lookup
 from wtsafe.ops.create import create as create_tree
-from wtsafe.ops.environment import apply, tree_variables
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.runtime.environment import apply, tree_variables
 from wtsafe.system import process
 
 

@@ -12,8 +12,8 @@ from wtsafe.names import digest
 from wtsafe.ops.include import copy_included
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.runtime.scripts import run_setup
 from wtsafe.state import registry
-from wtsafe.system import process
 
 
 class Wishes(NamedTuple):
@@ -75,20 +75,6 @@ def furnish(
         report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
     _warn_of_inactive_hooks(project, path, report)
     return entry
-
-
-def run_setup(project: Project, entry: Entry, path: Path, command: str, report: Reporter) -> None:
-    from wtsafe.ops.environment import tree_environment
-
-    report.step(f"set-up: {command}")
-    done = process.shell(command, cwd=path, env=tree_environment(project, entry, path), on_line=report.output)
-    if done.status:
-        shown = "" if report.progress else f"\n{done.tail()}".rstrip()
-        raise WtsafeError(
-            "setup_failed",
-            f"the set-up command `{command}` exited {done.status} in {path}.{shown}",
-            "Mend it and run the same command again, which goes on from here. --no-scripts skips set-up.",
-        )
 
 
 def ensure_guard(project: Project, wishes: Wishes, report: Reporter) -> None:

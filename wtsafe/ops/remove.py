@@ -8,11 +8,12 @@ from typing import Literal
 from wtsafe import errors, layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout, dismantle, leases, lookup, remove_checks, rescue
-from wtsafe.ops.environment import tree_environment
+from wtsafe.ops import checkout, dismantle, lookup, remove_checks, rescue
 from wtsafe.ops.rescue import Inner, Reason, Rescue
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.runtime import ports
+from wtsafe.runtime.environment import tree_environment
 from wtsafe.state import registry
 from wtsafe.system import process
 
@@ -231,7 +232,7 @@ def _discard_unfinished(project: Project, entry: Entry, report: Reporter) -> Rem
     checkout.discard_debris(project, entry)
     if entry.rescue:
         _let_go(project, entry.rescue, report)
-    leases.release(entry.token)
+    ports.release(entry.token)
     registry.drop(project.state, entry)
     return RemovedTree(label(entry), "removed", Path(entry.path))
 

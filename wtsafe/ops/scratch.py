@@ -7,9 +7,10 @@ from pathlib import Path
 from wtsafe import layout
 from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
-from wtsafe.ops import checkout, leases, submodules
+from wtsafe.ops import checkout, submodules
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.runtime import ports
 from wtsafe.system import files, locks, trash
 
 _REASON = "wtsafe scratch tree: "
@@ -69,5 +70,5 @@ def _discard(project: Project, admin: Path, token: str) -> None:
     worktree = worktrees.read_linked(admin)
     if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
-    leases.release(token)
+    ports.release(token)
     checkout.drop_admin(project, admin)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.model import Entry
-from wtsafe.ops import leases
 from wtsafe.project import Project
+from wtsafe.runtime import ports
 from wtsafe.system import process
 
 # Whatever an outer `exec` or an activated venv left pointing into another checkout.
@@ -27,7 +27,7 @@ def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
 
 def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str | None]:
     """How that differs from the caller's. None is a variable to unset."""
-    lease = leases.acquire(entry.token, path)
+    lease = ports.acquire(entry.token, path)
     compose = re.sub(r"[^a-z0-9]+", "-", f"{project.home.name}-{path.name}".lower())[:40].strip("-")
     variables: dict[str, str | None] = {
         name: None for name in (process.OVERRIDE_VARIABLE, *process.GIT_LOCATORS) if name in os.environ
