@@ -17,7 +17,7 @@ from benchmarks.agent import Agent, wtsafe
 from tests.support import npm, processes, sandbox
 from tests.support.repos import Repo, clone_with_origin
 from wtsafe.cli.app import build as build_commands
-from wtsafe.ops import leftovers
+from wtsafe.rescue import rebuildable
 
 CONFIG = """
 [repo]
@@ -128,8 +128,8 @@ def audit(folder, shop, books):
 
 def break_rescues():
     """The mistake that the ledger must notice: ignored files are taken for something that can be rebuilt."""
-    sound = leftovers.is_rebuildable
-    leftovers.is_rebuildable = lambda path: path.name.startswith(".env") or sound(path)
+    sound = rebuildable.is_rebuildable
+    rebuildable.is_rebuildable = lambda path: path.name.startswith(".env") or sound(path)
 
 
 def main():

@@ -33,7 +33,6 @@ from wtsafe.ops.log import Log, log
 from wtsafe.ops.overlaps import Overlap
 from wtsafe.ops.override import Overridden, override
 from wtsafe.ops.remove import Removed, remove
-from wtsafe.ops.rescue import Rescue
 from wtsafe.ops.restore import Dropped, Rescues, Restored, drop_rescue, rescues, restore
 from wtsafe.ops.status import Fleet, Located, Tree, list_trees, path
 from wtsafe.ops.temporary import tree
@@ -42,6 +41,7 @@ from wtsafe.ops.watchdog.install import Scheduled, Unscheduled, watchdog_install
 from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
 from wtsafe.ops.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
 from wtsafe.progress import Note, Progress
+from wtsafe.rescue.records import Rescue
 
 __all__ = [
     "AgentSetup",

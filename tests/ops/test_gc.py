@@ -8,9 +8,9 @@ from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
 from wtsafe import Deps, UsageError, gc, remove, rescues
-from wtsafe.ops import evacuate
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import shared_checkout
 from wtsafe.state import registry
 
 
@@ -145,7 +145,7 @@ def test_rescues_expire_when_stated_and_the_watchdogs_never(repo):
     archive = remove("short", repo=repo).results[0].rescue.archive
     repo.git("switch", "-q", "-c", "drift")
     repo.write({"new": "1"})
-    evacuate.put_back(Project.open(repo), Reporter())
+    shared_checkout.put_back(Project.open(repo), Reporter())
     gc(repo=repo)
     assert [record.branch for record in rescues(repo=repo).rescues] == ["long", "drift"]
     assert not os.path.exists(archive)

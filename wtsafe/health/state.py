@@ -14,10 +14,11 @@ from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.health.finding import Examined, Fault
 from wtsafe.model import Entry
-from wtsafe.ops import carry, checkout, evacuate, lookup, remove, rescue, scratch, spares
+from wtsafe.ops import checkout, lookup, remove, scratch, spares
 from wtsafe.ops.deps_check import check_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.rescue import carry, records, shared_checkout
 from wtsafe.state import registry
 from wtsafe.system import files, locks, trash
 from wtsafe.text import count
@@ -76,10 +77,12 @@ def debris(project: Project) -> Examined:
     for admin in checkout.half_added(project):
         message = f"{admin} is half made, which breaks fetch and gc."
         faults.append(Fault("half_added", message, fix, partial(checkout.heal, project)))
-    if evacuate.unfinished_repair(project):
+    if shared_checkout.unfinished_repair(project):
         message = "a carry or a repair of the shared checkout was interrupted."
-        faults.append(Fault("unfinished_repair", message, fix, partial(evacuate.settle, project, Reporter())))
-    for record in rescue.every(project, Reporter()):
+        faults.append(
+            Fault("unfinished_repair", message, fix, partial(shared_checkout.settle, project, Reporter()))
+        )
+    for record in records.every(project, Reporter()):
         if (
             record.reason == "carry"
             and not project.find(record.branch)
@@ -115,7 +118,7 @@ def _unfinished(project: Project, entry: Entry, fix: str) -> Fault:
         return Fault("unfinished_removal", f"the removal of {name} was interrupted.", fix, finish)
     again = project.enter_command("create", name)
     if entry.rescue:
-        again = rescue.restore_command(project, entry.rescue)
+        again = records.restore_command(project, entry.rescue)
     elif entry.adopted:
         again = shlex.join(["wtsafe", "adopt", entry.path])
     unused = entry.phase == "adding" and not entry.rescue

@@ -16,6 +16,8 @@ from wtsafe.ops import checkout, furnish, lookup, place, spares, submodules
 from wtsafe.ops import nested as nested_repositories
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.rescue import carry, records, unpack
+from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import files
 from wtsafe.text import span
@@ -105,9 +107,7 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
         admin = registry.admin_dir(project.state, entry)
         checkout.unlock(admin, entry)
         if entry.rescue and not entry.provisioned:
-            from wtsafe.ops import rescue
-
-            rescue.unpack(project, entry.rescue, path, report)
+            unpack.unpack(project, entry.rescue, path, report)
         # What a killed call left of a spare's dependencies may be incomplete.
         prepared = None if worktree else checkout.staging(project, entry) / "deps"
         try:
@@ -116,9 +116,7 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
             checkout.discard_staging(project, entry)
         furnish.ensure_guard(project, wishes, report)
         if entry.rescue:
-            from wtsafe.ops import rescue
-
-            rescue.finish(project, entry.rescue)
+            records.finish(project, entry.rescue)
         entry = registry.update(project.state, entry, phase="ready", rescue="")
         events.append(
             project.state, "create", branch=entry.branch, path=path, owner=entry.owner, base=entry.base
@@ -160,8 +158,6 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
         entry = lookup.reconnect(project, entry)
         worktree = project.worktree(entry)
         if worktree is None:
-            from wtsafe.runtime import ports
-
             # Removed with plain git.
             ports.release(entry.token)
             registry.drop(project.state, entry)
@@ -250,8 +246,6 @@ def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: b
 
 
 def _take_changes(project: Project, branch: str, report: Reporter) -> tuple[str, str, tuple[str, ...]]:
-    from wtsafe.ops import carry
-
     tip = start_point.local_tip(project, branch)
     if (
         tip
@@ -306,10 +300,8 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
 
 
 def _warn_of_unfinished_restore(project: Project, branch: str, report: Reporter) -> None:
-    from wtsafe.ops import rescue, rescue_unpack
-
     entry = project.find(branch)
-    source = rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) if entry else ""
-    if source and (record := rescue.find(project, source)) and record.inner:
-        again = rescue.restore_command(project, source)
+    source = unpack.restored_from(registry.admin_dir(project.state, entry)) if entry else ""
+    if source and (record := records.find(project, source)) and record.inner:
+        again = records.restore_command(project, source)
         report.warn(f"a restore was interrupted before its nested trees. To get their work back:  {again}")

@@ -17,12 +17,13 @@ from wtsafe import errors
 from wtsafe.branches import landed
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
-from wtsafe.git.survey import Survey, survey
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout, leftovers, rescue
-from wtsafe.ops.rescue import Inner, Reason, Rescue
+from wtsafe.ops import checkout
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.rescue import rebuildable, records
+from wtsafe.rescue.inventory import Survey, survey
+from wtsafe.rescue.records import Inner, Reason, Rescue
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover, trash
@@ -80,7 +81,7 @@ def dismantle(
     path = worktree.path if worktree else Path(entry.path)
     before = entry
     if entry.phase != "removing":
-        changes = {"phase": "removing", "rescue": rescue_id or rescue.new_id(), "path": str(path)}
+        changes = {"phase": "removing", "rescue": rescue_id or records.new_id(), "path": str(path)}
         entry = registry.update(project.state, entry, **changes)
     aside, saved = _asides(entry, path)
     if worktree:
@@ -95,12 +96,12 @@ def dismantle(
             raise WtsafeError(cause.code, message, cause.hint) from error
     elif aside.exists():
         report.warn(f"git no longer knows the tree of {label(entry)}, so its files were left in {aside}")
-    record = rescue.find(project, entry.rescue)
+    record = records.find(project, entry.rescue)
     trash.discard(saved, project.storage.trash)
     if worktree:
         with project.repo.admin_lock():
-            if record and not (rescue.archive(project, record.id) / "git").exists():
-                mover.transfer(worktree.git_dir, rescue.make_archive(project, record.id) / "git")
+            if record and not (records.archive(project, record.id) / "git").exists():
+                mover.transfer(worktree.git_dir, records.make_archive(project, record.id) / "git")
             checkout.drop_admin(project, worktree.git_dir)
     if os.path.lexists(path):
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
@@ -109,7 +110,7 @@ def dismantle(
     ports.release(entry.token)
     checkout.discard_staging(project, entry)
     if record:
-        rescue.announce(project, record)
+        records.announce(project, record)
     details = {"tip": tip, "branch_deleted": deleted, "rescue": record and record.id, "reason": reason}
     events.append(project.state, "remove", branch=label(entry), path=path, **details)
     registry.drop(project.state, entry)
@@ -133,7 +134,7 @@ def _save(
     elif not worktree.missing:
         os.rename(worktree.path, aside)
     else:
-        if not saved.exists() and rescue.find(project, entry.rescue) is None:
+        if not saved.exists() and records.find(project, entry.rescue) is None:
             with survey(project.repo, worktree.git_dir, None, []) as found:
                 _rescue(project, entry, worktree, found, [], reason)
         return
@@ -143,20 +144,20 @@ def _save(
     tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
     rules = [*landed.targets(project), *filter(None, tips)]
     with survey(project.repo, worktree.git_dir, aside, rules) as found:
-        left = leftovers.sift(found, project.shared.root if project.shared else None)
+        left = rebuildable.sift(found, project.shared.root if project.shared else None)
         holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
         if workers:
             holds.append("the whole folder, which was in use")
         elif thorough and not holds and not found.dirty and (left.minor or found.modes):
             holds.append("file modes, empty folders or copied files")
         record = _rescue(project, entry, worktree, found, holds, reason)
-    store = rescue.archive(project, entry.rescue) / "files"
+    store = records.archive(project, entry.rescue) / "files"
     if record and workers:
         report.warn(f"{busy.describe(workers)} still works in the tree; what it writes there goes to {store}")
-        mover.transfer(aside, store, leftovers.is_rebuildable)
+        mover.transfer(aside, store, rebuildable.is_rebuildable)
     elif record:
         for name in sorted(set(found.rest) - set(left.rebuildable)):
-            mover.transfer(aside / name, store / name, leftovers.is_rebuildable)
+            mover.transfer(aside / name, store / name, rebuildable.is_rebuildable)
     if aside.exists():
         os.rename(aside, saved)
     if record:
@@ -197,7 +198,7 @@ def _rescue(
     holds = [*(text for text, applies in candidates.items() if applies), *holds]
     if not holds:
         return None
-    return rescue.save(
+    return records.save(
         project,
         found,
         entry.rescue,
@@ -207,7 +208,7 @@ def _rescue(
         tip=tip,
         path=str(worktree.path),
         holds=tuple(holds),
-        archive=str(rescue.make_archive(project, entry.rescue)),
+        archive=str(records.make_archive(project, entry.rescue)),
         git_dir=str(admin),
         owner=entry.owner,
         base=entry.base,
@@ -218,11 +219,11 @@ def _rescue(
 
 def _take_back(project: Project, entry: Entry, aside: Path) -> None:
     """Undo a rescue that was begun, so that the folder is whole again."""
-    archive = rescue.archive(project, entry.rescue)
+    archive = records.archive(project, entry.rescue)
     mover.merge(archive / "files", aside, replace=False)
     files.delete(archive)
-    if project.repo.commit(rescue.PREFIX + entry.rescue):
-        rescue.forget(project, entry.rescue)
+    if project.repo.commit(records.PREFIX + entry.rescue):
+        records.forget(project, entry.rescue)
 
 
 def _undo(project: Project, entry: Entry, before: Entry, worktree: Worktree) -> None:
@@ -276,5 +277,5 @@ def inner_trees(admin: Path) -> tuple[Inner, ...]:
 def _has_rescue(inner: Inner) -> bool:
     return (
         os.path.isdir(inner.repository)
-        and rescue.find(Project.open(inner.repository), inner.rescue) is not None
+        and records.find(Project.open(inner.repository), inner.rescue) is not None
     )

@@ -13,9 +13,11 @@ from wtsafe.branches import landed
 from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Record
-from wtsafe.ops import checkout, dismantle, evacuate, leftovers, remove, rescue, scratch, spares
+from wtsafe.ops import checkout, dismantle, remove, scratch, spares
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation
+from wtsafe.rescue import rebuildable, records, shared_checkout
+from wtsafe.rescue.journal import pending
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, locks, trash
 from wtsafe.text import parse_duration, span
@@ -57,8 +59,8 @@ def gc(
     limit = None if idle is None else parse_duration(idle, "--idle")
     # What needs no writing comes first, since the disk may be full.
     decisions = [*_debris(project, dry_run), *_rescues(project, dry_run, report)]
-    if not dry_run and evacuate.unfinished_repair(project):
-        evacuate.settle(project, report)
+    if not dry_run and shared_checkout.unfinished_repair(project):
+        shared_checkout.settle(project, report)
         report.info("tidied up after an interrupted carry or repair in the shared checkout")
     trees = [_tree(project, entry, limit, dry_run, report) for entry in project.entries()]
     going = {decision.name for decision in trees if decision.action == "would_remove"}
@@ -123,7 +125,7 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
     if entry.rescue and entry.phase != "removing":
         return (
             False,
-            f"it is still to be filled from a rescue:  {rescue.restore_command(project, entry.rescue)}",
+            f"it is still to be filled from a rescue:  {records.restore_command(project, entry.rescue)}",
         )
     limit = _HOUR if idle is None else idle
     if entry.phase == "adding":
@@ -177,7 +179,7 @@ def _last_touched(folder: Path) -> float:
         with contextlib.suppress(FileNotFoundError), os.scandir(pending.pop()) as items:
             for item in items:
                 latest = max(latest, item.stat(follow_symlinks=False).st_mtime)
-                if item.is_dir(follow_symlinks=False) and not leftovers.is_rebuildable(Path(item)):
+                if item.is_dir(follow_symlinks=False) and not rebuildable.is_rebuildable(Path(item)):
                     pending.append(Path(item))
     return latest
 
@@ -224,20 +226,20 @@ def _caches(project: Project, staying: list[Entry], idle: float, dry_run: bool) 
 
 
 def _rescues(project: Project, dry_run: bool, report: Reporter) -> Iterator[Decision]:
-    for record in rescue.every(project, report):
+    for record in records.every(project, report):
         if record.expires_at is None or record.expires_at > events.timestamp(time.time()):
             yield Decision("rescue", record.id, "kept", f"it is {record.kept}")
             continue
         with contextlib.ExitStack() as stack:
-            free = dry_run or stack.enter_context(locks.try_lock(rescue.lock_file(project, record.id)))
-            journal = evacuate.pending(project)
+            free = dry_run or stack.enter_context(locks.try_lock(records.lock_file(project, record.id)))
+            journal = pending(project)
             awaited = {entry.rescue for entry in project.entries()} | {journal.rescue if journal else ""}
-            if not free or record.id in awaited or rescue.carry_note(project, record.id).exists():
+            if not free or record.id in awaited or records.carry_note(project, record.id).exists():
                 yield Decision("rescue", record.id, "kept", "an unfinished command needs it")
                 continue
-            size = files.disk_usage(rescue.archive(project, record.id, record.archive))
+            size = files.disk_usage(records.archive(project, record.id, record.archive))
             if not dry_run:
-                rescue.drop(project, record)
+                records.drop(project, record)
             yield _gone("rescue", record.id, f"it expired at {record.expires_at}", size, dry_run)
 
 

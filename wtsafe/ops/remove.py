@@ -8,10 +8,11 @@ from typing import Literal
 from wtsafe import errors, layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout, dismantle, lookup, remove_checks, rescue
-from wtsafe.ops.rescue import Inner, Reason, Rescue
+from wtsafe.ops import checkout, dismantle, lookup, remove_checks
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.rescue import records
+from wtsafe.rescue.records import Inner, Reason, Rescue
 from wtsafe.runtime import ports
 from wtsafe.runtime.environment import tree_environment
 from wtsafe.state import registry
@@ -167,7 +168,7 @@ def _prepare(
         _tear_down(project, entry, worktree.path, force, owner, report)
     for tree in nested:
         place = tree.path.relative_to(worktree.path).as_posix()
-        rescue_id = tree.entry.rescue if dismantle.begun(tree.project, tree.entry) else rescue.new_id()
+        rescue_id = tree.entry.rescue if dismantle.begun(tree.project, tree.entry) else records.new_id()
         branch = tree.entry.branch
         tip = (tree.project.repo.tip(branch) if branch else None) or ""
         dismantle.note_inner(worktree.git_dir, Inner(str(tree.project.home), place, branch, tip, rescue_id))
@@ -239,14 +240,14 @@ def _discard_unfinished(project: Project, entry: Entry, report: Reporter) -> Rem
 
 def _let_go(project: Project, rescue_id: str, report: Reporter) -> None:
     """The rescue that this tree was being filled from stays a rescue."""
-    rescue.finish(project, rescue_id)
-    if record := rescue.find(project, rescue_id):
-        again = rescue.restore_command(project, rescue_id)
+    records.finish(project, rescue_id)
+    if record := records.find(project, rescue_id):
+        again = records.restore_command(project, rescue_id)
         report.warn(f"the tree was being filled from a rescue, which is {record.kept}:  {again}")
 
 
 def _result(project: Project, entry: Entry, outcome: dismantle.Outcome) -> RemovedTree:
-    command = rescue.restore_command(project, outcome.rescue.id) if outcome.rescue else None
+    command = records.restore_command(project, outcome.rescue.id) if outcome.rescue else None
     return RemovedTree(
         label(entry), "removed", Path(entry.path), outcome.branch_deleted, outcome.rescue, command
     )

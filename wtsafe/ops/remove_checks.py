@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from wtsafe import layout
 from wtsafe.errors import Refused
-from wtsafe.git import status, survey
+from wtsafe.git import status
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Worktree
-from wtsafe.ops import dismantle, leftovers
+from wtsafe.ops import dismantle
 from wtsafe.project import Project, label
+from wtsafe.rescue import inventory, rebuildable
 from wtsafe.state import registry
 from wtsafe.system import busy
 from wtsafe.text import some
@@ -71,7 +72,7 @@ def nested_trees(worktree: Worktree) -> list[Nested]:
         # A clone's own worktrees are archived with it.
         if checkout and checkout.linked and top not in checkout.common_dir.parents:
             found.append(_as_tree(checkout, top))
-        elif not leftovers.is_rebuildable(folder):
+        elif not rebuildable.is_rebuildable(folder):
             with os.scandir(folder) as items:
                 pending += [Path(i) for i in items if i.is_dir(follow_symlinks=False) and i.name != ".git"]
     return found
@@ -99,7 +100,7 @@ def _uncommitted(project: Project, worktree: Worktree, nested: list[Nested]) -> 
     trees = {tree.path for tree in nested}
     if paths := [change.path for change in status.changes(top) if top / change.path not in trees]:
         return paths
-    if not any(os.path.lexists(top / path) for path in survey.flagged(Git(top))):
+    if not any(os.path.lexists(top / path) for path in inventory.flagged(Git(top))):
         return []
-    with survey.survey(project.repo, worktree.git_dir, top, []) as found:
+    with inventory.survey(project.repo, worktree.git_dir, top, []) as found:
         return [path for path in found.raw if path in found.flagged]

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from wtsafe.branches import naming
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Deps, DepsMode, Entry, Record
-from wtsafe.ops import create, evacuate, furnish, remove, rescue, rescue_unpack
-from wtsafe.ops.rescue import Inner, Rescue
+from wtsafe.ops import create, furnish, remove
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.rescue import journal, records, shared_checkout, unpack
+from wtsafe.rescue.records import Inner, Rescue
 from wtsafe.state import events, registry
 from wtsafe.system import files, mover
 
@@ -41,7 +42,7 @@ class Dropped(Record, frozen=True):
 def rescues(*, repo: RepoPath = None, progress: Progress | None = None) -> Rescues:
     """List the rescues."""
     report = Reporter(progress)
-    return Rescues(tuple(rescue.every(Project.open(repo), report)), tuple(report.warnings))
+    return Rescues(tuple(records.every(Project.open(repo), report)), tuple(report.warnings))
 
 
 @operation
@@ -102,14 +103,14 @@ def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None =
             "Name the one to drop by its ID.",
         )
     record = matches[0]
-    with rescue.lock(project, record.id, report):
+    with records.lock(project, record.id, report):
         if entry := next((entry for entry in project.entries() if entry.rescue == record.id), None):
             raise Refused(
                 "rescue_in_use",
                 f"the tree of {label(entry)} is still being filled from {record.id}.",
-                f"Finish that:  {rescue.restore_command(project, record.id)}",
+                f"Finish that:  {records.restore_command(project, record.id)}",
             )
-        rescue.drop(project, record)
+        records.drop(project, record)
     events.append(project.state, "drop", id=record.id, branch=record.branch)
     return Dropped(record)
 
@@ -117,16 +118,16 @@ def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None =
 def _settle(project: Project, name: str, report: Reporter) -> None:
     """A rescue is whole only once the command that took it has finished."""
     for entry in project.entries():
-        if entry.phase == "removing" and name in (label(entry), entry.rescue, rescue.PREFIX + entry.rescue):
+        if entry.phase == "removing" and name in (label(entry), entry.rescue, records.PREFIX + entry.rescue):
             remove.finish_removal(project, entry, report)
-    if evacuate.pending(project):
-        evacuate.settle(project, report)
+    if journal.pending(project):
+        shared_checkout.settle(project, report)
 
 
 def _matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
-    if record := rescue.find(project, name.removeprefix(rescue.PREFIX)):
+    if record := records.find(project, name.removeprefix(records.PREFIX)):
         return [record]
-    return [r for r in rescue.every(project, report) if name == (r.branch or Path(r.git_dir).name) and name]
+    return [r for r in records.every(project, report) if name == (r.branch or Path(r.git_dir).name) and name]
 
 
 def _latest(project: Project, name: str, report: Reporter) -> Rescue | None:
@@ -134,7 +135,9 @@ def _latest(project: Project, name: str, report: Reporter) -> Rescue | None:
     matches = [
         record
         for record in _matching(project, name, report)
-        if record.reason != "carry" or name != record.branch or rescue.carry_note(project, record.id).exists()
+        if record.reason != "carry"
+        or name != record.branch
+        or records.carry_note(project, record.id).exists()
     ]
     if len(matches) > 1:
         report.info(
@@ -147,25 +150,25 @@ def _restore(
     project: Project, rescue_id: str, request: create.Request, report: Reporter
 ) -> create.Created | None:
     """None if someone else has restored or dropped it meanwhile."""
-    with rescue.lock(project, rescue_id, report):
+    with records.lock(project, rescue_id, report):
         _settle(project, rescue_id, report)
-        record = rescue.find(project, rescue_id)
+        record = records.find(project, rescue_id)
         if record is None:
             return None
         request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
         begun = _begun(project, record, request.branch)
         with _branch_for(project, record, begun, request.branch, report) as branch:
             made = _make_tree(project, record, begun, replace(request, branch=branch), report)
-            whole = rescue_unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
+            whole = unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
             for inner in record.inner:
                 _restore_inner(inner, made, request, report)
             events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
-            archive = rescue.archive(project, record.id, record.archive)
+            archive = records.archive(project, record.id, record.archive)
             # What a missing archive held may be on a disk that comes back.
             if whole and (archive.is_dir() or not record.archive):
                 for spent in files.children(archive):
                     files.delete(spent)
-                rescue.forget(project, record.id)
+                records.forget(project, record.id)
                 files.delete(archive)
         return made
 
@@ -213,9 +216,7 @@ def _start(project: Project, record: Rescue) -> str:
 def _begun(project: Project, record: Rescue, asked: str) -> Entry | None:
     """The tree that an interrupted restore was making."""
     for entry in project.entries():
-        filled = (
-            entry.admin and rescue_unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id
-        )
+        filled = entry.admin and unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id
         # A carry's rescue outlives its tree's making.
         ready = filled and record.reason != "carry" and asked in ("", entry.branch)
         if entry.phase != "removing" and (entry.rescue == record.id or ready):
@@ -257,7 +258,7 @@ def _restore_inner(inner: Inner, outer: create.Created, request: create.Request,
         return
     project = Project.open(inner.repository)
     request = replace(request, branch="", place=place, rescue="")
-    record = rescue.find(project, inner.rescue)
+    record = records.find(project, inner.rescue)
     if record and files.children(place) and not _begun(project, record, ""):
         # A create has given the outer tree a new nested one, since this restore was interrupted.
         if made := _restore(project, inner.rescue, replace(request, place=None), report):

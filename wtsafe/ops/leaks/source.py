@@ -3,19 +3,20 @@
 import functools
 from pathlib import Path
 
-from wtsafe.git import plumbing, survey
+from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
 from wtsafe.ops.leaks import scan
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import inventory
 from wtsafe.system import mover
 from wtsafe.text import some
 
 
 def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
     """HEAD with the uncommitted edits and the untracked files. No ref names it, and the index is left alone."""
-    with survey.survey(project.repo, checkout.git_dir, checkout.root, []) as found:
+    with inventory.survey(project.repo, checkout.git_dir, checkout.root, []) as found:
         _warn_of_submodules(found, report)
         if found.head and not found.dirty:
             return found.head
@@ -35,7 +36,7 @@ def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
         return plumbing.make_commit(found.git, found.git("write-tree"), parents, "wtsafe leaks\n")
 
 
-def _warn_of_submodules(found: survey.Survey, report: Reporter) -> None:
+def _warn_of_submodules(found: inventory.Survey, report: Reporter) -> None:
     if not Path(found.root, ".gitmodules").exists():
         return
     edited = Git(found.root).fields("diff", "-z", "--name-only", "--ignore-submodules=none")

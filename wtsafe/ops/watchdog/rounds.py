@@ -12,13 +12,15 @@ from wtsafe.guard import install
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.names import digest
-from wtsafe.ops import evacuate, override, rescue
+from wtsafe.ops import override
 from wtsafe.ops.watchdog import alerts, findings
 from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.ops.watchdog.findings import Finding
 from wtsafe.ops.watchdog.memory import Incident, Memory
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import records, shared_checkout
+from wtsafe.rescue.journal import pending
 from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.text import parse_duration, span
@@ -130,15 +132,15 @@ class Round:
         project, shared = self.project, self.project.shared
         if shared is None:
             return
-        if journal := evacuate.pending(project):
-            if not evacuate.unfinished_repair(project):
+        if journal := pending(project):
+            if not shared_checkout.unfinished_repair(project):
                 self.lasting.update(self.memory.incidents)  # a carry is moving the files just now
                 return
             if journal.reason == "watchdog":
                 unknown = Incident("drift", self.now, branch=journal.on)
                 self._repair(shared, self.memory.incidents.setdefault("drift", unknown))
                 return
-            evacuate.settle(project, self.report)
+            shared_checkout.settle(project, self.report)
         finding = findings.in_shared(project, shared, self.memory)
         # A pass may have been killed between its repair and its alert.
         if (earlier := self.memory.incidents.get("drift")) and earlier.repair_began:
@@ -195,9 +197,9 @@ class Round:
             incident.repair_began = incident.repair_began or self.now
             remembered.write(project.state, self.memory)
             try:
-                repair = evacuate.put_back(project, self.report)
+                repair = shared_checkout.put_back(project, self.report)
             except (WtsafeError, OSError) as error:
-                if not evacuate.unfinished_repair(project):
+                if not shared_checkout.unfinished_repair(project):
                     incident.repair_began = 0.0
                 finding = Finding(
                     kind="drift",
@@ -211,7 +213,7 @@ class Round:
         self._repaired(shared, incident, repair.rescue_id)
 
     def _rescue_since(self, began: float) -> str:
-        ours = (record for record in rescue.every(self.project, self.report) if record.reason == "watchdog")
+        ours = (record for record in records.every(self.project, self.report) if record.reason == "watchdog")
         return next((record.id for record in ours if record.created_at >= events.timestamp(began)), "")
 
     def _repaired(self, shared: Checkout, incident: Incident, rescue_id: str) -> None:
@@ -222,7 +224,7 @@ class Round:
             back = f"detached at the latest {project.protected}"
             self.memory.parked = findings.head(shared)
         lasted = self.now - incident.since
-        ref = rescue_id and rescue.PREFIX + rescue_id
+        ref = rescue_id and records.PREFIX + rescue_id
         command = rescue_id and findings.enter_command(project, "restore", rescue_id)
         saved = f"The work that no branch held was saved as {ref}." if ref else "Nothing there needed saving."
         finding = Finding(

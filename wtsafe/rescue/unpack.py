@@ -9,12 +9,12 @@ from wtsafe import layout
 from wtsafe.deps import discover, install
 from wtsafe.deps.ecosystems.node import modules
 from wtsafe.errors import WtsafeError
-from wtsafe.git import history, plumbing, snapshot, worktrees
+from wtsafe.git import history, plumbing, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.ops import rescue
-from wtsafe.ops.rescue import Rescue
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import records, snapshot
+from wtsafe.rescue.records import Rescue
 from wtsafe.state import registry
 from wtsafe.system import files, mover
 from wtsafe.text import some
@@ -38,7 +38,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
     git_dir = checkout.git_dir
     if _progress(git_dir) == f"{rescue_id} all":
         return
-    record = rescue.find(project, rescue_id)
+    record = records.find(project, rescue_id)
     if record is None:
         raise WtsafeError(
             "no_rescue",
@@ -50,7 +50,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
     if _progress(git_dir) != f"{rescue_id} snapshot":
         snapshot.apply(commit, git_dir, tree)
         files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} snapshot")
-    archive = rescue.archive(project, record.id, record.archive)
+    archive = records.archive(project, record.id, record.archive)
     if record.archive and not archive.is_dir():
         report.warn(f"the archive {record.archive} is gone, so only what git held came back")
     # A tree that was archived whole has its old one.
@@ -75,7 +75,7 @@ def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Report
     if checkout is None or not _at_risk(project, record, tree):
         return True
     commit = project.git("rev-parse", record.ref)
-    kept = rescue.archive(project, record.id, record.archive) / "files"
+    kept = records.archive(project, record.id, record.archive) / "files"
     archived = list(_differing(kept, tree, ""))
     stored = [
         p for p in snapshot.overwritten(commit, checkout.git_dir, tree) if not os.path.lexists(kept / p)
@@ -105,7 +105,7 @@ def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:
     # A carry's rescue stays anyway.
     if project.config.trees.setup or record.reason == "carry":
         return bool(project.config.trees.setup)
-    kept = rescue.archive(project, record.id, record.archive) / "files"
+    kept = records.archive(project, record.id, record.archive) / "files"
     try:
         # An install replaces a dependency folder, which was archived only if it held work.
         return any(

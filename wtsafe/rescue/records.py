@@ -13,12 +13,12 @@ from typing import Any, Literal
 import msgspec
 
 from wtsafe.errors import WtsafeError, newer_format
-from wtsafe.git import snapshot
-from wtsafe.git.survey import Survey
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import snapshot
+from wtsafe.rescue.inventory import Survey
 from wtsafe.state import events
 from wtsafe.system import files, locks, trash
 from wtsafe.text import parse_duration
@@ -167,13 +167,6 @@ def carry_note(project: Project, rescue_id: str) -> Path:
 
 def restore_command(project: Project, rescue_id: str) -> str:
     return project.enter_command("restore", rescue_id)
-
-
-def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> None:
-    """Turn a fresh checkout into the one that was rescued. Repeatable."""
-    from wtsafe.ops import rescue_unpack
-
-    rescue_unpack.unpack(project, rescue_id, tree, report)
 
 
 def finish(project: Project, rescue_id: str) -> None:

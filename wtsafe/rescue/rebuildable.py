@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wtsafe import layout
 from wtsafe.deps.folders import is_dependency_folder, is_venv
 from wtsafe.git import plumbing
-from wtsafe.git.survey import Survey, flagged
+from wtsafe.rescue.inventory import Survey, flagged
 from wtsafe.system import files, mover
 
 _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"

@@ -20,7 +20,7 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
 from wtsafe.git.plumbing import GITLINK, Entries
-from wtsafe.git.survey import Survey
+from wtsafe.rescue.inventory import Survey
 from wtsafe.system import files, mover
 
 _NO_CONVERSION = "* -text -eol -crlf -filter -ident -working-tree-encoding\n"

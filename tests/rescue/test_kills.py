@@ -10,9 +10,9 @@ from tests.support.processes import killed_at, writes
 from tests.support.repos import Repo, run
 from tests.support.states import fingerprint, new_tree
 from wtsafe import gc, remove, rescues, restore
-from wtsafe.ops import evacuate
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import shared_checkout
 from wtsafe.system import process
 
 
@@ -118,7 +118,7 @@ def test_a_killed_carry(world, shop):
 @pytest.mark.full
 def test_a_killed_repair(world, shop):
     def put_back():
-        return evacuate.put_back(Project.open(shop), Reporter())
+        return shared_checkout.put_back(Project.open(shop), Reporter())
 
     clean = fingerprint(shop)
     shop.git("switch", "-q", "-c", "drift")

@@ -8,9 +8,9 @@ from tests.support import states
 from tests.support.repos import Repo
 from tests.support.states import IGNORED, fingerprint, listing, new_tree, prune, scramble
 from wtsafe import remove, rescues, restore
-from wtsafe.ops import evacuate
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import shared_checkout
 
 SEEDS = [*range(5), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(5, 40))]
 
@@ -76,7 +76,7 @@ def test_repair_comes_back_identical(shop, seed):
     before = fingerprint(shop, folders=False, skip=IGNORED)
     ignored = {name: file for name, file in listing(shop).items() if name in IGNORED}
 
-    repair = evacuate.put_back(Project.open(shop), Reporter())
+    repair = shared_checkout.put_back(Project.open(shop), Reporter())
 
     assert (shop.branch(), shop.status()) == ("main", "")
     assert fingerprint(shop)["index"] == clean["index"]

@@ -4,10 +4,10 @@ import json
 
 from wtsafe.errors import newer_format
 from wtsafe.model import Record
-from wtsafe.ops import evacuate, rescue
-from wtsafe.ops.journal import VERSION
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import records, shared_checkout
+from wtsafe.rescue.journal import VERSION, pending
 from wtsafe.system import files
 
 
@@ -19,27 +19,27 @@ class Carried(Record, frozen=True):
 
 def take(project: Project, branch: str, report: Reporter) -> Carried:
     """Move the changes into a rescue. After a kill, it finds the one that it had made for this branch."""
-    with evacuate.lock(project, report):
-        evacuate.settle(project, report)
+    with shared_checkout.lock(project, report):
+        shared_checkout.settle(project, report)
         rescue_id, paths = _taken(project, branch)
-        record = rescue.find(project, rescue_id) if rescue_id else None
+        record = records.find(project, rescue_id) if rescue_id else None
         if record is None:
             if rescue_id:
-                rescue.finish(project, rescue_id)
-            done = evacuate.evacuate(project, "carry", branch, report)
-            record, paths = rescue.find(project, done.rescue) if done.rescue else None, done.paths
+                records.finish(project, rescue_id)
+            done = shared_checkout.evacuate(project, "carry", branch, report)
+            record, paths = records.find(project, done.rescue) if done.rescue else None, done.paths
             if record is None:
                 report.info("the shared checkout has no uncommitted changes to carry")
                 return Carried("", done.head, ())
     listing = "".join(f"\n  {path}" for path in paths)
     report.info(f"moved from the shared checkout (check that all are yours):{listing}")
-    report.info(f"a copy is {record.kept}:  {rescue.restore_command(project, record.id)}")
+    report.info(f"a copy is {record.kept}:  {records.restore_command(project, record.id)}")
     return Carried(record.id, record.head, tuple(paths))
 
 
 def unfinished(project: Project, branch: str) -> bool:
     """Whether changes have left the shared checkout for this branch, and not yet reached its tree."""
-    journal = evacuate.pending(project)
+    journal = pending(project)
     leaving = journal is not None and (journal.reason, journal.branch, journal.stage) == (
         "carry",
         branch,
@@ -49,7 +49,7 @@ def unfinished(project: Project, branch: str) -> bool:
 
 
 def _taken(project: Project, branch: str) -> tuple[str, list[str]]:
-    for note in files.children(rescue.carry_note(project, "-").parent):
+    for note in files.children(records.carry_note(project, "-").parent):
         try:
             data = json.loads(note.read_text())
         except (FileNotFoundError, ValueError):

@@ -8,13 +8,13 @@ import pytest
 from tests.support.repos import FIXTURES, Repo
 from tests.support.states import fingerprint, in_objects, new_tree
 from wtsafe import Refused, create, rescues, restore
-from wtsafe.ops import carry, evacuate, swap
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import carry, journal, replace_files, shared_checkout
 
 
 def put_back(repo):
-    return evacuate.put_back(Project.open(repo), Reporter())
+    return shared_checkout.put_back(Project.open(repo), Reporter())
 
 
 @pytest.fixture
@@ -61,13 +61,13 @@ def test_a_clean_drift_needs_no_rescue(repo):
     repo.git("switch", "-q", "-c", "drift")
     (repo / "README.md").unlink()
     repo.commit({"README.md/now-a-folder": "1"})
-    assert put_back(repo) == evacuate.Repair()
+    assert put_back(repo) == shared_checkout.Repair()
     assert (repo.branch(), repo.status(), (repo / "README.md").read_text()) == ("main", "", "shop\n")
 
 
 def test_edits_on_the_protected_branch_are_not_taken(repo):
     repo.write({"new": "1"})
-    assert put_back(repo) == evacuate.Repair() and repo.status() == "?? new"
+    assert put_back(repo) == shared_checkout.Repair() and repo.status() == "?? new"
 
 
 def test_detached_commits_are_rescued_for_ever(repo):
@@ -101,7 +101,7 @@ def test_it_stops_rather_than_overwrite_what_stays(repo, name):
 
 @pytest.mark.parametrize("moment", ["before the move", "during the move", "staged"])
 def test_a_change_during_the_repair_stops_it_without_harm(drifted, monkeypatch, moment):
-    owner, name = (os, "rename") if moment == "during the move" else (swap, "prepare")
+    owner, name = (os, "rename") if moment == "during the move" else (replace_files, "prepare")
     real, expected = getattr(owner, name), []
 
     def write_first(*args):
@@ -122,7 +122,7 @@ def test_a_change_during_the_repair_stops_it_without_harm(drifted, monkeypatch, 
 
 
 def test_writes_after_the_last_check_are_kept_too(drifted, monkeypatch):
-    real = swap.bring_in
+    real = replace_files.bring_in
     with open(drifted / "new", "a", buffering=1) as still_open:
 
         def write_first(*args):
@@ -130,7 +130,7 @@ def test_writes_after_the_last_check_are_kept_too(drifted, monkeypatch):
             drifted.write({"README.md": "written anew\n"})
             return real(*args)
 
-        monkeypatch.setattr(swap, "bring_in", write_first)
+        monkeypatch.setattr(replace_files, "bring_in", write_first)
         repair = put_back(drifted)
     back = restore(repair.rescue_id, repo=drifted).path
     assert (drifted / "README.md").read_text() == "written anew\n"
@@ -158,7 +158,7 @@ def test_a_journal_and_a_carry_note_in_the_first_format_are_read(repo):
     (project.state.dir / "carries").mkdir(parents=True)
     shutil.copy(FIXTURES / "formats/v1/evacuation.json", project.state.dir)
     shutil.copy(FIXTURES / "formats/v1/carry.json", project.state.dir / "carries/20260101-000000-00000000")
-    assert evacuate.pending(project).paths == ["README.md", "new"]
+    assert journal.pending(project).paths == ["README.md", "new"]
     assert carry.unfinished(project, "work")
 
 

@@ -20,14 +20,13 @@ from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import history, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.git.plumbing import GITLINK
-from wtsafe.git.survey import Survey, survey
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
-from wtsafe.ops import ignored, rescue, swap
-from wtsafe.ops.journal import VERSION, Journal, close, write
-from wtsafe.ops.journal import pending as pending
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import records, replace_files
+from wtsafe.rescue.inventory import Survey, survey
+from wtsafe.rescue.journal import VERSION, Journal, close, pending, write
 from wtsafe.state import events
 from wtsafe.system import files, locks, mover
 from wtsafe.text import count, some
@@ -58,8 +57,8 @@ def put_back(project: Project, report: Reporter) -> Repair:
             done = again if again.rescue or done is None else done
     if done is None or done.reason != "watchdog" or not done.rescue:
         return Repair()
-    command = rescue.restore_command(project, done.rescue)
-    return Repair(rescue.PREFIX + done.rescue, done.rescue, command, tuple(done.paths))
+    command = records.restore_command(project, done.rescue)
+    return Repair(records.PREFIX + done.rescue, done.rescue, command, tuple(done.paths))
 
 
 def unfinished_repair(project: Project) -> bool:
@@ -122,22 +121,22 @@ def evacuate(
             on=found.on,
             target=target or found.head,
             target_branch=target_branch if target else found.on,
-            ignored=ignored.present(shared.root),
+            ignored=_ignored_paths(shared.root),
         )
         _plan(journal, found, project.repo.flag("core.ignorecase"))
         if reason == "carry" and not journal.paths:
             return journal
         stranded = history.stranded(project.git, [found.head]) if target and found.head else []
-        journal.rescue = rescue.new_id() if journal.paths or stranded else ""
+        journal.rescue = records.new_id() if journal.paths or stranded else ""
         write(project, journal)
         try:
             blobs = _save(project, journal, found, len(stranded)) if journal.rescue else {}
-            swap.prepare(shared, found, journal.target, journal.incoming)
+            replace_files.prepare(shared, found, journal.target, journal.incoming)
             journal.outgoing = {
-                path: blobs.get(path) or swap.unchanged_id(found, path) for path in journal.outgoing
+                path: blobs.get(path) or replace_files.unchanged_id(found, path) for path in journal.outgoing
             }
             write(project, journal)
-            swap.take_out(shared, journal.outgoing)
+            replace_files.take_out(shared, journal.outgoing)
             _check_git_unchanged(shared, found)
             write(project, msgspec.structs.replace(journal, stage="in"))
         except (WtsafeError, OSError):
@@ -183,7 +182,7 @@ def _check_quiet(shared: Checkout) -> None:
         if not (shared.git_dir / "index.lock").exists():
             return
         time.sleep(0.02)
-    raise swap.index_locked(shared)
+    raise replace_files.index_locked(shared)
 
 
 def _plan(journal: Journal, found: Survey, fold: bool) -> None:
@@ -201,7 +200,7 @@ def _plan(journal: Journal, found: Survey, fold: bool) -> None:
     journal.after = {path: target.get(path, []) for path in touched}
     journal.outgoing = {path: "" for path in touched if path in found.present}
     journal.incoming = [p for p in touched if p in target and not target[p][0].startswith(GITLINK)]
-    if blocked := swap.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
+    if blocked := replace_files.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
         raise Refused(
             "would_overwrite",
             f"putting the shared checkout back would overwrite what git doesn't hold: {some(blocked)}.",
@@ -213,14 +212,14 @@ def _save(project: Project, journal: Journal, found: Survey, stranded: int) -> d
     holds = [count(len(journal.paths), "changed file")] if journal.paths else []
     holds += [f"{count(stranded, 'commit')} on no branch"] if stranded else []
     details = {"branch": journal.branch, "tip": found.head, "path": str(found.root), "holds": tuple(holds)}
-    return rescue.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
+    return records.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
 
 
 def _check_git_unchanged(shared: Checkout, found: Survey) -> None:
     _check_quiet(shared)
     git = plumbing.aimed(shared.git_dir, shared.root)
     if _head(shared) != (found.head, found.on) or plumbing.entries(git) != found.index:
-        raise swap.changed("HEAD or the index")
+        raise replace_files.changed("HEAD or the index")
 
 
 def _head(shared: Checkout) -> tuple[str, str]:
@@ -230,11 +229,11 @@ def _head(shared: Checkout) -> tuple[str, str]:
 
 def _undo(project: Project, journal: Journal, report: Reporter) -> None:
     shared = require_shared(project)
-    if displaced := swap.put_back(shared, journal.outgoing):
+    if displaced := replace_files.put_back(shared, journal.outgoing):
         _keep_aside(project, journal, displaced, "written again while it was out of the checkout", report)
-    elif journal.rescue and project.repo.commit(rescue.PREFIX + journal.rescue):
-        rescue.forget(project, journal.rescue)
-    swap.clear(shared)
+    elif journal.rescue and project.repo.commit(records.PREFIX + journal.rescue):
+        records.forget(project, journal.rescue)
+    replace_files.clear(shared)
     close(project)
 
 
@@ -242,9 +241,9 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
     shared = require_shared(project)
     git = plumbing.aimed(shared.git_dir, shared.root)
     ours = _head(shared) == (journal.head, journal.on)
-    if occupied := swap.bring_in(shared, journal.outgoing, journal.incoming):
+    if occupied := replace_files.bring_in(shared, journal.outgoing, journal.incoming):
         report.warn(f"written in the shared checkout meanwhile, and left as it is: {some(occupied)}")
-    swap.change_index(shared, journal.before, journal.after, len(journal.target))
+    replace_files.change_index(shared, journal.before, journal.after, len(journal.target))
     for path, lines in journal.after.items():
         if lines and lines[0].startswith(GITLINK):
             with contextlib.suppress(OSError):
@@ -253,17 +252,17 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
         _move_head(project, git, journal)
     if (shared.git_dir / "info/sparse-checkout").exists():
         Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
-    ignored.keep(project, shared.root, journal.ignored, report)
+    _keep_ignored(project, shared.root, journal.ignored, report)
     # In this order: a file that nobody has open can't change any more.
-    held = swap.still_open(shared, journal.outgoing) if journal.rescue else {}
-    if late := held | swap.written_since(shared, journal.outgoing):
+    held = replace_files.still_open(shared, journal.outgoing) if journal.rescue else {}
+    if late := held | replace_files.written_since(shared, journal.outgoing):
         _keep_aside(project, journal, late, "open in some process as it left the checkout", report)
-    if journal.rescue and (record := rescue.find(project, journal.rescue)):
+    if journal.rescue and (record := records.find(project, journal.rescue)):
         if journal.reason == "carry":
             note = json.dumps({"version": VERSION, "branch": journal.branch, "paths": journal.paths})
-            files.write_atomic(rescue.carry_note(project, record.id), note)
-        rescue.announce(project, record)
-    swap.clear(shared)
+            files.write_atomic(records.carry_note(project, record.id), note)
+        records.announce(project, record)
+    replace_files.clear(shared)
     close(project)
 
 
@@ -285,13 +284,43 @@ def _keep_aside(
     project: Project, journal: Journal, taken: dict[str, Path], why: str, report: Reporter
 ) -> None:
     """Versions that the snapshot may lack go to the archive, from which a restore lays them over it."""
-    folder = rescue.make_archive(project, journal.rescue or rescue.new_id()) / "files"
+    folder = records.make_archive(project, journal.rescue or records.new_id()) / "files"
     for name, path in taken.items():
         if not os.path.lexists(folder / name):
             mover.transfer(path, folder / name)
     report.warn(f"{some(list(taken))}: {why}; that version is in {folder}")
-    if journal.rescue and (record := rescue.find(project, journal.rescue)):
+    if journal.rescue and (record := records.find(project, journal.rescue)):
         report.warn(
-            f"it belongs to a rescue, which is {record.kept}:  {rescue.restore_command(project, record.id)}"
+            f"it belongs to a rescue, which is {record.kept}:  {records.restore_command(project, record.id)}"
         )
     events.append(project.state, "kept_aside", folder=folder, paths=list(taken)[:50])
+
+
+def _ignored_paths(root: Path) -> list[str]:
+    """The files and folders that a rule matches. A folder's name ends in a slash."""
+    options = ("--porcelain", "-z", "--ignored=matching", "--untracked-files=all", "--no-renames")
+    fields = Git(root).fields("status", *options, "--ignore-submodules=all")
+    return [field[3:] for field in fields if field.startswith("!!")]
+
+
+def _keep_ignored(project: Project, root: Path, before: list[str], report: Reporter) -> None:
+    """Exclude whatever git now shows of the paths that it ignored `before`. Repeatable.
+
+    A move can take away the rule that covered a file. Left in plain sight, a secret would enter git with
+    the next carry, or the next `git add -A`.
+    """
+    if not before:
+        return
+    git, ignored = Git(root), set(before)
+    # A folder that now holds tracked files must go on showing new ones.
+    used = {folder for path in git.fields("ls-files", "-z") for folder in mover.parents(path)}
+    exposed = set()
+    for path in git.fields("ls-files", "-z", "--others", "--exclude-standard"):
+        folder = next((name for name in mover.parents(path) if f"{name}/" in ignored), None)
+        if folder or path in ignored:
+            exposed.add(f"{folder}/" if folder and folder not in used else path)
+    # A rule is one line.
+    if names := sorted(name for name in exposed if "\n" not in name):
+        for name in names:
+            project.repo.exclude(name)
+        report.warn(f"added to info/exclude, since the rules that ignored them have left: {some(names)}")

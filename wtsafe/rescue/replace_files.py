@@ -11,8 +11,8 @@ from pathlib import Path
 from wtsafe.errors import Refused
 from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
-from wtsafe.git.survey import Survey
 from wtsafe.layout import Checkout
+from wtsafe.rescue.inventory import Survey
 from wtsafe.system import busy, files, mover
 
 _INDEX_TRIES = 50
