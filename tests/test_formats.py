@@ -5,10 +5,10 @@ import shutil
 import wtsafe
 from tests.support.repos import FIXTURES, Repo, clone_of
 from wtsafe.layout import State, user_data
-from wtsafe.ops import spares
 from wtsafe.project import Project
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
+from wtsafe.trees import spares
 
 V1 = FIXTURES / "formats/v1"
 

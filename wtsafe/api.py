@@ -18,7 +18,7 @@ from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
 from wtsafe.health.checkup import Checkup, doctor
 from wtsafe.model import Deps
 from wtsafe.ops.adopt import adopt
-from wtsafe.ops.create import Created, create
+from wtsafe.ops.create import create
 from wtsafe.ops.deps_check import check_deps
 from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
 from wtsafe.ops.deps_sync import Synced, sync_deps
@@ -29,12 +29,12 @@ from wtsafe.ops.init import Defaults, Initialised, default_config, init
 from wtsafe.ops.land import Landed, Landing, land
 from wtsafe.ops.leaks.results import Leaks
 from wtsafe.ops.leaks.run import leaks
+from wtsafe.ops.list import Fleet, list_trees
 from wtsafe.ops.log import Log, log
-from wtsafe.ops.overlaps import Overlap
 from wtsafe.ops.override import Overridden, override
+from wtsafe.ops.path import Located, path
 from wtsafe.ops.remove import Removed, remove
 from wtsafe.ops.restore import Dropped, Rescues, Restored, drop_rescue, rescues, restore
-from wtsafe.ops.status import Fleet, Located, Tree, list_trees, path
 from wtsafe.ops.temporary import tree
 from wtsafe.ops.warm import Warmed, warm
 from wtsafe.ops.watchdog.install import Scheduled, Unscheduled, watchdog_install, watchdog_uninstall
@@ -42,6 +42,9 @@ from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
 from wtsafe.ops.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
 from wtsafe.progress import Note, Progress
 from wtsafe.rescue.records import Rescue
+from wtsafe.trees.create import Created
+from wtsafe.trees.overlaps import Overlap
+from wtsafe.trees.status import Tree
 
 __all__ = [
     "AgentSetup",

@@ -9,10 +9,10 @@ from tests.support.processes import killed_at
 from tests.support.repos import Repo
 from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
 from wtsafe.health import state
-from wtsafe.ops import spares
-from wtsafe.ops.scratch import scratch_tree
 from wtsafe.ops.watchdog import memory
 from wtsafe.project import Project
+from wtsafe.trees import spares
+from wtsafe.trees.scratch import scratch_tree
 
 
 def findings(repo, **options):

@@ -11,9 +11,9 @@ from wtsafe.git.gateway import Git
 from wtsafe.guard import install as guard
 from wtsafe.guard import policy
 from wtsafe.model import Record
-from wtsafe.ops import nested
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.trees import nested
 
 _WORKTREE_EVENTS = ("WorktreeCreate", "WorktreeRemove")
 

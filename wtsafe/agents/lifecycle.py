@@ -16,11 +16,11 @@ from wtsafe.agents.translators import Json, UnknownPayload, text
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
-from wtsafe.ops import nested
 from wtsafe.progress import Note, Progress, Reporter
 from wtsafe.project import Project, operation
 from wtsafe.state import registry
 from wtsafe.system import files
+from wtsafe.trees import nested
 
 _READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
 _READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}

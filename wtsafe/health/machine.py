@@ -13,11 +13,11 @@ from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.health.finding import Examined, Fault
-from wtsafe.ops import nested, spares
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, process
 from wtsafe.text import count, size
+from wtsafe.trees import nested, spares
 
 _SETTINGS_FILES = ("tsconfig*.json", "package.json", "*.config.[jt]s", "*.config.[cm][jt]s")
 _STATE_SETTING = re.compile(

@@ -3,10 +3,10 @@
 from wtsafe.agents.probe import check_handlers
 from wtsafe.health.finding import Examined, Fault
 from wtsafe.ops import guard as guard_ops
-from wtsafe.ops import status
 from wtsafe.ops.watchdog.status import watchdog_status
 from wtsafe.project import Project
 from wtsafe.text import count, span
+from wtsafe.trees import status
 
 
 def guard(project: Project) -> Examined:

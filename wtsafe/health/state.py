@@ -14,7 +14,6 @@ from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.health.finding import Examined, Fault
 from wtsafe.model import Entry
-from wtsafe.ops import checkout, lookup, remove, scratch, spares
 from wtsafe.ops.deps_check import check_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
@@ -22,6 +21,7 @@ from wtsafe.rescue import carry, records, shared_checkout
 from wtsafe.state import registry
 from wtsafe.system import files, locks, trash
 from wtsafe.text import count
+from wtsafe.trees import checkout, lookup, remove, scratch, spares
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600

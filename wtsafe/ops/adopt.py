@@ -6,12 +6,12 @@ import time
 from wtsafe.errors import Refused, UsageError
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode, Entry, Worktree
-from wtsafe.ops import create, furnish, lookup, scratch, submodules
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import files
+from wtsafe.trees import create, lookup, prepare, scratch, submodules
 
 
 @operation
@@ -26,10 +26,10 @@ def adopt(
     progress: Progress | None = None,
 ) -> create.Created:
     """Make a tree of the linked worktree around `path` (default: here). Calling it again changes nothing."""
-    furnish.check_mode(deps)
+    prepare.check_mode(deps)
     project, report = Project.open(path), Reporter(progress)
     worktree = _adoptable(project)
-    wishes = furnish.Wishes(deps, scripts, guard)
+    wishes = prepare.Wishes(deps, scripts, guard)
     known = _entry_of(project, worktree)
     with project.branch_lock(label(known) if known else worktree.branch or worktree.git_dir.name, report):
         project.record()
@@ -37,8 +37,8 @@ def adopt(
         if entry.phase == "ready":
             return create.found(project, entry, worktree.path, wishes, report)
         submodules.populate(worktree.path, project.shared.root if project.shared else None, report)
-        entry = furnish.furnish(project, entry, worktree.path, wishes, report)
-        furnish.ensure_guard(project, wishes, report)
+        entry = prepare.furnish(project, entry, worktree.path, wishes, report)
+        prepare.ensure_guard(project, wishes, report)
         entry = registry.update(project.state, entry, phase="ready")
         events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)
     return create.result(entry, worktree.path, True, report)

@@ -13,15 +13,15 @@ from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
 from wtsafe.model import Entry
-from wtsafe.ops import furnish, nested
-from wtsafe.ops.include import copy_included
-from wtsafe.ops.scratch import scratch_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime import scripts
 from wtsafe.runtime.environment import tree_environment
 from wtsafe.runtime.scripts import tear_down
 from wtsafe.system import process
+from wtsafe.trees import nested, prepare
+from wtsafe.trees.include import copy_included
+from wtsafe.trees.scratch import scratch_tree
 
 # The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
 _REBASE = (
@@ -134,7 +134,7 @@ def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> En
     copy_included(project, path, report)
     # Never a copy of the shared checkout's: it may have been edited.
     mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
-    options = replace(furnish.deps_options(project, furnish.Wishes(mode)), shared=None)
+    options = replace(prepare.deps_options(project, prepare.Wishes(mode)), shared=None)
     return replace(entry, deps=provision.provision(path, options, report))
 
 

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Deps, DepsMode, Record
-from wtsafe.ops import furnish, lookup
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.state import events, registry
+from wtsafe.trees import lookup, prepare
 
 
 class Synced(Record, frozen=True):
@@ -37,7 +37,7 @@ def sync_deps(
     The default is the tree around the current folder. If an install fails, the old dependencies are put back.
     """
     project, report = Project.open(repo), Reporter(progress)
-    furnish.check_mode(deps)
+    prepare.check_mode(deps)
     if deps == "none":
         raise UsageError("usage", "`--deps none` leaves nothing to sync.", "Use auto, install or copy.")
     here = registry.entry_in(project.here.git_dir)
@@ -63,15 +63,15 @@ def sync_deps(
             entry,
             deps=tuple(d if d in keep else replace(d, stamp="", key="") for d in entry.deps),
         )
-        wishes = furnish.Wishes(mode, scripts)
+        wishes = prepare.Wishes(mode, scripts)
         try:
             done = provision.provision(
-                worktree.path, replace(furnish.deps_options(project, wishes), keep=keep), report
+                worktree.path, replace(prepare.deps_options(project, wishes), keep=keep), report
             )
         finally:
             # An install script may have displaced it.
             if project.state.policy.exists():
-                furnish.ensure_guard(project, wishes, report)
+                prepare.ensure_guard(project, wishes, report)
         before = {(d.dir, d.manager): d for d in keep}
         recorded = tuple(before[d.dir, d.manager] if d.method == "kept" else d for d in done)
         registry.update(project.state, entry, deps=recorded, deps_mode=mode)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode, Record
-from wtsafe.ops import lookup
 from wtsafe.ops.create import create as create_tree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables
 from wtsafe.system import process
+from wtsafe.trees import lookup
 
 
 class Environment(Record, frozen=True):

@@ -13,7 +13,6 @@ from wtsafe.branches import landed
 from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Record
-from wtsafe.ops import checkout, dismantle, remove, scratch, spares
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation
 from wtsafe.rescue import rebuildable, records, shared_checkout
@@ -21,6 +20,7 @@ from wtsafe.rescue.journal import pending
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, locks, trash
 from wtsafe.text import parse_duration, span
+from wtsafe.trees import checkout, remove, remove_checks, remove_steps, scratch, spares
 
 _HOUR = 3600
 _STORE_IDLE = 7 * 24 * _HOUR
@@ -120,7 +120,7 @@ def _collect(project: Project, entry: Entry, idle: float | None, dry_run: bool, 
 
 def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, str]:
     """Whether the tree goes, and why. Raises the refusals that `remove` would."""
-    if dismantle.begun(project, entry):
+    if remove_steps.begun(project, entry):
         return True, "its removal was interrupted"
     if entry.rescue and entry.phase != "removing":
         return (
@@ -136,7 +136,7 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
     around = layout.find_checkout(worktree.path.parent)
     if around and registry.entry_in(around.git_dir):
         return False, f"it is part of the tree {around.root}, and goes with that"
-    nested = remove.check_all(project, entry, worktree, False, "", True, caller_too=True)
+    nested = remove_checks.check_all(project, entry, worktree, False, "", True, caller_too=True)
     parts = [(project, entry), *((tree.project, tree.entry) for tree in nested)]
     if idle is None and not entry.idle:
         states = [_work(*part) for part in parts]

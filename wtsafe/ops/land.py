@@ -15,7 +15,7 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import advance, candidate, submodules
+from wtsafe.ops import advance, candidate
 from wtsafe.ops.candidate import Stopped
 from wtsafe.ops.remove import remove as remove_trees
 from wtsafe.progress import Progress, Reporter
@@ -23,6 +23,7 @@ from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events, registry
 from wtsafe.system import locks
 from wtsafe.text import some
+from wtsafe.trees import submodules
 
 _ATTEMPTS = 50
 # A rival holds the remote's lock for a moment before the branch moves.

@@ -7,10 +7,11 @@ from wtsafe.branches import landed
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode
-from wtsafe.ops.create import Created, create
+from wtsafe.ops.create import create
 from wtsafe.ops.remove import remove
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.trees.create import Created
 
 
 @contextlib.contextmanager

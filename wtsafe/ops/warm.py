@@ -5,11 +5,11 @@ from wtsafe.branches.remote import fetch as fetch_remote
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
-from wtsafe.ops import furnish, spares
-from wtsafe.ops.include import copy_included
-from wtsafe.ops.scratch import scratch_tree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.trees import prepare, spares
+from wtsafe.trees.include import copy_included
+from wtsafe.trees.scratch import scratch_tree
 
 
 class Warmed(Record, frozen=True):
@@ -37,7 +37,7 @@ def warm(
         with scratch_tree(project, commit) as (_, path):
             copy_included(project, path, report)
             keys = tuple(
-                sorted(set(provision.fill(path, furnish.deps_options(project, furnish.Wishes()), report)))
+                sorted(set(provision.fill(path, prepare.deps_options(project, prepare.Wishes()), report)))
             )
     ready = spares.fill(project, count, keys, report) if settings.spares else 0
     if count and not settings.spares:

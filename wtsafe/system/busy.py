@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from wtsafe.model import Record
+from wtsafe.system import busy
 
 if TYPE_CHECKING:
     import psutil
@@ -89,3 +91,13 @@ def _link(path: str) -> str:
         return os.readlink(path)
     except OSError:
         return ""
+
+
+def workers_in(path: Path, caller: busy.Caller) -> list[busy.Worker]:
+    """Who is at work there, leaving out a passer-by such as a polling `git status`."""
+    for pause in (0.05, 0.25, 0):
+        workers = busy.processes_in([path], caller=caller).get(path, [])
+        if not workers:
+            break
+        time.sleep(pause)
+    return workers

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.status import Fleet, Tree, list_trees
+from wtsafe.ops.list import Fleet, list_trees
 from wtsafe.text import span
+from wtsafe.trees.status import Tree
 
 app = typer.Typer()
 

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops import remove
+from wtsafe.ops import remove as ops_remove
+from wtsafe.trees import remove
 
 app = typer.Typer()
 
@@ -27,7 +28,7 @@ def command(
     A tree's path serves in place of its branch.
     """
     with output.progress() as progress:
-        result = remove.remove(
+        result = ops_remove.remove(
             branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress
         )
     output.emit(result, as_json, (line for tree in result.results for line in remove.describe(tree)))

@@ -4,7 +4,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.errors import UsageError
-from wtsafe.ops import restore
+from wtsafe.ops import restore as ops_restore
 
 app = typer.Typer()
 
@@ -35,15 +35,15 @@ def command(
         raise UsageError("usage", "no rescue was named.", "List them with `wtsafe restore`, then name one.")
     if name is None:
         with output.progress() as progress:
-            listed = restore.rescues(repo=repo, progress=progress)
+            listed = ops_restore.rescues(repo=repo, progress=progress)
         output.emit(listed, as_json, _table(listed))
     elif drop:
         with output.progress() as progress:
-            result = restore.drop_rescue(name, repo=repo, progress=progress)
+            result = ops_restore.drop_rescue(name, repo=repo, progress=progress)
         output.emit(result, as_json, [f"dropped {result.dropped.id}: {', '.join(result.dropped.holds)}"])
     else:
         with output.progress() as progress:
-            tree = restore.restore(
+            tree = ops_restore.restore(
                 name,
                 repo=repo,
                 branch=branch,
@@ -56,7 +56,7 @@ def command(
         output.emit_path(tree, as_json, tree.path)
 
 
-def _table(listed: restore.Rescues) -> list[str]:
+def _table(listed: ops_restore.Rescues) -> list[str]:
     rows = [
         (r.id, r.branch or "-", r.reason, r.expires_at or "never", ", ".join(r.holds)) for r in listed.rescues
     ]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from wtsafe.errors import Inconclusive, UsageError
 from wtsafe.layout import Checkout
-from wtsafe.ops import scratch
 from wtsafe.ops.leaks import canaries, experiment, pieces, scan, source, trials
 from wtsafe.ops.leaks.bench import Bench
 from wtsafe.ops.leaks.experiment import Notes
@@ -15,6 +14,7 @@ from wtsafe.ops.leaks.results import Finding, Leaks, Trial, Verdict
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.text import some
+from wtsafe.trees import scratch
 
 
 @operation

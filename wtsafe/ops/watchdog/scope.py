@@ -8,9 +8,9 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.layout import Checkout, State
-from wtsafe.ops import nested
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.trees import nested
 
 
 def covered(project: Project, report: Reporter) -> list[Project]:

@@ -10,12 +10,12 @@ from wtsafe.errors import Refused
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Worktree
-from wtsafe.ops import dismantle
 from wtsafe.project import Project, label
 from wtsafe.rescue import inventory, rebuildable
 from wtsafe.state import registry
 from wtsafe.system import busy
 from wtsafe.text import some
+from wtsafe.trees import lookup, remove_checks
 
 
 class Nested(NamedTuple):
@@ -55,7 +55,7 @@ def check(
         )
     if paths := _uncommitted(project, worktree, nested):
         raise Refused("uncommitted_work", f"the tree of {name} has uncommitted work: {some(paths)}.", hint)
-    if workers := dismantle.workers_in(path, "counted" if caller_too else "ignored"):
+    if workers := busy.workers_in(path, "counted" if caller_too else "ignored"):
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 
 
@@ -104,3 +104,27 @@ def _uncommitted(project: Project, worktree: Worktree, nested: list[Nested]) -> 
         return []
     with inventory.survey(project.repo, worktree.git_dir, top, []) as found:
         return [path for path in found.raw if path in found.flagged]
+
+
+def check_all(
+    project: Project,
+    entry: Entry,
+    worktree: Worktree,
+    force: bool,
+    owner: str,
+    takeover: bool,
+    *,
+    caller_too: bool,
+) -> list[remove_checks.Nested]:
+    """Check this tree and every tree inside it, before any is touched. Returns those directly inside."""
+    lookup.check_owner(project, entry, owner, takeover)
+    nested = remove_checks.nested_trees(worktree)
+    if not force:
+        remove_checks.check(project, entry, worktree, nested, owner, caller_too)
+    for tree in nested:
+        if (inner := tree.project.worktree(tree.entry)) and not inner.missing:
+            try:
+                check_all(tree.project, tree.entry, inner, force, owner, takeover, caller_too=caller_too)
+            except Refused as error:
+                raise Refused(error.code, f"in {tree.path}, {error.message}", error.hint) from None
+    return nested

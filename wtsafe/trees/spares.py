@@ -20,11 +20,11 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
 from wtsafe.model import Entry
 from wtsafe.names import digest
-from wtsafe.ops import checkout
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events
 from wtsafe.system import files, locks, process, trash
+from wtsafe.trees import checkout
 
 VERSION = 1
 # Below this many files, and with no dependencies, a checkout is as quick as a claim.

@@ -9,11 +9,11 @@ from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry
 from wtsafe.names import digest
-from wtsafe.ops.include import copy_included
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.runtime.scripts import run_setup
 from wtsafe.state import registry
+from wtsafe.trees.include import copy_included
 
 
 class Wishes(NamedTuple):

@@ -8,7 +8,6 @@
 import contextlib
 import json
 import os
-import time
 from pathlib import Path
 
 import msgspec
@@ -18,7 +17,6 @@ from wtsafe.branches import landed
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, worktrees
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import checkout
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import rebuildable, records
@@ -27,7 +25,9 @@ from wtsafe.rescue.records import Inner, Reason, Rescue
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover, trash
+from wtsafe.system.busy import workers_in
 from wtsafe.text import count, some
+from wtsafe.trees import checkout
 
 _LOCK_REASON = "wtsafe is removing this tree"
 _INNER_FILE = "wtsafe-inner.json"
@@ -55,16 +55,6 @@ def cancel(project: Project, entry: Entry) -> None:
         )
     else:
         registry.update(project.state, entry, phase=entry.phase, rescue=entry.rescue)
-
-
-def workers_in(path: Path, caller: busy.Caller) -> list[busy.Worker]:
-    """Who is at work there, leaving out a passer-by such as a polling `git status`."""
-    for pause in (0.05, 0.25, 0):
-        workers = busy.processes_in([path], caller=caller).get(path, [])
-        if not workers:
-            break
-        time.sleep(pause)
-    return workers
 
 
 def note_inner(admin: Path, inner: Inner) -> None:

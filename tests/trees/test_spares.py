@@ -10,9 +10,9 @@ from tests.support.npm import contents, loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at, leftovers, wait_for, writes
 from tests.support.repos import Repo
 from wtsafe import create, warm
-from wtsafe.ops import spares
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.trees import spares
 
 ON = "[deps]\nspares = 1\n"
 

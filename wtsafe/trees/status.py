@@ -1,6 +1,5 @@
-"""`list` and `path`: what the trees are doing. Nothing here writes, or takes one of git's locks."""
+"""What each tree, and the shared checkout, is doing. Nothing here writes, or takes one of git's locks."""
 
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,13 +15,11 @@ from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
 from wtsafe.model import Entry, Record, Worktree
-from wtsafe.ops import lookup, scratch
-from wtsafe.ops.overlaps import Overlap, Work, find_overlaps
 from wtsafe.progress import Reporter
-from wtsafe.project import Project, RepoPath, operation
+from wtsafe.project import Project
 from wtsafe.state import events, registry
-from wtsafe.system import busy
 from wtsafe.text import count
+from wtsafe.trees import scratch
 
 TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
 
@@ -54,60 +51,7 @@ class Shared(Record, frozen=True):
     problems: tuple[str, ...]  # none when it is healthy
 
 
-class Fleet(Record, frozen=True):
-    protected: str
-    shared: Shared | None  # None in a bare repository with no worktree on the protected branch
-    trees: tuple[Tree, ...]
-    overlaps: tuple[Overlap, ...] | None  # None unless asked for
-
-
-class Located(Record, frozen=True):
-    path: Path
-    branch: str
-
-
-@operation
-def path(branch: str, *, repo: RepoPath = None) -> Located:
-    """Where the ready tree of `branch` is."""
-    entry, worktree = lookup.require(Project.open(repo), branch)
-    return Located(worktree.path, entry.branch)
-
-
-@operation
-def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
-    """Every tree, every worktree that wtsafe didn't make, and the shared checkout's health."""
-    project = Project.open(repo)
-    rows = _pair(project)
-    present = [worktree for _, worktree in rows if worktree and not worktree.missing]
-    # Before our own git commands are at work in the trees.
-    in_use = busy.processes_in(worktree.path for worktree in present)
-    workers = 2 * (os.cpu_count() or 1)
-    # With trees enough to fill the cores, git's own threads only add work.
-    threads = len(present) < workers
-    with ThreadPoolExecutor(workers) as pool:
-        changes = {worktree.path: pool.submit(_changes, worktree.path, threads) for worktree in present}
-        shared = shared_health(project)
-        trees = [
-            _describe(entry, worktree, worktree is not None and worktree.path in in_use)
-            for entry, worktree in rows
-        ]
-        trees = _with_history(project, rows, trees, pool)
-        edited = {path: future.result() for path, future in changes.items()}
-    trees = [
-        replace(t, changes=len(paths)) if (paths := edited.get(t.path)) is not None else t for t in trees
-    ]
-    found = None
-    if overlaps and (target := _target(project)):
-        work = [
-            Work(t.branch or t.path.name, t.path, t.head, t.landed, edited.get(t.path) or [])
-            for t in trees
-            if t.head
-        ]
-        found = find_overlaps(project, target, work)
-    return Fleet(project.protected, shared, tuple(trees), found or (() if overlaps else None))
-
-
-def _pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
+def pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
     """The registry's entries with git's worktrees, then the worktrees that have no entry."""
     loose = {worktree.git_dir: worktree for worktree in worktrees.linked(project.repo.common_dir)}
     if project.shared:
@@ -121,7 +65,7 @@ def _pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
     return rows + [(None, worktree) for worktree in loose.values() if not scratch.is_scratch(worktree)]
 
 
-def _describe(entry: Entry | None, worktree: Worktree | None, in_use: bool) -> Tree:
+def describe(entry: Entry | None, worktree: Worktree | None, in_use: bool) -> Tree:
     if entry is None:
         assert worktree
         state: TreeState = "missing" if worktree.missing else "unmanaged"
@@ -159,13 +103,13 @@ def _state(entry: Entry, worktree: Worktree | None) -> TreeState:
     return "moved" if entry.branch and worktree.branch != entry.branch else "ready"
 
 
-def _with_history(
+def with_history(
     project: Project,
     rows: list[tuple[Entry | None, Worktree | None]],
     trees: list[Tree],
     pool: ThreadPoolExecutor,
 ) -> list[Tree]:
-    target = _target(project)
+    target = protected_commit(project)
     tips = project.repo.refs("refs/heads")
     heads = [_head(worktree, tips) if worktree else None for _, worktree in rows]
     if target is None:
@@ -191,12 +135,12 @@ def _head(worktree: Worktree, tips: dict[str, str]) -> str | None:
     return worktrees.head_commit(worktree.git_dir)
 
 
-def _target(project: Project) -> str | None:
+def protected_commit(project: Project) -> str | None:
     refs = project.protected_refs()
     return start_point.protected_tip(project, refs, Reporter()).commit if refs else None
 
 
-def _changes(checkout: Path, threads: bool = True) -> list[str] | None:
+def changed_paths(checkout: Path, threads: bool = True) -> list[str] | None:
     try:
         return [change.path for change in status.changes(checkout, threads=threads)]
     except GitError:
@@ -207,7 +151,7 @@ def shared_health(project: Project) -> Shared | None:
     if project.shared is None:
         return None
     worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
-    changes = _changes(worktree.path)
+    changes = changed_paths(worktree.path)
     edits = [name for name in changes or () if name != layout.REPO_CONFIG and not name.endswith("/")]
     site = wiring.Site(project.repo, project.policy, project.shared.root)
     guarded = bool(scripts.newer_version(project.state) or install.in_force(site))

@@ -7,11 +7,11 @@ from pathlib import Path
 from wtsafe import layout
 from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
-from wtsafe.ops import checkout, submodules
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime import ports
 from wtsafe.system import files, locks, trash
+from wtsafe.trees import checkout, submodules
 
 _REASON = "wtsafe scratch tree: "
 _PREFIX = "wtsafe-scratch-"
