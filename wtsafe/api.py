@@ -16,6 +16,7 @@ from wtsafe.agents.install import (
 from wtsafe.deps.audit import Audit
 from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
 from wtsafe.health.checkup import Checkup, doctor
+from wtsafe.landing.queue import Landing
 from wtsafe.model import Deps
 from wtsafe.ops.adopt import adopt
 from wtsafe.ops.create import create
@@ -26,7 +27,7 @@ from wtsafe.ops.execute import Environment, Ran, env, run
 from wtsafe.ops.gc import Collected, gc
 from wtsafe.ops.guard import GuardStatus, guard_install, guard_status, guard_uninstall
 from wtsafe.ops.init import Defaults, Initialised, default_config, init
-from wtsafe.ops.land import Landed, Landing, land
+from wtsafe.ops.land import Landed, land
 from wtsafe.ops.leaks.results import Leaks
 from wtsafe.ops.leaks.run import leaks
 from wtsafe.ops.list import Fleet, list_trees

@@ -64,4 +64,4 @@ def test_create_loads_nothing_that_it_does_not_need(repo):
     script = "import sys; from wtsafe.cli.app import main; main(['create', 'a']); print(*sys.modules)"
     loaded = run(sys.executable, "-c", script, cwd=repo).stdout.split()
     assert "wtsafe.trees.create" in loaded
-    assert not {"rich", "psutil", "tree_sitter", "wtsafe.api", "wtsafe.ops.land"}.intersection(loaded)
+    assert not {"rich", "psutil", "tree_sitter", "wtsafe.api", "wtsafe.landing.queue"}.intersection(loaded)

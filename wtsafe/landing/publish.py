@@ -7,9 +7,9 @@ from pathlib import Path
 from wtsafe.branches import remote as branches_remote
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
+from wtsafe.landing import candidate
+from wtsafe.landing.candidate import Stopped
 from wtsafe.model import Worktree
-from wtsafe.ops import candidate
-from wtsafe.ops.candidate import Stopped
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 
