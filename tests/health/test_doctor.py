@@ -9,10 +9,10 @@ from tests.support.processes import killed_at
 from tests.support.repos import Repo
 from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
 from wtsafe.health import state
-from wtsafe.ops.watchdog import memory
 from wtsafe.project import Project
 from wtsafe.trees import spares
 from wtsafe.trees.scratch import scratch_tree
+from wtsafe.watchdog import state as watchdog_state
 
 
 def findings(repo, **options):
@@ -86,7 +86,7 @@ def killed_carry(renamed):
 
 
 def overdue_watchdog(repo, tree):
-    with memory.edit(Project.open(repo).state) as remembered:
+    with watchdog_state.edit(Project.open(repo).state) as remembered:
         remembered.last_error = "it broke"
 
 

@@ -231,7 +231,7 @@ def test_repair_takes_its_turn_between_landings(repo, at_once):
 
 
 def test_repair_leaves_a_long_landing_to_the_next_pass(repo, at_once, monkeypatch):
-    monkeypatch.setattr("wtsafe.ops.watchdog.rounds._PATIENCE", 0.05)
+    monkeypatch.setattr("wtsafe.watchdog.incidents._PATIENCE", 0.05)
     stray(repo)
     with locks.lock(State(repo / ".git").lock("land")):
         assert found(repo) == [("drift", "waiting")]

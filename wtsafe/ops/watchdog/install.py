@@ -9,17 +9,17 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from wtsafe import layout, notify
+from wtsafe import layout
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.layout import user_data
 from wtsafe.model import Record
-from wtsafe.ops.watchdog import memory as remembered
-from wtsafe.ops.watchdog.schedulers import SCHEDULERS, Job, job_name
 from wtsafe.ops.watchdog.status import output_file
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events
 from wtsafe.system import locks
+from wtsafe.watchdog import notify, state
+from wtsafe.watchdog.schedulers import SCHEDULERS, Job, job_name
 
 SchedulerName = Literal["cron", "systemd", "launchd"]
 
@@ -54,7 +54,7 @@ def watchdog_install(
         raise UsageError("usage", f"{scheduler!r} is no scheduler.", f"Choose from {', '.join(SCHEDULERS)}.")
     project = Project.open(repo)
     report = Reporter(progress)
-    before = remembered.read(project.state).scheduler
+    before = state.read(project.state).scheduler
     name = scheduler or _choose(before)
     job = _job(project)
     texts = SCHEDULERS[name].texts(job)
@@ -72,7 +72,7 @@ def watchdog_install(
         if before != name and before in SCHEDULERS:
             SCHEDULERS[before].remove(job.name)
         if changed or before != name:
-            with remembered.edit(project.state) as memory:
+            with state.edit(project.state) as memory:
                 memory.scheduler, memory.scheduled_at = name, time.time()
             events.append(project.state, "watchdog_install", scheduler=name)
     _warn(project, name, report)
@@ -85,7 +85,7 @@ def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
     path = Path(os.path.realpath(os.path.expanduser(repo))) if repo else None
     project = None if path and not path.exists() else Project.open(repo)
     job = job_name(project.home if project else path or Path())
-    known = remembered.read(project.state).scheduler if project else ""
+    known = state.read(project.state).scheduler if project else ""
     removed = []
     with _user_lock():
         for name, scheduler in SCHEDULERS.items():
@@ -97,7 +97,7 @@ def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
                 if known in (name, ""):
                     raise
     if project and (known or removed):
-        with remembered.edit(project.state) as memory:
+        with state.edit(project.state) as memory:
             memory.scheduler, memory.scheduled_at = "", 0.0
         events.append(project.state, "watchdog_uninstall")
     return Unscheduled(tuple(removed))

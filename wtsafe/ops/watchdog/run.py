@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.model import Record
-from wtsafe.ops.watchdog import alerts, scope
-from wtsafe.ops.watchdog import memory as remembered
-from wtsafe.ops.watchdog.rounds import Round, Watched, cause
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
 from wtsafe.text import parse_duration
+from wtsafe.watchdog import alerts, repositories, state
+from wtsafe.watchdog.incidents import Round, Watched, cause
 
 
 class Pass(Record, frozen=True):
@@ -31,8 +30,8 @@ def watchdog_run(*, repo: RepoPath = None, progress: Progress | None = None) -> 
     """
     report = Reporter(progress)
     project = Project.open(repo)
-    remembered.read(project.state)  # a newer format is the caller's error, not one line of a report
-    projects = scope.covered(project, report)
+    state.read(project.state)  # a newer format is the caller's error, not one line of a report
+    projects = repositories.covered(project, report)
     missed = bool(report.warnings)
     watched = tuple(_watch(each, report) for each in projects)
     needs_person = any(
@@ -68,7 +67,7 @@ def _watch(project: Project, report: Reporter) -> Watched:
             if not ours:
                 return Watched(repo=project.home, outcome="skipped")
             project.record()
-            with remembered.edit(project.state) as memory:
+            with state.edit(project.state) as memory:
                 watched = Round(project, memory, report).run()
             return replace(watched, unsent=alerts.deliver(project, report))
     except (WtsafeError, OSError) as error:

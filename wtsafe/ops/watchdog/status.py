@@ -3,14 +3,13 @@
 import time
 from pathlib import Path
 
-from wtsafe import notify
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
-from wtsafe.ops.watchdog import memory as remembered
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events
 from wtsafe.text import count, parse_duration, span
+from wtsafe.watchdog import notify, state
 
 # Three ticks of a schedule.
 _OVERDUE = 900
@@ -45,10 +44,10 @@ class Paused(Record, frozen=True):
 @operation
 def watchdog_status(*, repo: RepoPath = None) -> WatchdogStatus:
     """When the watchdog last finished a pass, whether it is still scheduled, and what it has found."""
-    from wtsafe.ops.watchdog import schedulers
+    from wtsafe.watchdog import schedulers
 
     project = Project.open(repo)
-    name = remembered.read(project.state).scheduler
+    name = state.read(project.state).scheduler
     scheduler = schedulers.SCHEDULERS.get(name)
     return health(
         project, schedule_lost=bool(scheduler and not scheduler.active(schedulers.job_name(project.home)))
@@ -57,7 +56,7 @@ def watchdog_status(*, repo: RepoPath = None) -> WatchdogStatus:
 
 def health(project: Project, *, schedule_lost: bool = False) -> WatchdogStatus:
     """The same from `watchdog.json` alone, with no child process."""
-    memory = remembered.read(project.state)
+    memory = state.read(project.state)
     now = time.time()
     problems = []
     if schedule_lost:
@@ -96,7 +95,7 @@ def watchdog_pause(duration: str, *, repo: RepoPath = None, progress: Progress |
 
     The guard still refuses commits there.
     """
-    from wtsafe.ops.watchdog import scope
+    from wtsafe.watchdog import repositories
 
     seconds = parse_duration(duration)
     if seconds > _LONGEST_PAUSE:
@@ -106,11 +105,11 @@ def watchdog_pause(duration: str, *, repo: RepoPath = None, progress: Progress |
             "To stop it for good, run `wtsafe watchdog uninstall`.",
         )
     report = Reporter(progress)
-    projects = scope.covered(Project.open(repo), report)
+    projects = repositories.covered(Project.open(repo), report)
     now = time.time()
     until = events.timestamp(now + seconds) if seconds else None
     for project in projects:
-        with remembered.edit(project.state) as memory:
+        with state.edit(project.state) as memory:
             # Prolonging or ending a pause keeps its start, and ending none changes nothing.
             if memory.paused_until > now:
                 memory.paused_until = now + seconds

@@ -5,14 +5,13 @@ import time
 
 import msgspec
 
-from wtsafe import notify
-from wtsafe.ops.watchdog import memory as remembered
-from wtsafe.ops.watchdog.findings import Finding
-from wtsafe.ops.watchdog.memory import Memory, Unsent
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events
 from wtsafe.system import files
+from wtsafe.watchdog import notify, state
+from wtsafe.watchdog.findings import Finding
+from wtsafe.watchdog.state import Memory, Unsent
 
 MAX_UNSENT = 100
 
@@ -40,7 +39,7 @@ def raise_alert(project: Project, memory: Memory, finding: Finding) -> None:
 def deliver(project: Project, report: Reporter) -> int:
     """Send what is waiting, oldest first. Returns how many alerts are still unsent."""
     notifiers = notify.notifiers(project.config.notify)
-    waiting = remembered.read(project.state).unsent
+    waiting = state.read(project.state).unsent
     for name, send in notifiers.items():
         for alert in waiting:
             if name in alert.delivered:
@@ -51,11 +50,11 @@ def deliver(project: Project, report: Reporter) -> int:
                     break
                 continue
             # One at a time, so that a kill repeats one message at most.
-            with remembered.edit(project.state) as memory:
+            with state.edit(project.state) as memory:
                 for stored in memory.unsent:
                     if stored.id == alert.id:
                         stored.delivered.append(name)
     if waiting:
-        with remembered.edit(project.state) as memory:
+        with state.edit(project.state) as memory:
             waiting = memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
     return len(waiting)

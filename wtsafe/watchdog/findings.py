@@ -10,10 +10,10 @@ from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
-from wtsafe.ops.watchdog import moves
-from wtsafe.ops.watchdog.memory import Memory
 from wtsafe.project import Project
 from wtsafe.text import some
+from wtsafe.watchdog import branch_moves
+from wtsafe.watchdog.state import Memory
 
 Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "error"]
 # waiting: within its grace. alerted: by this pass. known: an earlier pass alerted.
@@ -83,7 +83,7 @@ def head(shared: Checkout) -> str:
 def left_at(project: Project, shared: Checkout) -> float | None:
     """When the shared checkout last left the protected branch, if its reflog says."""
     leaving = f"checkout: moving from {project.protected} to "
-    history = moves.reflog(Git(shared.root), "HEAD")
+    history = branch_moves.reflog(Git(shared.root), "HEAD")
     return next((move.time for move in reversed(history) if move.how.startswith(leaving)), None)
 
 
@@ -111,7 +111,7 @@ def moved(project: Project, memory: Memory, tip: str) -> Finding | None:
     else:
         found = [
             move
-            for move in moves.unexplained(project, memory.tip, tip)
+            for move in branch_moves.unexplained(project, memory.tip, tip)
             if not int(memory.paused_at) <= move.time < memory.paused_until
         ]
         if not found:

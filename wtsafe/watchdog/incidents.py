@@ -13,10 +13,6 @@ from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.names import digest
 from wtsafe.ops import override
-from wtsafe.ops.watchdog import alerts, findings
-from wtsafe.ops.watchdog import memory as remembered
-from wtsafe.ops.watchdog.findings import Finding
-from wtsafe.ops.watchdog.memory import Incident, Memory
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import records, shared_checkout
@@ -24,6 +20,9 @@ from wtsafe.rescue.journal import pending
 from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.text import parse_duration, span
+from wtsafe.watchdog import alerts, findings, state
+from wtsafe.watchdog.findings import Finding
+from wtsafe.watchdog.state import Incident, Memory
 
 # Other files changing after this long a rest are a new incident, or one stray file would hide all others.
 _REST = 3600
@@ -195,7 +194,7 @@ class Round:
                 )
                 return
             incident.repair_began = incident.repair_began or self.now
-            remembered.write(project.state, self.memory)
+            state.write(project.state, self.memory)
             try:
                 repair = shared_checkout.put_back(project, self.report)
             except (WtsafeError, OSError) as error:

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import telegram as stand_in
 from tests.support.telegram import TOKEN, rate_limit
-from wtsafe import notify
 from wtsafe.config import Notify
+from wtsafe.watchdog import notify
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The watchdog's parts: findings, incidents, alerts, notifiers and schedulers."""
