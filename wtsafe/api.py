@@ -17,6 +17,7 @@ from wtsafe.deps.audit import Audit
 from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
 from wtsafe.health.checkup import Checkup, doctor
 from wtsafe.landing.queue import Landing
+from wtsafe.leakcheck.results import Leaks
 from wtsafe.model import Deps
 from wtsafe.ops.adopt import adopt
 from wtsafe.ops.create import create
@@ -28,7 +29,6 @@ from wtsafe.ops.gc import Collected, gc
 from wtsafe.ops.guard import GuardStatus, guard_install, guard_status, guard_uninstall
 from wtsafe.ops.init import Defaults, Initialised, default_config, init
 from wtsafe.ops.land import Landed, land
-from wtsafe.ops.leaks.results import Leaks
 from wtsafe.ops.leaks.run import leaks
 from wtsafe.ops.list import Fleet, list_trees
 from wtsafe.ops.log import Log, log

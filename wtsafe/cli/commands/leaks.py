@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.leaks.results import Finding, Leaks
+from wtsafe.leakcheck.results import Finding, Leaks
 from wtsafe.ops.leaks.run import leaks
 
 app = typer.Typer()

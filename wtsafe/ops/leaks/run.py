@@ -6,11 +6,11 @@ from pathlib import Path
 
 from wtsafe.errors import Inconclusive, UsageError
 from wtsafe.layout import Checkout
-from wtsafe.ops.leaks import canaries, experiment, pieces, scan, source, trials
-from wtsafe.ops.leaks.bench import Bench
-from wtsafe.ops.leaks.experiment import Notes
-from wtsafe.ops.leaks.outputs import Baseline
-from wtsafe.ops.leaks.results import Finding, Leaks, Trial, Verdict
+from wtsafe.leakcheck import canaries, experiment, findings, scan, source, trials
+from wtsafe.leakcheck.experiment import Notes
+from wtsafe.leakcheck.outputs import Baseline
+from wtsafe.leakcheck.results import Finding, Leaks, Trial, Verdict
+from wtsafe.leakcheck.runs import Bench
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.text import some
@@ -136,9 +136,9 @@ def _explain(trial: Trial) -> str:
 
 def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[Finding]:
     ways = {trial.way for trial in leaking}
-    found = pieces.describe(
+    found = findings.describe(
         [piece for piece, _ in notes.state], [write for _, write in notes.state], ways, exercised
     )
     if ways - {"tmpdir"} and not any(f.place == "dependencies" and f.risk == "suspect" for f in found):
-        found += pieces.unexplained(notes.donors[0].run.tree.folders)
+        found += findings.unexplained(notes.donors[0].run.tree.folders)
     return found

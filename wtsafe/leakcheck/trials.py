@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.errors import Inconclusive
-from wtsafe.ops.leaks import bench, canaries, scan
-from wtsafe.ops.leaks.bench import Bench, Run, Site
-from wtsafe.ops.leaks.outputs import Outcome
-from wtsafe.ops.leaks.results import Way
+from wtsafe.leakcheck import canaries, runs, scan
+from wtsafe.leakcheck.outputs import Outcome
+from wtsafe.leakcheck.results import Way
+from wtsafe.leakcheck.runs import Bench, Run, Site
 from wtsafe.system import copier, files
 
 WAYS = {"copy": "a copy of the dependencies", "hard_link": "hard-linked dependencies", "tmpdir": "the TMPDIR"}
@@ -25,19 +25,19 @@ class Tried(NamedTuple):
 def attempt(setting: Bench, donor: Run, way: Way) -> Tried:
     """Only a tree's first run counts: the second sees its own state."""
     source = donor.site
-    with bench.site(setting) as at:
+    with runs.site(setting) as at:
         if way == "tmpdir":
             names, old, new = [path.name for path in files.children(source.tmp)], source.tmp, at.tmp
             nests = [canaries.FOLDER]
         else:
             names, old, new = donor.tree.folders, source.path, at.path
-            nests = bench.nests_in(old, names)
+            nests = runs.nests_in(old, names)
         if way == "hard_link":
-            bench.unshare(old, names)
+            runs.unshare(old, names)
         for name in names:
             _give(old / name, new / name, way == "hard_link")
         before = _donor_files(source, names) if way == "hard_link" else {}
-        run = bench.watch(setting, at)
+        run = runs.watch(setting, at)
         for nest in nests:
             arrived = canaries.origin(new / nest) == source.token
             marks = [top / nest / canaries.ORIGIN for top in (old, new)]

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from tests.support.repos import Repo
-from wtsafe.ops.leaks import outputs, scan
+from wtsafe.leakcheck import outputs, scan
 
 
 @pytest.fixture

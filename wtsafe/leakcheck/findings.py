@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps.ecosystems.node import tool_caches
-from wtsafe.ops.leaks import scan
-from wtsafe.ops.leaks.bench import Run
-from wtsafe.ops.leaks.results import Carrier, Finding, Keys, Place, Risk, Way, Write
+from wtsafe.leakcheck import scan
+from wtsafe.leakcheck.results import Carrier, Finding, Keys, Place, Risk, Way, Write
+from wtsafe.leakcheck.runs import Run
 
 # Folders that several tools share, so that each name in them is a piece of its own.
 _COMMON = re.compile(r"\.cache|\.vite|\.tmp|\.pnpm|@.*|lib|lib64|python[\d.]+|site-packages|node_modules")

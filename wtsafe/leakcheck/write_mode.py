@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe.deps import links
-from wtsafe.ops.leaks import bench, canaries, scan, trials
-from wtsafe.ops.leaks.bench import Bench, Run, Site
-from wtsafe.ops.leaks.results import Write
+from wtsafe.leakcheck import canaries, runs, scan, trials
+from wtsafe.leakcheck.results import Write
+from wtsafe.leakcheck.runs import Bench, Run, Site
 from wtsafe.system import files
 
 _PER_PIECE = 500
@@ -56,7 +56,7 @@ def _observe(setting: Bench, donor: Site, host: Site, paths: list[Path], empty: 
                 with contextlib.suppress(PermissionError):
                     os.truncate(witness, 0)
             witnesses[path] = (witness, _mark(witness))
-        bench.execute(setting, donor, setting.command)
+        runs.execute(setting, donor, setting.command)
         canaries.stir(nest)
         seen = {path: _how(path, witness, mark) for path, (witness, mark) in witnesses.items()}
     finally:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wtsafe.deps import links
 from wtsafe.errors import Inconclusive
 from wtsafe.landing import candidate
-from wtsafe.ops.leaks import canaries, outputs, scan
+from wtsafe.leakcheck import canaries, outputs, scan
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import copier, files, process

@@ -7,11 +7,11 @@ from typing import Literal
 
 from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import Inconclusive
-from wtsafe.ops.leaks import bench, canaries, pieces, scan, trials, witness
-from wtsafe.ops.leaks.bench import Bench, Run, Site
-from wtsafe.ops.leaks.outputs import Baseline, Outcome
-from wtsafe.ops.leaks.pieces import Piece
-from wtsafe.ops.leaks.results import Way, Write
+from wtsafe.leakcheck import canaries, findings, runs, scan, trials, write_mode
+from wtsafe.leakcheck.findings import Piece
+from wtsafe.leakcheck.outputs import Baseline, Outcome
+from wtsafe.leakcheck.results import Way, Write
+from wtsafe.leakcheck.runs import Bench, Run, Site
 
 _CANNOT_RUN = (126, 127)
 
@@ -54,14 +54,14 @@ def conduct(setting: Bench, break_command: str | None, notes: Notes) -> None:
     """Raises Inconclusive where there is no point in going on."""
     with contextlib.ExitStack() as trees:
         setting.report.step("running it in a pristine tree, which then serves as the donor")
-        _use_donor(setting, trees.enter_context(bench.site(setting)), notes)
+        _use_donor(setting, trees.enter_context(runs.site(setting)), notes)
         if break_command:
-            _break_donor(setting, trees.enter_context(bench.site(setting)), break_command, notes)
+            _break_donor(setting, trees.enter_context(runs.site(setting)), break_command, notes)
         for donor in notes.donors:
             for way in _ways_that_copy(donor.run):
                 _try(setting, donor, way, notes)
         # Controls before and after the trials: what they agree on doesn't depend on the time.
-        host = trees.enter_context(bench.site(setting))
+        host = trees.enter_context(runs.site(setting))
         _control(setting, host, notes)
         if not Baseline(notes.controls).disagreement():
             _link_and_confirm(setting, notes)
@@ -94,7 +94,7 @@ def _use_donor(setting: Bench, at: Site, notes: Notes) -> None:
 
 def _break_donor(setting: Bench, at: Site, break_command: str, notes: Notes) -> None:
     setting.report.step("breaking a second donor, and running it there")
-    done = bench.execute(setting, at, ["/bin/sh", "-c", break_command])
+    done = runs.execute(setting, at, ["/bin/sh", "-c", break_command])
     if done.status:
         notes.doubts.append(f"the --break command exited {done.status}:\n{done.tail(10)}")
     elif (donor := _donor(setting, at, "broken")).run.outcome.status:
@@ -106,7 +106,7 @@ def _break_donor(setting: Bench, at: Site, break_command: str, notes: Notes) -> 
 def _donor(setting: Bench, at: Site, kind: Literal["used", "broken"]) -> Donor:
     cache = scan.user_cache()
     before = scan.listing(cache, limit=scan.CACHE_LIMIT)
-    run = bench.watch(setting, at)
+    run = runs.watch(setting, at)
     cached = []
     if len(before) >= scan.CACHE_LIMIT:
         setting.report.warn(f"{cache} has over {scan.CACHE_LIMIT:,} files, and was not watched.")
@@ -115,7 +115,7 @@ def _donor(setting: Bench, at: Site, kind: Literal["used", "broken"]) -> Donor:
         ours = (at.path, at.tmp, setting.project.storage.dir)
         written = (path for path in scan.changed(before, after) if path in after)
         cached = [path for path in written if not any(map((cache / path).is_relative_to, ours))]
-    return Donor(kind, run, pieces.of(run, cached))
+    return Donor(kind, run, findings.of(run, cached))
 
 
 def _ways_that_copy(run: Run) -> Iterator[Way]:
@@ -132,7 +132,7 @@ def _try(setting: Bench, donor: Donor, way: Way, notes: Notes) -> None:
 
 def _control(setting: Bench, at: Site, notes: Notes) -> None:
     setting.report.step("running it in another pristine tree")
-    notes.controls.append(bench.watch(setting, at).outcome)
+    notes.controls.append(runs.watch(setting, at).outcome)
 
 
 def _link_and_confirm(setting: Bench, notes: Notes) -> None:
@@ -146,7 +146,7 @@ def _link_and_confirm(setting: Bench, notes: Notes) -> None:
         if donor.kind not in confirmed:
             _repeat(setting, notes.series[-1:], notes)
     if any(map(notes.lasting, notes.series)):
-        with bench.site(setting) as at:
+        with runs.site(setting) as at:
             _control(setting, at, notes)
 
 
@@ -162,6 +162,6 @@ def _map(setting: Bench, host: Site, notes: Notes) -> None:
         new = [piece for piece in donor.pieces if (piece.place, piece.name) not in seen]
         # The user's cache gets no witnesses.
         ours = [piece for piece in new if piece.place != "user_cache"]
-        writes = witness.classify(setting, donor.run, host, [piece.files for piece in ours])
+        writes = write_mode.classify(setting, donor.run, host, [piece.files for piece in ours])
         notes.state += zip(ours, writes, strict=True)
         notes.state += [(piece, "unknown") for piece in new if piece.place == "user_cache"]

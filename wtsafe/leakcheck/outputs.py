@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps.ecosystems.node import tool_caches
-from wtsafe.ops.leaks import scan
+from wtsafe.leakcheck import scan
 from wtsafe.system import mover
 from wtsafe.text import some
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
-from wtsafe.ops.leaks import scan
+from wtsafe.leakcheck import scan
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import inventory

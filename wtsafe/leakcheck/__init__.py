@@ -1,0 +1,1 @@
+"""The experiment behind `leaks`: does a copy of used dependencies change a verdict?"""
