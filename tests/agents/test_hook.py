@@ -11,7 +11,8 @@ import pytest
 from tests.support import payloads
 from tests.support.repos import run
 from wtsafe import create
-from wtsafe.agents import decision, hook
+from wtsafe.agents import hook
+from wtsafe.agents.rules import decide
 from wtsafe.layout import State
 from wtsafe.state import events
 
@@ -64,7 +65,7 @@ def test_unknown_payload_is_allowed_and_logged(shared, monkeypatch):
 
 
 def test_crash_is_allowed_and_logged(shared, monkeypatch):
-    monkeypatch.setattr(decision, "decide", lambda call: 1 / 0)
+    monkeypatch.setattr(decide, "decide", lambda call: 1 / 0)
     assert payloads.refusal("codex", payloads.shell("codex", "git stash", shared)) is None
     assert "ZeroDivisionError" in failures(shared)[0]
 

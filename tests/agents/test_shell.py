@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support.repos import run
-from wtsafe.agents import shell
+from wtsafe.agents.shell import walk
 
 NOTE = 'note() { echo "$1 $PWD" >> "$LOG"; }; export -f note\n'
 
@@ -61,5 +61,5 @@ def test_each_command_is_placed_where_bash_runs_it(tmp_path, seeds):
         log.write_text("")
         seen.clear()
         run("bash", "-c", NOTE + text, cwd=tmp_path, env={"LOG": log})
-        shell.walk(text, str(tmp_path), visit)
+        walk.walk(text, str(tmp_path), visit)
         assert sorted(seen) == sorted(log.read_text().splitlines()), text

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
-from wtsafe.agents import places, translators
-from wtsafe.agents.places import Place, Survey
-from wtsafe.agents.translators import Json
+from wtsafe.agents import payloads
+from wtsafe.agents.payloads import Json
+from wtsafe.agents.rules import checkouts
+from wtsafe.agents.rules.checkouts import Place, Survey
 
 # In a sub-agent's admin folder: what its parent had not committed when the tree was made.
 ORIGIN_FILE = "wtsafe-agent.json"
@@ -31,7 +32,7 @@ def answer(event: str, context: str) -> Json:
 
 def describe(tool: str, payload: Json) -> str:
     """Empty where wtsafe has nothing to say."""
-    survey = Survey(translators.folder(payload), translators.caller(payload) if tool == "claude" else "")
+    survey = Survey(payloads.folder(payload), payloads.caller(payload) if tool == "claude" else "")
     here = survey.at(survey.cwd)
     if here is None:
         return ""
@@ -44,7 +45,7 @@ def describe(tool: str, payload: Json) -> str:
             f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
             f"`wtsafe list` shows the trees, and `wtsafe land BRANCH` puts one on {here.policy.protected}."
         )
-    shared = places.shared_checkout(here)
+    shared = checkouts.shared_checkout(here)
     branch = here.head() or (here.tree.branch if here.tree else "")
     lines = [
         f"wtsafe: you are in your own tree, {here.root}, "
@@ -66,7 +67,7 @@ def origin_text(parent: Path, uncommitted: list[str]) -> str:
 
 def _origin(here: Place) -> str:
     try:
-        origin = json.loads(places.read_file(here.checkout.git_dir / ORIGIN_FILE))
+        origin = json.loads(checkouts.read_file(here.checkout.git_dir / ORIGIN_FILE))
     except ValueError:
         return ""
     if not isinstance(origin, dict) or origin.get("version") != VERSION:

@@ -8,8 +8,9 @@ import json
 import os
 import sys
 
-from wtsafe.agents import decision, places, translators
-from wtsafe.agents.translators import TRANSLATORS, Json, UnknownPayload, text
+from wtsafe.agents import payloads
+from wtsafe.agents.payloads import TRANSLATORS, Json, UnknownPayload, text
+from wtsafe.agents.rules import checkouts, decide
 from wtsafe.state import events
 
 MAX_BYTES = 64 << 20
@@ -68,15 +69,15 @@ def _answer(tool: str, payload: Json) -> Json | str:
         raise UnknownPayload(f"unknown event {event[:80]!r}")
     call = TRANSLATORS[tool].read(payload)
     if len(call.script) > _LONG_SCRIPT:
-        from wtsafe.agents import confine
+        from wtsafe.agents.shell import limits
 
-        return dict(confine.run(lambda: _verdict(tool, call)))
+        return dict(limits.run(lambda: _verdict(tool, call)))
     return _verdict(tool, call)
 
 
-def _verdict(tool: str, call: decision.Call) -> Json:
+def _verdict(tool: str, call: decide.Call) -> Json:
     translator = TRANSLATORS[tool]
-    denial = decision.decide(call)
+    denial = decide.decide(call)
     if denial is None:
         return translator.allow
     # Not the script itself, which may hold secrets.
@@ -92,9 +93,9 @@ def _log_failure(tool: str, payload: Json, error: Exception) -> None:
 
     cause = str(error) if isinstance(error, WtsafeError) else f"hook {tool}: {type(error).__name__}: {error}"
     _say(f"wtsafe: {cause[:8000]}")
-    for folder in filter(None, (translators.folder(payload), ".")):
+    for folder in filter(None, (payloads.folder(payload), ".")):
         with contextlib.suppress(OSError, ValueError):
-            if place := places.guarded(folder):
+            if place := checkouts.guarded(folder):
                 events.append(place.state, "hook_error", tool=tool, reason=cause)
                 return
 

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.agents import briefing, places, translators
-from wtsafe.agents.places import Place, Survey
-from wtsafe.agents.translators import Json, UnknownPayload, text
+from wtsafe.agents import briefing, payloads
+from wtsafe.agents.payloads import Json, UnknownPayload, text
+from wtsafe.agents.rules import checkouts
+from wtsafe.agents.rules.checkouts import Place, Survey
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
@@ -56,15 +57,15 @@ def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
 def _create(payload: Json, progress: Progress) -> str:
     from wtsafe.ops.create import create
 
-    name, cwd = text(payload, "name"), translators.folder(payload)
+    name, cwd = text(payload, "name"), payloads.folder(payload)
     if not name or not cwd:
         raise UnknownPayload("WorktreeCreate needs `name` and `cwd`")
     project = Project.open(cwd)
     subagent = _SUBAGENT_NAME.fullmatch(name)
-    owner = places.owner_name(text(payload, "session_id"), subagent[1] if subagent else "")
+    owner = checkouts.owner_name(text(payload, "session_id"), subagent[1] if subagent else "")
     # Claude Code reopens a worktree by its name, in a new session.
     existing = project.find(name)
-    reopened = bool(existing and existing.owner.startswith(places.OWNER_PREFIX))
+    reopened = bool(existing and existing.owner.startswith(checkouts.OWNER_PREFIX))
     parent = project.here.root
     base = None
     if subagent and not existing:
@@ -125,15 +126,15 @@ def _remove(payload: Json, progress: Progress) -> Json:
             f"To remove it:  {shlex.join(['git', 'worktree', 'remove', path])}",
         )
     # The user has agreed to discard the changes. They are rescued all the same.
-    ours = entry.owner.startswith(places.OWNER_PREFIX)
-    owner = entry.owner if ours else translators.caller(payload)
+    ours = entry.owner.startswith(checkouts.OWNER_PREFIX)
+    owner = entry.owner if ours else payloads.caller(payload)
     remove([entry.branch or path], repo=project.home, force=True, owner=owner, progress=progress)
     return {}
 
 
 def _isolate(payload: Json) -> Json:
-    given = translators.table(payload, "tool_input")
-    cwd = translators.folder(payload)
+    given = payloads.table(payload, "tool_input")
+    cwd = payloads.folder(payload)
     here = Survey(cwd, "").at(cwd)
     if here is None or any(given.get(field) for field in ("isolation", "cwd", "resume")):
         return {}
@@ -152,7 +153,7 @@ def _only_reads(kind: str, here: Place) -> bool:
     if kind in _READ_ONLY_TYPES:
         return True
     for top in (here.checkout.root, Path.home()) if re.fullmatch(r"[\w-]{1,100}", kind) else ():
-        if definition := places.read_file(top / ".claude/agents" / f"{kind}.md"):
+        if definition := checkouts.read_file(top / ".claude/agents" / f"{kind}.md"):
             header = definition.partition("\n---")[0]
             tools = re.search(r"^tools:(.*(?:\n\s*- .*)*)", header, re.MULTILINE)
             names = set(re.findall(r"[\w*]+", tools[1])) if tools else set()
@@ -161,12 +162,12 @@ def _only_reads(kind: str, here: Place) -> bool:
 
 
 def _trees_of(payload: Json, agent: str) -> list[Place]:
-    owner = places.owner_name(text(payload, "session_id"), agent)
-    cwd = translators.folder(payload)
+    owner = checkouts.owner_name(text(payload, "session_id"), agent)
+    cwd = payloads.folder(payload)
     found = []
     # The agent may stand in a nested repository.
-    while agent and cwd and (here := places.guarded(cwd)):
-        found += [other for other in places.linked(here) if other.tree and other.tree.owner == owner]
+    while agent and cwd and (here := checkouts.guarded(cwd)):
+        found += [other for other in checkouts.linked(here) if other.tree and other.tree.owner == owner]
         cwd = os.path.dirname(here.root) if here.root != "/" else None
     return found
 
@@ -175,7 +176,7 @@ def _mark(payload: Json, *, idle: bool) -> None:
     for place in _trees_of(payload, text(payload, "agent_id")):
         project = Project.open(place.root)
         inner = (f"{place.root}/{name}" for name in nested.select(project, project.config.repo.nested))
-        for each in (place, *filter(None, map(places.guarded, inner))):
+        for each in (place, *filter(None, map(checkouts.guarded, inner))):
             entry = registry.entry_in(each.checkout.git_dir)
             if entry and place.tree and entry.owner == place.tree.owner and entry.idle != idle:
                 registry.update(each.state, entry, idle=idle)

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from wtsafe.agents.install import SettingsStatus, agent_status
-from wtsafe.agents.places import read_file
-from wtsafe.agents.translators import TRANSLATORS, Json
+from wtsafe.agents.payloads import TRANSLATORS, Json
+from wtsafe.agents.rules.checkouts import read_file
 from wtsafe.guard.policy import Policy
 from wtsafe.layout import State
 from wtsafe.model import Record

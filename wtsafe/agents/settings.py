@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wtsafe.agents.translators import Json
+from wtsafe.agents.payloads import Json
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.system import files
 

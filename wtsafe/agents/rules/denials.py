@@ -2,8 +2,8 @@
 
 import shlex
 
-from wtsafe.agents import places
-from wtsafe.agents.places import Place, Survey
+from wtsafe.agents.rules import checkouts
+from wtsafe.agents.rules.checkouts import Place, Survey
 
 
 class Denial(Exception):
@@ -74,7 +74,7 @@ def borrowed_dependencies(source: Place, target: Place, folder: str) -> Denial:
 
 
 def for_people(survey: Survey, place: Place, what: str) -> Denial:
-    shared = places.shared_checkout(place) or place
+    shared = checkouts.shared_checkout(place) or place
     return Denial(
         "people_only",
         place,

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wtsafe.agents import denials, file_rules, git_rules, places, shell
-from wtsafe.agents.commands import Arguments, Command, enter
-from wtsafe.agents.denials import Denial
-from wtsafe.agents.places import Survey
+from wtsafe.agents.rules import checkouts, denials, files, git
+from wtsafe.agents.rules.checkouts import Survey
+from wtsafe.agents.rules.denials import Denial
+from wtsafe.agents.shell import walk
+from wtsafe.agents.shell.command import Arguments, Command, enter
 
 OVERRIDE_VARIABLE = "WTSAFE_ALLOW_SHARED_COMMIT"
 
@@ -26,13 +27,13 @@ class Call(NamedTuple):
 
 def decide(call: Call) -> Denial | None:
     survey = Survey(call.cwd, call.caller)
-    deadline = time.process_time() + shell.SECONDS
+    deadline = time.process_time() + walk.SECONDS
     try:
         for path in call.edits:
             if time.process_time() < deadline:
-                file_rules.check_write(survey, call.cwd, path, "editing")
+                files.check_write(survey, call.cwd, path, "editing")
         if call.script:
-            shell.walk(call.script, enter(call.cwd, call.workdir), lambda command: _check(survey, command))
+            walk.walk(call.script, enter(call.cwd, call.workdir), lambda command: _check(survey, command))
     except Denial as denial:
         return denial
     return None
@@ -41,17 +42,17 @@ def decide(call: Call) -> Denial | None:
 def _check(survey: Survey, command: Command) -> Command | None:
     name = command.name
     if command.env.get(OVERRIDE_VARIABLE, "") not in ("", "0"):
-        folders = git_rules.aimed_at(command) if name == "git" else [command.cwd]
+        folders = git.aimed_at(command) if name == "git" else [command.cwd]
         for place in filter(None, map(survey.at, folders)):
             raise denials.for_people(survey, place, "the override")
     if name == "wtsafe":
         return _check_wtsafe(survey, command)
     if name == "git":
-        git_rules.check(survey, command)
+        git.check(survey, command)
     elif name == "gh":
-        git_rules.check_gh(survey, command)
+        git.check_gh(survey, command)
     else:
-        file_rules.check(survey, command)
+        files.check(survey, command)
     return None
 
 
@@ -70,6 +71,6 @@ def _check_wtsafe(survey: Survey, command: Command) -> Command | None:
         return command._replace(words=inner, env={**command.env, OVERRIDE_VARIABLE: "1"})
     if words[:1] != ["exec"] or len(words) < 2:
         return None
-    trees = places.linked(place) if place else ()
+    trees = checkouts.linked(place) if place else ()
     root = next((other.root for other in trees if other.tree and other.tree.branch == words[1]), None)
     return Command(inner or words[2:], root, {}, stdin=command.stdin)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
-from wtsafe.agents import denials, places
-from wtsafe.agents.commands import Arguments, Command, enter, resolve
-from wtsafe.agents.places import Place, Survey
-from wtsafe.agents.syntax import UNKNOWN
+from wtsafe.agents.rules import checkouts, denials
+from wtsafe.agents.rules.checkouts import Place, Survey
+from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
+from wtsafe.agents.shell.syntax import UNKNOWN
 
 _DRY = ("-n", "--dry-run")
 # Commands that change the checkout, unless they have one of these options.
@@ -177,7 +177,7 @@ def _check_from_afar(survey: Survey, place: Place, cwd: str | None, verb: str, a
         if other and not other.shared and survey.closed(other):
             raise denials.closed(survey, other, f"git worktree {operands[0]}")
     elif verb == "update-ref" and operands[:1] == [f"refs/heads/{place.policy.protected}"]:
-        shared = places.shared_checkout(place)
+        shared = checkouts.shared_checkout(place)
         if shared and shared.head() in (place.policy.protected, None):
             land = denials.wtsafe(survey, place, "land", "BRANCH")
             raise denials.closed(survey, shared, "git update-ref", f"Move its branch with:  {land}")
@@ -219,7 +219,7 @@ def _is_revision(place: Place, cwd: str | None, word: str) -> bool:
     remotes = os.listdir(common / "refs/remotes") if os.path.isdir(common / "refs/remotes") else []
     folders = ("", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/")
     refs = [f"{folder}{word}" for folder in (*folders, *(f"refs/remotes/{name}/" for name in remotes))]
-    packed = places.read_file(common / "packed-refs", 64 << 20)
+    packed = checkouts.read_file(common / "packed-refs", 64 << 20)
     if any(
         ref.startswith("refs/") and (os.path.isfile(common / ref) or f" {ref}\n" in packed) for ref in refs
     ):
@@ -227,7 +227,7 @@ def _is_revision(place: Place, cwd: str | None, word: str) -> bool:
     if os.path.lexists(resolve(cwd, word) or ""):
         return False
     # A file that was deleted is still in the index. The rest is a commit, or a branch yet to be fetched.
-    index = places.read_file(place.checkout.git_dir / "index", 64 << 20)
+    index = checkouts.read_file(place.checkout.git_dir / "index", 64 << 20)
     if word != "-" and (f"{word}\0" in index or f"{word}/" in index):
         return False
     extension = os.path.splitext(word)[1][1:]
@@ -251,5 +251,5 @@ def _check_stash(place: Place, arguments: Arguments) -> None:
 def _stash_entries(place: Place) -> list[str]:
     """The stash, newest first: the ID of each entry that was made on this place's branch, else ""."""
     marks = (f"\tWIP on {place.head()}: ", f"\tOn {place.head()}: ")
-    lines = places.read_file(place.checkout.common_dir / "logs/refs/stash").split("\n")[-2::-1]
+    lines = checkouts.read_file(place.checkout.common_dir / "logs/refs/stash").split("\n")[-2::-1]
     return [line.split(" ")[1][:12] if any(mark in line for mark in marks) else "" for line in lines]

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from wtsafe.agents import file_rules, places
-from wtsafe.agents.commands import MAX_PATH
-from wtsafe.agents.decision import Call
+from wtsafe.agents.rules import checkouts, files
+from wtsafe.agents.rules.decide import Call
+from wtsafe.agents.shell.command import MAX_PATH
 
 Json = dict[str, Any]
 
@@ -43,7 +43,7 @@ def folder(payload: Json) -> str | None:
 
 
 def caller(payload: Json) -> str:
-    return places.owner_name(text(payload, "session_id"), text(payload, "agent_id"))
+    return checkouts.owner_name(text(payload, "session_id"), text(payload, "agent_id"))
 
 
 def _call(payload: Json, tool: str, given: Json, shells: tuple[str, ...], editors: tuple[str, ...]) -> Call:
@@ -53,9 +53,7 @@ def _call(payload: Json, tool: str, given: Json, shells: tuple[str, ...], editor
         script = shlex.join(map(str, words)) if isinstance(words, list) else text(given, "command")
         return Call(cwd, script=script, workdir=text(given, "workdir", "dir_path", "working_directory"))
     if tool in ("apply_patch", "ApplyPatch", "patch"):
-        return Call(
-            cwd, edits=file_rules.patched_files(text(given, "command", "patchText", "patch", "input"))
-        )
+        return Call(cwd, edits=files.patched_files(text(given, "command", "patchText", "patch", "input")))
     if tool in editors:
         path = text(given, "file_path", "filePath", "notebook_path", "path", "target_notebook")
         return Call(cwd, edits=[os.path.expanduser(path) if path.startswith("~/") else path])

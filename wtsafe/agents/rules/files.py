@@ -4,10 +4,10 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 
-from wtsafe.agents import denials, places
-from wtsafe.agents.commands import Arguments, Command, resolve
-from wtsafe.agents.places import Survey
-from wtsafe.agents.syntax import UNKNOWN
+from wtsafe.agents.rules import checkouts, denials
+from wtsafe.agents.rules.checkouts import Survey
+from wtsafe.agents.shell.command import Arguments, Command, resolve
+from wtsafe.agents.shell.syntax import UNKNOWN
 
 # What the agent tools keep for themselves in a checkout: plans, memory, settings and their own worktrees.
 _TOOL_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".opencode")
@@ -179,7 +179,7 @@ def _check_removal(survey: Survey, cwd: str | None, word: str, what: str) -> Non
             inside = os.path.join(os.path.realpath(path), "")
             if inside.startswith(f"{here.root}/") and here.checkout.linked:
                 continue
-            for other in (places.shared_checkout(here), *places.linked(here)):
+            for other in (checkouts.shared_checkout(here), *checkouts.linked(here)):
                 if other and other.root.startswith(inside) and survey.closed(other):
                     raise denials.closed(survey, other, f"{what} {word}")
 

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.agents import commands
-from wtsafe.agents.commands import Arguments, Command
-from wtsafe.agents.syntax import UNKNOWN
+from wtsafe.agents.shell import command as shell_command
+from wtsafe.agents.shell.command import Arguments, Command
+from wtsafe.agents.shell.syntax import UNKNOWN
 
 _FILTERS = ("grep", "head", "sort", "tail", "uniq")
 _FIND_PRINTS_OTHER_TEXT = {"-exec", "-execdir", "-printf", "-ls"}
@@ -48,7 +48,7 @@ def _listed(command: Command) -> str:
     """The folder, as the output spells it, whose files the command lists."""
     name, words = command.name, command.words[1:]
     if name == "find":
-        return "" if _FIND_PRINTS_OTHER_TEXT.intersection(words) else commands.find_starts(words)[0]
+        return "" if _FIND_PRINTS_OTHER_TEXT.intersection(words) else shell_command.find_starts(words)[0]
     if name not in ("git", "grep", "rg"):
         return ""
     arguments = Arguments(words, _SEARCH_VALUED if name != "git" else ("-C", "-c"))
@@ -63,7 +63,7 @@ def _listed(command: Command) -> str:
     if not places:
         return "."
     # It may be the value of an option that isn't in the table.
-    return places[-1] if os.path.lexists(commands.resolve(command.cwd, places[-1]) or "") else ""
+    return places[-1] if os.path.lexists(shell_command.resolve(command.cwd, places[-1]) or "") else ""
 
 
 def _only_selects(command: Command) -> bool:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from wtsafe.agents.syntax import UNKNOWN
+from wtsafe.agents.shell.syntax import UNKNOWN
 
 MAX_PATH = 4096
 

@@ -9,10 +9,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from wtsafe.agents import commands, printed, syntax
-from wtsafe.agents.commands import Arguments, Command
-from wtsafe.agents.scope import Scope, positional
-from wtsafe.agents.syntax import UNKNOWN
+from wtsafe.agents.shell import command as shell_command
+from wtsafe.agents.shell import output, syntax
+from wtsafe.agents.shell.command import Arguments, Command, enter
+from wtsafe.agents.shell.syntax import UNKNOWN
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -27,6 +30,51 @@ _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _MAYBE = ("if_statement", "elif_clause", "else_clause", "case_item", "while_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _ONE_OUTPUT = ("command", "pipeline", "redirected_statement")
+
+
+class Scope:
+    def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
+        self.cwd = cwd
+        self.variables = variables
+        self.exported = list(exported)
+        self.stack: list[str | None] = []
+        self.functions: dict[str, Node] = {}
+        self.stdin = ""  # what is piped in, where that is plain text
+
+    def copy(self, stdin: str = "") -> "Scope":
+        twin = Scope(self.cwd, dict(self.variables), self.exported)
+        twin.stack, twin.functions, twin.stdin = list(self.stack), self.functions, stdin
+        return twin
+
+    def doubt(self, other: "Scope") -> None:
+        """Forget whatever a branch that may or may not run has changed."""
+        self.cwd = self.cwd if self.cwd == other.cwd else None
+        for name, value in other.variables.items():
+            if self.variables.get(name) != value:
+                self.variables[name] = UNKNOWN
+
+    def environment(self) -> dict[str, str]:
+        return {name: self.variables[name] for name in self.exported if name in self.variables}
+
+    def change_folder(self, command: Command) -> None:
+        before = self.cwd
+        operands = Arguments(command.words[1:]).operands
+        if command.name == "popd":
+            self.cwd = self.stack.pop() if self.stack else None
+        elif operands == ["-"]:
+            self.cwd = enter(before, self.variables.get("OLDPWD", UNKNOWN))
+        elif operands or command.name == "cd":
+            self.cwd = enter(before, operands[0] if operands else self.variables.get("HOME", UNKNOWN))
+        else:
+            self.cwd = None
+        if command.name == "pushd":
+            self.stack.append(before)
+        self.variables["OLDPWD"] = before or UNKNOWN
+
+
+def positional(words: Sequence[str]) -> dict[str, str]:
+    """`$0` to `$9`."""
+    return {str(index): words[index] if index < len(words) else UNKNOWN for index in range(10)}
 
 
 class _Unreadable(Exception):
@@ -183,8 +231,8 @@ class _Walker:
             self.visit(Command((), scope.cwd, {}, writes))
         command = Command(words, scope.cwd, env, stdin=stdin)
         self.run(command, scope)
-        self.path = printed.path(command)
-        self.printed = self.path or printed.text(command)
+        self.path = output.path(command)
+        self.printed = self.path or output.text(command)
         self.block(later, scope)
 
     def run(self, command: Command, scope: Scope) -> None:
@@ -206,7 +254,7 @@ class _Walker:
             scope.variables.update(dict.fromkeys(names, item or UNKNOWN))
         elif name in _SHELLS:
             self.shell(command, scope)
-        for inner in commands.wrapped(command):
+        for inner in shell_command.wrapped(command):
             self.run(inner, scope if name in ("builtin", "command", "time") else scope.copy())
         self.depth -= 1
 

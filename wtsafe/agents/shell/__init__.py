@@ -1,0 +1,1 @@
+"""Reading a shell script, to learn which commands it would run, and where."""
