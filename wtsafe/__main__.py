@@ -9,7 +9,7 @@ def main() -> None:
         sys.exit("wtsafe: only Linux and macOS are supported. On Windows, run it inside WSL.")
     args = sys.argv[1:]
     if args[:1] == ["hook"] and "--help" not in args:
-        from wtsafe.agents.hook import main as hook
+        from wtsafe.commands.hook.main import main as hook
 
         sys.exit(hook(args[1:]))
     # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.

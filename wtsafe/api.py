@@ -4,7 +4,8 @@ Each function returns a frozen result, raises only `WtsafeError`, and may be cal
 prints, or changes the working folder or `os.environ`.
 """
 
-from wtsafe.agents.install import (
+from wtsafe.commands.adopt import adopt
+from wtsafe.commands.agents import (
     AgentSetup,
     AgentStatus,
     agent_instructions,
@@ -13,34 +14,33 @@ from wtsafe.agents.install import (
     install_agent,
     uninstall_agent,
 )
+from wtsafe.commands.create import create
+from wtsafe.commands.deps.check import check_deps
+from wtsafe.commands.deps.scrub import Scrubbed, scrub_deps
+from wtsafe.commands.deps.sync import Synced, sync_deps
+from wtsafe.commands.doctor.checkup import Checkup, doctor
+from wtsafe.commands.exec import Environment, Ran, env, run
+from wtsafe.commands.gc import Collected, gc
+from wtsafe.commands.guard import GuardStatus, guard_install, guard_status, guard_uninstall
+from wtsafe.commands.init import Defaults, Initialised, default_config, init
+from wtsafe.commands.land import Landed, land
+from wtsafe.commands.leaks import leaks
+from wtsafe.commands.list import Fleet, list_trees
+from wtsafe.commands.log import Log, log
+from wtsafe.commands.override import Overridden, override
+from wtsafe.commands.path import Located, path
+from wtsafe.commands.remove import Removed, remove
+from wtsafe.commands.restore import Dropped, Rescues, Restored, drop_rescue, rescues, restore
+from wtsafe.commands.tree import tree
+from wtsafe.commands.warm import Warmed, warm
+from wtsafe.commands.watchdog.install import Scheduled, Unscheduled, watchdog_install, watchdog_uninstall
+from wtsafe.commands.watchdog.run import Pass, watchdog_every, watchdog_run
+from wtsafe.commands.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
 from wtsafe.deps.audit import Audit
 from wtsafe.errors import Inconclusive, Refused, UsageError, WtsafeError
-from wtsafe.health.checkup import Checkup, doctor
 from wtsafe.landing.queue import Landing
 from wtsafe.leakcheck.results import Leaks
 from wtsafe.model import Deps
-from wtsafe.ops.adopt import adopt
-from wtsafe.ops.create import create
-from wtsafe.ops.deps_check import check_deps
-from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
-from wtsafe.ops.deps_sync import Synced, sync_deps
-from wtsafe.ops.execute import Environment, Ran, env, run
-from wtsafe.ops.gc import Collected, gc
-from wtsafe.ops.guard import GuardStatus, guard_install, guard_status, guard_uninstall
-from wtsafe.ops.init import Defaults, Initialised, default_config, init
-from wtsafe.ops.land import Landed, land
-from wtsafe.ops.leaks.run import leaks
-from wtsafe.ops.list import Fleet, list_trees
-from wtsafe.ops.log import Log, log
-from wtsafe.ops.override import Overridden, override
-from wtsafe.ops.path import Located, path
-from wtsafe.ops.remove import Removed, remove
-from wtsafe.ops.restore import Dropped, Rescues, Restored, drop_rescue, rescues, restore
-from wtsafe.ops.temporary import tree
-from wtsafe.ops.warm import Warmed, warm
-from wtsafe.ops.watchdog.install import Scheduled, Unscheduled, watchdog_install, watchdog_uninstall
-from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
-from wtsafe.ops.watchdog.status import Paused, WatchdogStatus, watchdog_pause, watchdog_status
 from wtsafe.progress import Note, Progress
 from wtsafe.rescue.records import Rescue
 from wtsafe.trees.create import Created

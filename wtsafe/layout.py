@@ -85,6 +85,11 @@ class State(NamedTuple):
     def policy(self) -> Path:
         return self.dir / "policy"
 
+    @property
+    def override_lock(self) -> Path:
+        """Held while an override runs, so that the watchdog waits to see what it did."""
+        return self.lock("override")
+
     def lock(self, name: str) -> Path:
         return self.dir / "locks" / f"{name}.lock"
 

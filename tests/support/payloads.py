@@ -3,7 +3,7 @@
 import json
 
 from tests.support.repos import FIXTURES
-from wtsafe.agents import hook
+from wtsafe.commands.hook import main
 
 TOOLS = ("claude", "codex", "gemini", "cursor", "opencode")
 RECORDED = FIXTURES / "payloads"
@@ -44,7 +44,7 @@ def edit(tool, path, cwd, content="x"):
 
 def send(tool, payload):
     """The handler's exit status and output."""
-    return hook.respond(tool, json.dumps(payload, default=str).encode())
+    return main.respond(tool, json.dumps(payload, default=str).encode())
 
 
 def ask(tool, payload):

@@ -12,7 +12,6 @@ from wtsafe.guard import install
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.names import digest
-from wtsafe.ops import override
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import records, shared_checkout
@@ -117,7 +116,7 @@ class Round:
         # Not `tip`, which takes a failure of git's for a missing branch.
         ref = f"refs/heads/{project.protected}"
         tip = project.repo.refs(ref).get(ref, "")
-        if locks.is_held(project.state.lock(override.LOCK)):
+        if locks.is_held(project.state.override_lock):
             return
         if memory.tip not in ("", tip) and (finding := findings.moved(project, memory, tip)):
             self._alert(finding)

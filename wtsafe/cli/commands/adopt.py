@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.adopt import adopt
+from wtsafe.commands.adopt import adopt
 
 app = typer.Typer()
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from wtsafe.agents import install as operations
 from wtsafe.agents.tools import Tool
 from wtsafe.cli import options, output
+from wtsafe.commands import agents
 
 app = typer.Typer()
 group = typer.Typer(help="Enforce isolation inside Claude Code, Codex, Gemini CLI, Cursor or OpenCode.")
@@ -27,11 +27,11 @@ def install(
 ) -> None:
     """Merge wtsafe's hooks into a tool's settings, and guard this repository."""
     if only_print:
-        text = operations.agent_settings(tool)
+        text = agents.agent_settings(tool)
         output.emit(text, as_json, [text.text])
         return
     with output.progress() as progress:
-        result = operations.install_agent(tool, repo=repo, dry_run=dry_run, progress=progress)
+        result = agents.install_agent(tool, repo=repo, dry_run=dry_run, progress=progress)
     output.emit(result, as_json, _lines(result, dry_run))
 
 
@@ -40,7 +40,7 @@ def uninstall(
     tool: Named, repo: options.Repo = None, dry_run: options.DryRun = False, as_json: options.Json = False
 ) -> None:
     """Take wtsafe's hooks out of a tool's settings. The guard stays."""
-    result = operations.uninstall_agent(tool, repo=repo, dry_run=dry_run)
+    result = agents.uninstall_agent(tool, repo=repo, dry_run=dry_run)
     output.emit(result, as_json, _lines(result, dry_run))
 
 
@@ -54,7 +54,7 @@ def status(
 
     Exits with 1 if they need mending, or if the tool that you name lacks them. `wtsafe doctor` runs them.
     """
-    result = operations.agent_status(tool, repo=repo)
+    result = agents.agent_status(tool, repo=repo)
     rows = [(each.tool, each.state, each.path, each.detail) for each in result.files]
     output.emit(result, as_json, output.table(("TOOL", "STATE", "FILE", ""), rows))
     fine = ("installed",) if tool else ("installed", "absent")
@@ -65,11 +65,11 @@ def status(
 @group.command("instructions")
 def instructions(repo: options.Repo = None, as_json: options.Json = False) -> None:
     """Print a paragraph for AGENTS.md or a sub-agent's prompt."""
-    result = operations.agent_instructions()
+    result = agents.agent_instructions()
     output.emit(result, as_json, [result.text])
 
 
-def _lines(result: operations.AgentSetup, dry_run: bool) -> Iterator[str]:
+def _lines(result: agents.AgentSetup, dry_run: bool) -> Iterator[str]:
     for file in result.files:
         changed = "would change" if dry_run else "changed"
         yield f"{changed if file.changed else 'unchanged'}: {file.path}"

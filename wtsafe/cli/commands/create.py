@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.create import create
+from wtsafe.commands.create import create
 
 app = typer.Typer()
 

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
+from wtsafe.commands.deps.check import check_deps
+from wtsafe.commands.deps.scrub import Scrubbed, scrub_deps
+from wtsafe.commands.deps.sync import sync_deps
 from wtsafe.deps.audit import Audit
-from wtsafe.ops.deps_check import check_deps
-from wtsafe.ops.deps_scrub import Scrubbed, scrub_deps
-from wtsafe.ops.deps_sync import sync_deps
 from wtsafe.text import count
 
 app = typer.Typer()

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.health.checkup import Checkup, doctor
+from wtsafe.commands.doctor.checkup import Checkup, doctor
 from wtsafe.text import count
 
 app = typer.Typer()

@@ -3,7 +3,7 @@ import shlex
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.execute import env
+from wtsafe.commands.exec import env
 
 app = typer.Typer()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.execute import env
+from wtsafe.commands.exec import env
 
 app = typer.Typer()
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops import gc
+from wtsafe.commands import gc
 from wtsafe.text import size
 
 app = typer.Typer()

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops import guard
+from wtsafe.commands import guard
 
 app = typer.Typer()
 group = typer.Typer(help="Manage the git hooks that refuse commits in the shared checkout.")

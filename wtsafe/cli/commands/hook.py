@@ -14,6 +14,6 @@ def hook(
     The tool runs this itself, with its payload on stdin: see `wtsafe agents install`. A failure is
     logged, and never blocks the agent.
     """
-    from wtsafe.agents.hook import main
+    from wtsafe.commands.hook.main import main
 
     raise typer.Exit(main([tool]))

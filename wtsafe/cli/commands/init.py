@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.init import default_config, init
+from wtsafe.commands.init import default_config, init
 
 app = typer.Typer()
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
+from wtsafe.commands.land import land
 from wtsafe.landing.queue import Landing
-from wtsafe.ops.land import land
 
 app = typer.Typer()
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
+from wtsafe.commands.leaks import leaks
 from wtsafe.leakcheck.results import Finding, Leaks
-from wtsafe.ops.leaks.run import leaks
 
 app = typer.Typer()
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.list import Fleet, list_trees
+from wtsafe.commands.list import Fleet, list_trees
 from wtsafe.text import span
 from wtsafe.trees.status import Tree
 

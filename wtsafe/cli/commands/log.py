@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.log import log
+from wtsafe.commands.log import log
 
 app = typer.Typer()
 

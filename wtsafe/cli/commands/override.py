@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options
-from wtsafe.ops.override import override
+from wtsafe.commands.override import override
 
 app = typer.Typer()
 

@@ -1,7 +1,7 @@
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.path import path
+from wtsafe.commands.path import path
 
 app = typer.Typer()
 

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops import remove as ops_remove
+from wtsafe.commands import remove as ops_remove
 from wtsafe.trees import remove
 
 app = typer.Typer()

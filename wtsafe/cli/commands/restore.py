@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
+from wtsafe.commands import restore as ops_restore
 from wtsafe.errors import UsageError
-from wtsafe.ops import restore as ops_restore
 
 app = typer.Typer()
 

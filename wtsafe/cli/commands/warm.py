@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.warm import warm
+from wtsafe.commands.warm import warm
 
 app = typer.Typer()
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.ops.watchdog.install import SchedulerName, watchdog_install, watchdog_uninstall
-from wtsafe.ops.watchdog.run import Pass, watchdog_every, watchdog_run
-from wtsafe.ops.watchdog.status import WatchdogStatus, watchdog_pause, watchdog_status
+from wtsafe.commands.watchdog.install import SchedulerName, watchdog_install, watchdog_uninstall
+from wtsafe.commands.watchdog.run import Pass, watchdog_every, watchdog_run
+from wtsafe.commands.watchdog.status import WatchdogStatus, watchdog_pause, watchdog_status
 from wtsafe.text import count, span
 
 app = typer.Typer()

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from wtsafe.commands.deps.check import check_tree
+from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.deps import provision
 from wtsafe.deps.store import entries as store_entries
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
-from wtsafe.health.finding import Examined, Fault
 from wtsafe.model import Entry
-from wtsafe.ops.deps_check import check_tree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import carry, records, shared_checkout

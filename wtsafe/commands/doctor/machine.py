@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import wtsafe
 from wtsafe import config, layout
+from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.deps import discover
 from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
-from wtsafe.health.finding import Examined, Fault
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, process

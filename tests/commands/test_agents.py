@@ -9,7 +9,7 @@ from tests.support import payloads
 from tests.support.repos import FIXTURES, Repo, run
 from wtsafe import UsageError, WtsafeError, agent_status, create, install_agent, uninstall_agent
 from wtsafe.agents import settings, tools
-from wtsafe.agents.probe import check_handlers
+from wtsafe.commands.doctor.agent_hooks import check_handlers
 
 THEIRS = {"type": "command", "command": "./lint.sh"}
 EXISTING = {

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from wtsafe.commands.create import create as create_tree
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode, Record
-from wtsafe.ops.create import create as create_tree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables

@@ -15,9 +15,6 @@ from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.state import events
 from wtsafe.system import locks, process
 
-# Held while the command runs, so that the watchdog waits to see what it did.
-LOCK = "override"
-
 
 class Overridden(Record, frozen=True):
     status: int  # the command's exit status, as a shell would give it
@@ -44,7 +41,7 @@ def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> O
         # The hooks of any other repository that the command reaches still log it there.
         "WTSAFE_OVERRIDE_LOGGED": os.path.realpath(project.state.dir),
     }
-    with locks.try_lock(project.state.lock(LOCK)):
+    with locks.try_lock(project.state.override_lock):
         before = project.repo.tip(project.protected) or ""
         events.append(
             project.state,

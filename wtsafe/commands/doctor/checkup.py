@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Literal
 
 from wtsafe import errors
+from wtsafe.commands.doctor import machine, protection, state
+from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.errors import WtsafeError
-from wtsafe.health import machine, protection, state
-from wtsafe.health.finding import Examined, Fault
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation

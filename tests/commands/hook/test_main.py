@@ -11,8 +11,8 @@ import pytest
 from tests.support import payloads
 from tests.support.repos import run
 from wtsafe import create
-from wtsafe.agents import hook
 from wtsafe.agents.rules import decide
+from wtsafe.commands.hook import main
 from wtsafe.layout import State
 from wtsafe.state import events
 
@@ -59,8 +59,8 @@ def test_unknown_payload_is_allowed_and_logged(shared, monkeypatch):
     monkeypatch.chdir(shared)
     bad = [b"", b"[]", b"\xff{", b"[" * 100_000, b'{"hook_event_name": "New"}', b'{"tool_input": 7}']
     for data in bad:
-        assert hook.respond("claude", data) == (0, "{}\n")
-    assert hook.respond("cursor", b"") == (0, '{"permission": "allow"}\n')
+        assert main.respond("claude", data) == (0, "{}\n")
+    assert main.respond("cursor", b"") == (0, '{"permission": "allow"}\n')
     assert len(failures(shared)) == len(bad) + 1
 
 
@@ -75,7 +75,7 @@ def test_recorded_payloads_are_understood(shared, capsys):
     assert len(files) > 15
     for path in files:
         data = path.read_text().replace("/RUN/wts/m", str(shared)).replace("/RUN/wts/x", str(shared))
-        status, output = hook.respond(path.name.partition("-")[0], data.encode())
+        status, output = main.respond(path.name.partition("-")[0], data.encode())
         edits = any(word in path.name.lower() for word in ("write", "edit", "patch", "replace"))
         assert (status, '"deny"' in output) == (0, edits), path.name
     assert capsys.readouterr().err == ""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
+from wtsafe.commands.deps.check import target_folder
 from wtsafe.deps import discover, install, links
 from wtsafe.deps.audit import locate
 from wtsafe.deps.discover import Subproject
@@ -15,7 +16,6 @@ from wtsafe.deps.store import fill
 from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.model import Record
-from wtsafe.ops.deps_check import target_folder
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import RepoPath, operation
 from wtsafe.system import files, mover

@@ -1,9 +1,9 @@
 """Checks of what protects the shared checkout."""
 
-from wtsafe.agents.probe import check_handlers
-from wtsafe.health.finding import Examined, Fault
-from wtsafe.ops import guard as guard_ops
-from wtsafe.ops.watchdog.status import watchdog_status
+from wtsafe.commands import guard as guard_ops
+from wtsafe.commands.doctor.agent_hooks import check_handlers
+from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.commands.watchdog.status import watchdog_status
 from wtsafe.project import Project
 from wtsafe.text import count, span
 from wtsafe.trees import status

@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from wtsafe.agents.install import SettingsStatus, agent_status
 from wtsafe.agents.payloads import TRANSLATORS, Json
 from wtsafe.agents.rules.checkouts import read_file
+from wtsafe.commands.agents import SettingsStatus, agent_status
 from wtsafe.guard.policy import Policy
 from wtsafe.layout import State
 from wtsafe.model import Record

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from wtsafe.branches import landed
+from wtsafe.commands.create import create
+from wtsafe.commands.remove import remove
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.model import DepsMode
-from wtsafe.ops.create import create
-from wtsafe.ops.remove import remove
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.trees.create import Created

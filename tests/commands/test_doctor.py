@@ -8,7 +8,7 @@ from tests.support.npm import npm_files, npm_repo, package
 from tests.support.processes import killed_at
 from tests.support.repos import Repo
 from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
-from wtsafe.health import state
+from wtsafe.commands.doctor import state
 from wtsafe.project import Project
 from wtsafe.trees import spares
 from wtsafe.trees.scratch import scratch_tree

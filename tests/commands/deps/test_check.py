@@ -8,7 +8,7 @@ import pytest
 from tests.support.npm import contents, npm_ci, npm_files, npm_repo, package
 from tests.support.repos import Repo, run
 from wtsafe import UsageError, check_deps, create
-from wtsafe.ops.deps_check import check_tree
+from wtsafe.commands.deps.check import check_tree
 from wtsafe.project import Project
 
 PACKAGES = {

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from wtsafe.commands.remove import remove as remove_trees
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import GitError
 from wtsafe.landing.candidate import Stopped
 from wtsafe.landing.queue import Landing, LandOptions, land_branch
 from wtsafe.model import Record
-from wtsafe.ops.remove import remove as remove_trees
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events

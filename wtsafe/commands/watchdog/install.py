@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe import layout
+from wtsafe.commands.watchdog.status import output_file
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.layout import user_data
 from wtsafe.model import Record
-from wtsafe.ops.watchdog.status import output_file
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events

@@ -15,7 +15,7 @@ from tests.support import tools
 from tests.support.npm import npm_repo, package
 from tests.support.repos import Repo, run
 from wtsafe import Refused, create, list_trees, remove
-from wtsafe.ops import execute
+from wtsafe.commands import exec as commands_exec
 from wtsafe.runtime import ports as runtime_ports
 
 
@@ -27,7 +27,7 @@ def test_values_are_valid_distinct_stable_and_released(repo):
     assert re.fullmatch(r"[a-z0-9][a-z0-9_-]*", first[2])
     assert stat.S_IMODE(os.stat(first[3]).st_mode) == 0o700
     create("Feat/A", repo=repo)
-    env = execute.env("Feat/A", repo=repo).env
+    env = commands_exec.env("Feat/A", repo=repo).env
     assert [env[name] for name in ("WTSAFE_PORT", "PORT", "COMPOSE_PROJECT_NAME", "TMPDIR")] == first
     assert (env["WTSAFE_TREE"], env["WTSAFE_BRANCH"], env["WTSAFE_SHARED"]) == (
         str(trees[0]),
@@ -36,7 +36,7 @@ def test_values_are_valid_distinct_stable_and_released(repo):
     )
     remove(["Feat/A"], repo=repo)
     assert not os.path.exists(first[3])
-    assert execute.env("c", repo=repo, create=True).env["PORT"] == first[0]
+    assert commands_exec.env("c", repo=repo, create=True).env["PORT"] == first[0]
 
 
 @pytest.mark.full
@@ -44,7 +44,7 @@ def test_200_trees_in_two_repositories_get_no_overlapping_ports(repo, tmp_path):
     repos = [repo, Repo.init(tmp_path / "second")]
 
     def port(number):
-        return int(execute.env(f"b{number}", repo=repos[number % 2], create=True).env["WTSAFE_PORT"])
+        return int(commands_exec.env(f"b{number}", repo=repos[number % 2], create=True).env["WTSAFE_PORT"])
 
     with ThreadPoolExecutor(4) as pool:
         ports = list(pool.map(port, range(200)))
@@ -79,7 +79,7 @@ def test_exec_create_is_a_complete_launch(tmp_path):
     assert (done.returncode, done.stdout) == (7, f"{tree}/node_modules/.bin/hi\n{tree}\ntyped\none::--json\n")
     assert repo.wtsafe("exec", "a", "--", "no-such-program", check=False).returncode == 127
     with pytest.raises(Refused):
-        execute.run("a", ["true"], repo=repo, owner="two")
+        commands_exec.run("a", ["true"], repo=repo, owner="two")
 
 
 def test_no_other_checkouts_dependencies_stay_on_the_path(tmp_path, monkeypatch):
@@ -88,10 +88,10 @@ def test_no_other_checkouts_dependencies_stay_on_the_path(tmp_path, monkeypatch)
     for tree in (mine, theirs):
         run(sys.executable, "-m", "venv", "--without-pip", tree / ".venv")
     usual = os.environ["PATH"]
-    for name, value in execute.env("theirs", repo=repo).env.items():
+    for name, value in commands_exec.env("theirs", repo=repo).env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PATH", f"{repo}/node_modules/.bin:{os.environ['PATH']}")
-    env = execute.env("mine", repo=repo).whole()
+    env = commands_exec.env("mine", repo=repo).whole()
     assert env["PATH"] == f"{mine}/node_modules/.bin:{mine}/.venv/bin:{usual}"
     assert [name for name, value in env.items() if str(theirs) in value] == []
     assert Path(env["TMPDIR"]).parent == tmp_path / "tmp"
@@ -136,5 +136,5 @@ def test_turbo_does_not_replay_another_checkouts_output(tmp_path, monkeypatch):
     plain, isolated = create("plain", repo=repo).path, create("isolated", repo=repo).path
     run(*turbo, cwd=plain)
     assert (plain / "out.txt").read_text() == f"{repo}\n"
-    assert execute.run("isolated", turbo, repo=repo).status == 0
+    assert commands_exec.run("isolated", turbo, repo=repo).status == 0
     assert (isolated / "out.txt").read_text() == f"{isolated}\n"

@@ -62,9 +62,9 @@ def _answer(tool: str, payload: Json) -> Json | str:
 
         return briefing.answer(event, briefing.describe(tool, payload))
     if tool == "claude" and (event not in _TOOL_EVENTS or payload.get("tool_name") in _SUBAGENT_TOOLS):
-        from wtsafe.agents import lifecycle
+        from wtsafe.commands.hook import claude
 
-        return lifecycle.handle(event, payload, _say)
+        return claude.handle(event, payload, _say)
     if event not in _TOOL_EVENTS:
         raise UnknownPayload(f"unknown event {event[:80]!r}")
     call = TRANSLATORS[tool].read(payload)

@@ -55,7 +55,7 @@ def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
 
 
 def _create(payload: Json, progress: Progress) -> str:
-    from wtsafe.ops.create import create
+    from wtsafe.commands.create import create
 
     name, cwd = text(payload, "name"), payloads.folder(payload)
     if not name or not cwd:
@@ -110,7 +110,7 @@ def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
 
 
 def _remove(payload: Json, progress: Progress) -> Json:
-    from wtsafe.ops.remove import remove
+    from wtsafe.commands.remove import remove
 
     path = text(payload, "worktree_path")
     if not os.path.isabs(path):

@@ -1,0 +1,1 @@
+"""`deps`: audit, scrub or update dependencies."""

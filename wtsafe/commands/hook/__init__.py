@@ -1,0 +1,1 @@
+"""`hook`: answer one event from an agent tool."""

@@ -1,1 +1,0 @@
-"""One module per job. Operations return frozen results, and never print or exit."""

@@ -1,1 +1,0 @@
-"""The watchdog: one pass that puts a strayed shared checkout back, and reports what else is amiss."""
