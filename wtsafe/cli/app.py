@@ -10,9 +10,9 @@ import typer
 
 import wtsafe
 from wtsafe import errors
-from wtsafe.cli import commands, output
+from wtsafe.cli import output
 
-# Each is a module in `commands`. The help lists them in this order.
+# Each is a module beside this one. The help lists them in this order.
 COMMANDS = (
     *("create", "list", "path", "exec", "env", "land", "remove", "restore", "gc", "warm", "adopt"),
     *("deps", "leaks", "guard", "override", "watchdog", "agents", "hook", "init", "doctor", "log"),
@@ -24,7 +24,7 @@ def build(names: Iterable[str] = COMMANDS) -> Any:
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{name}").app)
+        app.add_typer(importlib.import_module(f"wtsafe.cli.{name}").app)
     root = typer.main.get_command(app)
     _keep_summaries_whole(root)
     return root
