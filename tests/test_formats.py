@@ -26,8 +26,8 @@ def test_registry_and_its_copy_of_an_entry(repo):
         "spare",
     )
     assert entry.landed and entry.setup_done
-    assert registry.owns(entry, registry.admin_dir(state, entry))
-    assert registry.entry_in(registry.admin_dir(state, entry)) == entry
+    assert registry.owns(entry, registry.git_dir_of(state, entry))
+    assert registry.entry_in(registry.git_dir_of(state, entry)) == entry
 
 
 def test_event_log(repo):

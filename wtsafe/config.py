@@ -16,13 +16,13 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class Repo(Section, frozen=True):
+class RepoSection(Section, frozen=True):
     protected: str = ""
     fetch: bool = True
     nested: tuple[str, ...] = ()
 
 
-class Trees(Section, frozen=True):
+class TreesSection(Section, frozen=True):
     root: Annotated[str, msgspec.Meta(min_length=1)] = "../{repo}.worktrees"
     prefix: Annotated[str, msgspec.Meta(pattern=r"^[^/\x00-\x1f]{0,40}\Z")] = ""
     include: tuple[str, ...] = ()
@@ -30,31 +30,31 @@ class Trees(Section, frozen=True):
     teardown: tuple[str, ...] = ()
 
 
-class Deps(Section, frozen=True):
+class DepsSection(Section, frozen=True):
     mode: DepsMode = "auto"
     dirs: tuple[str, ...] = ()
     spares: Annotated[int, msgspec.Meta(ge=0)] = 1
 
 
-class Land(Section, frozen=True):
+class LandSection(Section, frozen=True):
     check: str = ""
 
 
-class Watchdog(Section, frozen=True):
+class WatchdogSection(Section, frozen=True):
     grace: str = "5m"
     repair: bool = True
     return_to: Literal["branch", "detached"] = "branch"
 
 
-class Gc(Section, frozen=True):
+class GcSection(Section, frozen=True):
     keep_rescues: str = "30d"
 
 
-class Agents(Section, frozen=True):
+class AgentsSection(Section, frozen=True):
     isolate_subagents: bool = True
 
 
-class Notify(Section, frozen=True):
+class NotifySection(Section, frozen=True):
     telegram_token: str = ""
     telegram_chat: str | int = ""
     telegram_url: str = "https://api.telegram.org"
@@ -63,14 +63,14 @@ class Notify(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    repo: Repo = Repo()
-    trees: Trees = Trees()
-    deps: Deps = Deps()
-    land: Land = Land()
-    watchdog: Watchdog = Watchdog()
-    gc: Gc = Gc()
-    agents: Agents = Agents()
-    notify: Notify = Notify()
+    repo: RepoSection = RepoSection()
+    trees: TreesSection = TreesSection()
+    deps: DepsSection = DepsSection()
+    land: LandSection = LandSection()
+    watchdog: WatchdogSection = WatchdogSection()
+    gc: GcSection = GcSection()
+    agents: AgentsSection = AgentsSection()
+    notify: NotifySection = NotifySection()
 
 
 class Source(NamedTuple):

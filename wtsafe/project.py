@@ -132,7 +132,7 @@ class Project:
     def root(self) -> Path:
         """The folder that holds the trees."""
         template = self.config.trees.root
-        if template != config.Trees().root:
+        if template != config.TreesSection().root:
             name = self.home.name.removesuffix(".git")
             return Path(os.path.realpath(self.home / os.path.expanduser(template.replace("{repo}", name))))
         return self.outside_root
@@ -186,7 +186,7 @@ class Project:
 
     def worktree(self, entry: Entry) -> Worktree | None:
         """Git's side of an entry; None if git no longer has it. Its path beats the entry's."""
-        admin = registry.admin_dir(self.state, entry)
+        admin = registry.git_dir_of(self.state, entry)
         return worktrees.read_linked(admin) if entry.admin and registry.owns(entry, admin) else None
 
     def worktrees(self) -> list[Worktree]:

@@ -70,7 +70,7 @@ def test_damaged_entry_is_set_aside_and_rebuilt(yard, damage):
 
     assert made.methods == ["install"] and "damaged" in made.warnings
     assert loads(made.tree, "greet") == "greet 1.0.0"
-    assert len(entries.debris(yard.storage)) == 1 and yard.provide().methods == ["store"]
+    assert len(entries.leftovers(yard.storage)) == 1 and yard.provide().methods == ["store"]
 
 
 def test_damaged_entry_makes_no_spare(yard, tmp_path):
@@ -157,7 +157,7 @@ def test_kill_during_a_fill_never_leaves_a_partial_entry(tmp_path):
         return event in ("os.rename", "os.symlink") or (event == "subprocess.Popen" and writes(event, args))
 
     assert kill_everywhere(yard, in_the_fill, empty_store) > 3
-    assert entries.debris(yard.storage) == []
+    assert entries.leftovers(yard.storage) == []
 
 
 def test_kill_during_a_claim_never_leaves_a_partial_tree(tmp_path):
@@ -171,10 +171,10 @@ def test_kill_during_a_claim_never_leaves_a_partial_tree(tmp_path):
 def test_killed_fill_is_debris_once_its_lock_is_free(yard):
     tree = yard.checkout()
     assert killed_at(1, lambda: yard.provide(tree=tree), lambda event, args: ".fill-" in str(args[0]))
-    (left,) = entries.debris(yard.storage)
+    (left,) = entries.leftovers(yard.storage)
     assert entries.entries(yard.storage) == []
     with locks.lock(entries.lock_file(yard.storage, left.name.split("-")[1])):
-        assert entries.debris(yard.storage) == []
+        assert entries.leftovers(yard.storage) == []
 
 
 def test_eviction_beside_a_reader_gives_a_whole_tree(yard, monkeypatch):

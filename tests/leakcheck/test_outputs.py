@@ -14,7 +14,7 @@ def run(tmp_path):
         token = f"token{next(numbers)}"
         top = tmp_path / token
         Repo(top).write({name: text.replace("HERE", str(top)) for name, text in files.items()})
-        return outputs.Outcome(0, outputs.collect(top, token, files, {}))
+        return outputs.RunOutcome(0, outputs.collect(top, token, files, {}))
 
     return outcome
 

@@ -56,7 +56,7 @@ def test_update_of_a_stale_entry_does_not_claim_a_later_worktree_of_that_name(re
     stale = registry.read(state).find("a")
     repo.git("worktree", "remove", stale.path)
     repo.git("worktree", "add", "-q", "--detach", tmp_path / "theirs/a")
-    admin = registry.admin_dir(state, stale)
+    admin = registry.git_dir_of(state, stale)
     assert admin.is_dir()
     assert not registry.owns(registry.update(state, stale, idle=True), admin)
 

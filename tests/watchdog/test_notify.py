@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import telegram as stand_in
 from tests.support.telegram import TOKEN, rate_limit
-from wtsafe.config import Notify
+from wtsafe.config import NotifySection
 from wtsafe.watchdog import notify
 
 
@@ -17,7 +17,7 @@ def telegram(monkeypatch):
 
 
 def send(text="hello", **settings):
-    (sender,) = notify.notifiers(Notify(**settings)).values()
+    (sender,) = notify.notifiers(NotifySection(**settings)).values()
     return sender({"text": text})
 
 

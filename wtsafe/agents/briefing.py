@@ -6,7 +6,7 @@ from pathlib import Path
 from wtsafe.agents import payloads
 from wtsafe.agents.payloads import Json
 from wtsafe.agents.rules import checkouts
-from wtsafe.agents.rules.checkouts import Place, Survey
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 
 # In a sub-agent's admin folder: what its parent had not committed when the tree was made.
 ORIGIN_FILE = "wtsafe-agent.json"
@@ -32,7 +32,7 @@ def answer(event: str, context: str) -> Json:
 
 def describe(tool: str, payload: Json) -> str:
     """Empty where wtsafe has nothing to say."""
-    survey = Survey(payloads.folder(payload), payloads.caller(payload) if tool == "claude" else "")
+    survey = Checkouts(payloads.folder(payload), payloads.caller(payload) if tool == "claude" else "")
     here = survey.at(survey.cwd)
     if here is None:
         return ""

@@ -5,7 +5,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.commands.leaks import leaks
-from wtsafe.leakcheck.results import Finding, Leaks
+from wtsafe.leakcheck.results import LeakFinding, Leaks
 
 app = typer.Typer()
 
@@ -63,7 +63,7 @@ def _lines(result: Leaks) -> Iterator[str]:
         yield "Such state may do harm only after a failure. Add --break with a shell line that causes one."
 
 
-def _map(findings: tuple[Finding, ...]) -> Iterator[str]:
+def _map(findings: tuple[LeakFinding, ...]) -> Iterator[str]:
     header = ("STATE", "TOOL", "WRITTEN", "KEYS", "CARRIED BY", "RISK")
     rows = [
         (f.path, f.tool or "?", _words(f.write), f.keys, _CARRIERS[f.carried_by], _words(f.risk))

@@ -29,7 +29,7 @@ def adopt(
     prepare.check_mode(deps)
     project, report = Project.open(path), Reporter(progress)
     worktree = _adoptable(project)
-    wishes = prepare.Wishes(deps, scripts, guard)
+    wishes = prepare.PrepareOptions(deps, scripts, guard)
     known = _entry_of(project, worktree)
     with project.branch_lock(label(known) if known else worktree.branch or worktree.git_dir.name, report):
         project.record()
@@ -37,7 +37,7 @@ def adopt(
         if entry.phase == "ready":
             return create.found(project, entry, worktree.path, wishes, report)
         submodules.populate(worktree.path, project.shared.root if project.shared else None, report)
-        entry = prepare.furnish(project, entry, worktree.path, wishes, report)
+        entry = prepare.prepare(project, entry, worktree.path, wishes, report)
         prepare.ensure_guard(project, wishes, report)
         entry = registry.update(project.state, entry, phase="ready")
         events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)

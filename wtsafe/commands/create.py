@@ -15,7 +15,7 @@ from wtsafe.state import registry
 from wtsafe.system import files
 from wtsafe.trees import nested as nested_repositories
 from wtsafe.trees import prepare
-from wtsafe.trees.create import Created, Request, converge
+from wtsafe.trees.create import Created, Request, ensure_ready
 
 
 @operation
@@ -63,7 +63,7 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
             inner, request.branch, Path(before.path, relative) if before else None
         )
     search = None if before and before.phase == "ready" else nested_repositories.find_meanwhile(project)
-    created = converge(project, request, report)
+    created = ensure_ready(project, request, report)
     if before and any(not files.children(created.path / relative) for relative in chosen):
         _warn_of_unfinished_restore(project, created.branch, report)
     trees = []
@@ -83,7 +83,7 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
 
 def _warn_of_unfinished_restore(project: Project, branch: str, report: Reporter) -> None:
     entry = project.find(branch)
-    source = unpack.restored_from(registry.admin_dir(project.state, entry)) if entry else ""
+    source = unpack.restored_from(registry.git_dir_of(project.state, entry)) if entry else ""
     if source and (record := records.find(project, source)) and record.inner:
         again = records.restore_command(project, source)
         report.warn(f"a restore was interrupted before its nested trees. To get their work back:  {again}")

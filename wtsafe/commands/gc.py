@@ -60,7 +60,7 @@ def gc(
     # What needs no writing comes first, since the disk may be full.
     decisions = [*_debris(project, dry_run), *_rescues(project, dry_run, report)]
     if not dry_run and shared_checkout.unfinished_repair(project):
-        shared_checkout.settle(project, report)
+        shared_checkout.recover_interrupted_move(project, report)
         report.info("tidied up after an interrupted carry or repair in the shared checkout")
     trees = [_tree(project, entry, limit, dry_run, report) for entry in project.entries()]
     going = {decision.name for decision in trees if decision.action == "would_remove"}
@@ -151,7 +151,7 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
         age = max(0, time.time() - (worktree.git_dir / layout.ENTRY_FILE).stat().st_mtime)
         if age < _HOUR and not entry.idle and all(_work(*part) == "unused" for part in parts):
             return False, f"it is new: handed out {span(age)} ago, with no commits of its own"
-    admins = (registry.admin_dir(owner.state, tree) for owner, tree in parts)
+    admins = (registry.git_dir_of(owner.state, tree) for owner, tree in parts)
     quiet = max(0, time.time() - max(_last_touched(worktree.path), *map(_last_in, admins)))
     if quiet < limit:
         return False, f"{why}; it was touched {span(quiet)} ago"
@@ -159,7 +159,7 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> tuple[bool, st
 
 
 def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unused"]:
-    git = project.git.with_env(GIT_DIR=str(registry.admin_dir(project.state, entry)))
+    git = project.git.with_env(GIT_DIR=str(registry.git_dir_of(project.state, entry)))
     head = git.maybe("rev-parse", "-q", "--verify", "HEAD")
     tip = (project.repo.tip(entry.branch) if entry.branch else None) or head
     if not head or not tip or not all(landed.adds_nothing(project, entry, commit) for commit in {head, tip}):
@@ -261,7 +261,7 @@ def _debris(project: Project, dry_run: bool) -> Iterator[Decision]:
     folders: list[tuple[Kind, Path, str]] = [
         *(
             ("debris", path, "a damaged or unfinished store entry")
-            for path in entries.debris(project.storage)
+            for path in entries.leftovers(project.storage)
         ),
         *(("debris", path, "a killed create left it") for path in checkout.abandoned_stagings(project)),
         *(("spare", path, "no create would claim it") for path in spares.stale(project)),

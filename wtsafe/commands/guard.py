@@ -5,7 +5,7 @@ from typing import Literal
 
 from wtsafe.errors import WtsafeError
 from wtsafe.guard import install, probe, scripts
-from wtsafe.guard.wiring import Method, Site
+from wtsafe.guard.wiring import HookSetup, Method
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
@@ -81,7 +81,7 @@ def examine(project: Project, warnings: tuple[str, ...] = ()) -> GuardStatus:
         return status("unproven", "Upgrade wtsafe.", f"a newer wtsafe installed it (version {version})")
     if not install.was_installed(project.state):
         return status("uninstalled" if install.is_off(project.state) else "not_installed", mend)
-    site = Site(project.repo, project.policy, shared)
+    site = HookSetup(project.repo, project.policy, shared)
     method = install.in_force(site)
     if method is None:
         return status("displaced", mend, *site.diagnosis())

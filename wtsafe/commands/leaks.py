@@ -9,8 +9,8 @@ from wtsafe.layout import Checkout
 from wtsafe.leakcheck import canaries, experiment, findings, scan, source, trials
 from wtsafe.leakcheck.experiment import Notes
 from wtsafe.leakcheck.outputs import Baseline
-from wtsafe.leakcheck.results import Finding, Leaks, Trial, Verdict
-from wtsafe.leakcheck.runs import Bench
+from wtsafe.leakcheck.results import LeakFinding, Leaks, Trial, Verdict
+from wtsafe.leakcheck.runs import Experiment
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.text import some
@@ -49,7 +49,7 @@ def leaks(
     tally, notes, faults = canaries.Tally(), Notes(), []
     try:
         experiment.conduct(
-            Bench(project, checkout.root, commit, folder, words, tally, report), break_command, notes
+            Experiment(project, checkout.root, commit, folder, words, tally, report), break_command, notes
         )
     except Inconclusive as stop:
         faults.append(stop.message)
@@ -134,7 +134,7 @@ def _explain(trial: Trial) -> str:
     return f"with {trials.WAYS[trial.way]} of a {trial.donor} tree: {some(trial.differences)}."
 
 
-def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[Finding]:
+def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[LeakFinding]:
     ways = {trial.way for trial in leaking}
     found = findings.describe(
         [piece for piece, _ in notes.state], [write for _, write in notes.state], ways, exercised

@@ -37,7 +37,9 @@ def warm(
         with scratch_tree(project, commit) as (_, path):
             copy_included(project, path, report)
             keys = tuple(
-                sorted(set(provision.fill(path, prepare.deps_options(project, prepare.Wishes()), report)))
+                sorted(
+                    set(provision.fill(path, prepare.deps_options(project, prepare.PrepareOptions()), report))
+                )
             )
     ready = spares.fill(project, count, keys, report) if settings.spares else 0
     if count and not settings.spares:

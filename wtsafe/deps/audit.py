@@ -19,7 +19,7 @@ Rule = Literal["hard_link", "symlink", "parent_modules", "version", "edited", "f
 _REINSTALL = "Install again: in a tree, `wtsafe deps sync --force`."
 
 
-class Finding(Record, frozen=True):
+class AuditFinding(Record, frozen=True):
     rule: Rule
     path: str  # relative to the checkout, if it is inside it
     message: str  # what is wrong with it, to be read after the path
@@ -33,7 +33,7 @@ class Audit(Record, frozen=True):
     packages_examined: int
     versions_compared: int  # packages whose version was compared with a lockfile
     contents_compared: int  # packages whose files were compared with what was installed
-    findings: tuple[Finding, ...]
+    findings: tuple[AuditFinding, ...]
     warnings: tuple[str, ...]
 
 
@@ -82,22 +82,22 @@ def locate(path: Path) -> tuple[Path, Path]:
     return around.root if around else start, start
 
 
-def _link_findings(installs: list[str], linked: links.Links) -> Iterator[Finding]:
+def _link_findings(installs: list[str], linked: links.Links) -> Iterator[AuditFinding]:
     for name in installs:
         if shared := [path for path in linked.hard if path.startswith(f"{name}/")]:
             message = (
                 f"has {count(len(shared), 'file')} hard-linked outside the checkout, such as {shared[0]}"
             )
-            yield Finding("hard_link", name, message, f"An edit in one place changes both. {_REINSTALL}")
+            yield AuditFinding("hard_link", name, message, f"An edit in one place changes both. {_REINSTALL}")
     for path, target in linked.symbolic.items():
         fix = "Install a copy in its place, or move what it links to into the repository."
-        yield Finding("symlink", path, f"links outside the checkout, to {target}", fix)
+        yield AuditFinding("symlink", path, f"links outside the checkout, to {target}", fix)
 
 
-def _parents(top: Path) -> Iterator[Finding]:
+def _parents(top: Path) -> Iterator[AuditFinding]:
     for parent in top.parents:
         if any(not path.name.startswith(".") for path in files.children(parent / "node_modules")):
-            yield Finding(
+            yield AuditFinding(
                 "parent_modules",
                 str(parent / "node_modules"),
                 "is within reach: node loads from it whatever this checkout lacks",
@@ -111,7 +111,7 @@ class _Tally:
         self.tool_state = tool_state
         self.contents = contents
         self.packages = self.versions = self.compared = 0
-        self.findings: list[Finding] = []
+        self.findings: list[AuditFinding] = []
         self.warnings: list[str] = []
 
     def node_modules(self, project: Subproject, entry: Path | None) -> None:
@@ -124,7 +124,7 @@ class _Tally:
             elif self.tool_state:
                 self.findings += _state(project, path)
         self.findings += [
-            Finding("version", project.relative(p), how, _REINSTALL) for p, how in wrong.items()
+            AuditFinding("version", project.relative(p), how, _REINSTALL) for p, how in wrong.items()
         ]
         if self.contents:
             edited = edits.in_node_modules(project, [p for p in found.packages if p not in wrong], entry)
@@ -140,14 +140,14 @@ class _Tally:
         for path, place in python_venv.foreign(venv, self.top):
             message = f"runs code from outside this venv and checkout: {place}"
             self.findings.append(
-                Finding("foreign_venv", self._shown(path), message, f"Delete the venv. {_REINSTALL}")
+                AuditFinding("foreign_venv", self._shown(path), message, f"Delete the venv. {_REINSTALL}")
             )
         if project:
             allowed = pins.read(project)
             for path in installed:
                 name, _, version = path.stem.rpartition("-")
                 if how := self._against_pins(project, allowed, name, version):
-                    self.findings.append(Finding("version", self._shown(path), how, _REINSTALL))
+                    self.findings.append(AuditFinding("version", self._shown(path), how, _REINSTALL))
         if self.contents:
             # Distributors patch the tools that they seed a venv with, and leave the digests as they were.
             records = (
@@ -156,7 +156,9 @@ class _Tally:
             edited = edits.in_venv([record for record in records if record.is_file()])
             self._edited(edited.verified, [self._shown(Path(path)) for path in edited.paths])
 
-    def _node_versions(self, project: Subproject, found: modules.Survey) -> Iterator[tuple[str, str]]:
+    def _node_versions(
+        self, project: Subproject, found: modules.InstalledPackages
+    ) -> Iterator[tuple[str, str]]:
         if lockfile.packages(project) is not None:
             self.versions += len(found.packages) + len(found.links)
             yield from modules.mismatches(project)
@@ -183,13 +185,13 @@ class _Tally:
     def _edited(self, verified: int, paths: list[str]) -> None:
         self.compared += verified
         fix = f"Keep the change as a patch in the repository, if you want it. {_REINSTALL}"
-        self.findings += [Finding("edited", path, "is not as it was installed", fix) for path in paths]
+        self.findings += [AuditFinding("edited", path, "is not as it was installed", fix) for path in paths]
 
     def _shown(self, path: Path) -> str:
         return os.path.relpath(path, self.top)
 
 
-def _state(project: Subproject, stray: str) -> Iterator[Finding]:
+def _state(project: Subproject, stray: str) -> Iterator[AuditFinding]:
     """Tools share `.cache` and `.vite`, so name what is inside those."""
     shared = stray.endswith(("/.cache", "/.vite"))
     for path in [f"{stray}/{p.name}" for p in files.children(project.path / stray)] if shared else [stray]:
@@ -197,7 +199,7 @@ def _state(project: Subproject, stray: str) -> Iterator[Finding]:
         folder = project.path / path
         empty = folder.is_dir() and not files.children(folder)
         if not (empty or folder.name == ".DS_Store" or (known and known.generated)):
-            yield Finding(
+            yield AuditFinding(
                 "tool_state",
                 project.relative(path),
                 f"is {known.tool if known else 'an unknown tool'}'s state, which any copy would carry",

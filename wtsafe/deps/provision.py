@@ -174,7 +174,7 @@ def _replacing(project: Subproject, storage: Storage) -> Iterator[None]:
     if not old:
         yield
         return
-    with entries.holding_place(storage, project.path) as aside:
+    with entries.staging_folder(storage, project.path) as aside:
         for index, name in enumerate(old):
             try:
                 os.rename(project.path / name, aside / str(index))

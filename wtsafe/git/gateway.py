@@ -97,17 +97,17 @@ class Git:
         check: bool = True,
         retry: bool = False,
         timeout: float | None = None,
-        shield: bool = False,
+        own_process_group: bool = False,
     ) -> Result:
         """Run git.
 
         `retry` waits for someone else's lock file to go; use it for commands that can be repeated.
-        `shield` takes the command off the terminal, so that it can't prompt, and so that a kill aimed
+        `own_process_group` takes the command off the terminal, so that it can't prompt, and so that a kill aimed
         at our process group doesn't leave git's lock files behind. A `timeout` implies it.
         """
         deadline = 0.0
         while True:
-            result = self._once(args, input, timeout, shield or timeout is not None)
+            result = self._once(args, input, timeout, own_process_group or timeout is not None)
             # From the first failure, so that a slow command gets a second try too.
             deadline = deadline or time.monotonic() + _RETRY_SECONDS
             transient = _HALF_ADDED.search(result.err) or (retry and _CONTENDED.search(result.err))
@@ -119,7 +119,7 @@ class Git:
         return result
 
     def _once(
-        self, args: tuple[str, ...], input: bytes | None, timeout: float | None, shield: bool
+        self, args: tuple[str, ...], input: bytes | None, timeout: float | None, own_process_group: bool
     ) -> Result:
         # -C, because GitPython quietly runs in our own folder when the one it was given is gone.
         # No optional locks, because a polling `git status` makes an agent's `git add` fail.
@@ -131,7 +131,9 @@ class Git:
         if input is None and (stdin := locks.for_child()):
             command = [*process.KEEP_LOCK, *command]
         env = {"GIT_TERMINAL_PROMPT": "0", locks.HELD_VARIABLE: locks.held_paths(), **self.env}
-        handle = _runner().execute(command, istream=stdin, as_process=True, env=env, start_new_session=shield)
+        handle = _runner().execute(
+            command, istream=stdin, as_process=True, env=env, start_new_session=own_process_group
+        )
         # Taken from its wrapper, which would end a shielded command on Ctrl-C.
         child, handle.proc = handle.proc, None
         try:

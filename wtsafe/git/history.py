@@ -16,7 +16,7 @@ _STATE_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
 
 def held_by(git_dir: Path) -> list[str]:
     """The commits named by this worktree's HEAD, reflog, own refs and unfinished operation."""
-    git = plumbing.aimed(git_dir)
+    git = plumbing.for_checkout(git_dir)
     names = [*_PSEUDO_REFS, *reflog(git, "HEAD")]
     names += git("for-each-ref", "--format=%(objectname)", *_OWN_REFS).split()
     notes = [file for folder in _STATE_FOLDERS for file in files.children(git_dir / folder)]
@@ -50,7 +50,7 @@ def submodules_with_commits(git_dir: Path) -> list[Path]:
     """The submodule repositories in this admin folder that have commits or stashes of their own."""
     # A clone comes with tags that are on no branch. A commit made here is in the reflog too.
     own = ("rev-list", "-1", "--exclude=refs/tags/*", "--all", "--reflog", "--not", "--remotes")
-    return [module for module in modules(git_dir) if plumbing.aimed(module).maybe(*own) != ""]
+    return [module for module in modules(git_dir) if plumbing.for_checkout(module).maybe(*own) != ""]
 
 
 def modules(git_dir: Path) -> Iterator[Path]:

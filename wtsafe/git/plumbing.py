@@ -35,7 +35,7 @@ _IDENTITY = {
 }
 
 
-def aimed(git_dir: Path, root: Path | None = None, *settings: str) -> Git:
+def for_checkout(git_dir: Path, root: Path | None = None, *settings: str) -> Git:
     """Git for this git folder and these files, wherever the two believe each other to be."""
     given = [os.environ.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{s}'" for s in (*_SETTINGS, *settings))]
     env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root or git_dir)}

@@ -7,7 +7,7 @@ from wtsafe import errors
 from wtsafe.git.repository import Repository, is_true
 from wtsafe.guard import scripts, wiring
 from wtsafe.guard.policy import Policy
-from wtsafe.guard.wiring import Method, Site
+from wtsafe.guard.wiring import HookSetup, Method
 from wtsafe.layout import State
 from wtsafe.progress import Reporter
 from wtsafe.system import files
@@ -22,11 +22,11 @@ def ensure(repo: Repository, policy: Policy, shared: Path | None, report: Report
         report.warn(f"a newer wtsafe installed the guard (version {version}), so it was not verified.")
         return True
     if not is_off(repo.state):
-        if in_force(Site(repo, policy, shared)):
+        if in_force(HookSetup(repo, policy, shared)):
             return True
         with repo.admin_lock():
             if not is_off(repo.state):
-                site = Site(repo, policy, shared)
+                site = HookSetup(repo, policy, shared)
                 return bool(in_force(site)) or _apply(site, report)
     report.warn(
         "the guard was uninstalled, so the shared checkout takes commits. See `wtsafe guard install`."
@@ -39,7 +39,7 @@ def install(repo: Repository, policy: Policy, shared: Path | None, report: Repor
     _refuse_newer(repo.state)
     with repo.admin_lock():
         _off_marker(repo.state).unlink(missing_ok=True)
-        site = Site(repo, policy, shared)
+        site = HookSetup(repo, policy, shared)
         return not site.problems(site.methods()[0]) or _apply(site, report)
 
 
@@ -47,7 +47,7 @@ def uninstall(repo: Repository, policy: Policy, shared: Path | None, report: Rep
     """Put everything back, and keep `ensure` from installing the guard again."""
     _refuse_newer(repo.state)
     with repo.admin_lock():
-        site = Site(repo, policy, shared)
+        site = HookSetup(repo, policy, shared)
         files.write_atomic(_off_marker(repo.state), "Written by `wtsafe guard uninstall`.\n")
         repo.state.policy.unlink(missing_ok=True)
         _rehome_strays(site, report)
@@ -55,7 +55,7 @@ def uninstall(repo: Repository, policy: Policy, shared: Path | None, report: Rep
         files.delete(repo.state.hooks)
 
 
-def in_force(site: Site) -> Method | None:
+def in_force(site: HookSetup) -> Method | None:
     """The method by which the guard is whole and wired in."""
     return next((method for method in site.methods() if not site.problems(method)), None)
 
@@ -88,7 +88,7 @@ def _refuse_newer(state: State) -> None:
         raise errors.newer_format(f"the guard in {state.dir}", version)
 
 
-def _apply(site: Site, report: Reporter) -> bool:
+def _apply(site: HookSetup, report: Reporter) -> bool:
     first = not site.state.policy.exists()
     if not _first_tip_file(site.state).exists() and (tip := site.repo.tip(site.policy.protected)):
         # The format's version, the branch, the commit.
@@ -97,7 +97,7 @@ def _apply(site: Site, report: Reporter) -> bool:
     for _ in range(3):
         method = site.methods()[0]
         _wire(site, method, report)
-        site = Site(site.repo, site.policy, site.shared)
+        site = HookSetup(site.repo, site.policy, site.shared)
         if in_force(site):
             where = site.shared or f"the branch {site.policy.protected}"
             report.info(f"{'installed' if first else 'repaired'} the guard, which refuses commits in {where}")
@@ -106,7 +106,7 @@ def _apply(site: Site, report: Reporter) -> bool:
     return False
 
 
-def _wire(site: Site, method: Method, report: Reporter) -> None:
+def _wire(site: HookSetup, method: Method, report: Reporter) -> None:
     wanted = site.files(method)
     _rehome_strays(site, report)
     for path, content in wanted.items():
@@ -116,13 +116,13 @@ def _wire(site: Site, method: Method, report: Reporter) -> None:
     if method != "slots":
         # A checkout's own config file is read last, so the include goes there only if it must.
         for config in _config_files(site):
-            if Site(site.repo, site.policy, site.shared).setting_problems(method):
+            if HookSetup(site.repo, site.policy, site.shared).setting_problems(method):
                 _include(site, config, wanted=False)
                 _include(site, config, wanted=True)
     _clear(site, keep=wanted)
 
 
-def _clear(site: Site, keep: dict[Path, bytes]) -> None:
+def _clear(site: HookSetup, keep: dict[Path, bytes]) -> None:
     """Remove what another method left. The settings go first: they lead git to the rest."""
     settings = wiring.settings_file(site.state)
     if settings not in keep:
@@ -136,19 +136,21 @@ def _clear(site: Site, keep: dict[Path, bytes]) -> None:
             path.unlink(missing_ok=True)
 
 
-def _config_files(site: Site) -> list[Path]:
+def _config_files(site: HookSetup) -> list[Path]:
     own = is_true(site.settings.get("extensions.worktreeconfig"))
     return [site.repo.common_dir / "config", *([site.shared_git_dir / "config.worktree"] if own else [])]
 
 
-def _include(site: Site, config: Path, *, wanted: bool) -> None:
+def _include(site: HookSetup, config: Path, *, wanted: bool) -> None:
     path = os.path.relpath(wiring.settings_file(site.state), config.parent)
     if wanted or (config.exists() and os.fsencode(path) in config.read_bytes()):
         action = ("--add",) if wanted else ("--fixed-value", "--unset-all")
-        site.repo.git.run("config", "--file", str(config), *action, _INCLUDE, path, retry=True, shield=True)
+        site.repo.git.run(
+            "config", "--file", str(config), *action, _INCLUDE, path, retry=True, own_process_group=True
+        )
 
 
-def _rehome_strays(site: Site, report: Reporter) -> None:
+def _rehome_strays(site: HookSetup, report: Reporter) -> None:
     """A tool that follows core.hooksPath installs its hooks over the dispatchers. They belong to the user."""
     for stray in files.children(site.dispatchers):
         if stray.name.startswith(".") or scripts.is_ours(stray):

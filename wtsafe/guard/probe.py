@@ -1,12 +1,12 @@
 """Proof that git really runs the guard, from running its hooks in a way that changes nothing."""
 
 from wtsafe.guard.scripts import HOOKS
-from wtsafe.guard.wiring import Method, Site
+from wtsafe.guard.wiring import HookSetup, Method
 
 _TIMEOUT = 30
 
 
-def probe(site: Site, method: Method) -> dict[str, bool]:
+def probe(site: HookSetup, method: Method) -> dict[str, bool]:
     """For each hook that can be tried, whether git reached the guard and the guard knew where it was.
 
     Call it only when the guard is in force: otherwise git would run someone else's hook.

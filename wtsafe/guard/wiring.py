@@ -43,7 +43,7 @@ def settings_file(state: State) -> Path:
     return state.hooks / "gitconfig"
 
 
-class Site:
+class HookSetup:
     """A repository's hook set-up as it is just now, seen from the shared checkout."""
 
     def __init__(self, repo: Repository, policy: Policy, shared: Path | None) -> None:

@@ -134,7 +134,7 @@ def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> En
     copy_included(project, path, report)
     # Never a copy of the shared checkout's: it may have been edited.
     mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
-    options = replace(prepare.deps_options(project, prepare.Wishes(mode)), shared=None)
+    options = replace(prepare.deps_options(project, prepare.PrepareOptions(mode)), shared=None)
     return replace(entry, deps=provision.provision(path, options, report))
 
 

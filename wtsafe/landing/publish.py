@@ -52,7 +52,15 @@ def move(project: Project, old: str | None, new: str) -> bool:
     if holder is None:
         ref = f"refs/heads/{project.protected}"
         result = project.git.run(
-            "update-ref", "-m", "wtsafe land", ref, new, old or "", check=False, retry=True, shield=True
+            "update-ref",
+            "-m",
+            "wtsafe land",
+            ref,
+            new,
+            old or "",
+            check=False,
+            retry=True,
+            own_process_group=True,
         )
     else:
         # `update-ref` would leave the checkout holding a staged revert.
@@ -61,7 +69,7 @@ def move(project: Project, old: str | None, new: str) -> bool:
             *("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new),
             check=False,
             retry=True,
-            shield=True,
+            own_process_group=True,
         )
     now = project.repo.tip(project.protected)
     if now == old and result.status:
@@ -81,10 +89,12 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
         with candidate.pristine_tree(project, branch, commit, report) as (path, env):
-            result = Git(path, {**env, **branches_remote.NO_PROMPTS}).run(*command, check=False, shield=True)
+            result = Git(path, {**env, **branches_remote.NO_PROMPTS}).run(
+                *command, check=False, own_process_group=True
+            )
     else:
         result = project.remote_git.with_env(**branches_remote.NO_PROMPTS).run(
-            *command, check=False, shield=True
+            *command, check=False, own_process_group=True
         )
     output = f"{result.text}\n{result.err}".strip()
     if result.status and not _RACED.search(output):

@@ -8,10 +8,10 @@ from typing import Literal
 from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.errors import Inconclusive
 from wtsafe.leakcheck import canaries, findings, runs, scan, trials, write_mode
-from wtsafe.leakcheck.findings import Piece
-from wtsafe.leakcheck.outputs import Baseline, Outcome
+from wtsafe.leakcheck.findings import Cache
+from wtsafe.leakcheck.outputs import Baseline, RunOutcome
 from wtsafe.leakcheck.results import Way, Write
-from wtsafe.leakcheck.runs import Bench, Run, Site
+from wtsafe.leakcheck.runs import Experiment, Run, TrialTree
 
 _CANNOT_RUN = (126, 127)
 
@@ -20,7 +20,7 @@ _CANNOT_RUN = (126, 127)
 class Donor:
     kind: Literal["used", "broken"]
     run: Run
-    pieces: list[Piece]
+    pieces: list[Cache]
 
 
 @dataclasses.dataclass
@@ -36,10 +36,10 @@ class Series:
 class Notes:
     """What has been seen so far. It is reported even if the experiment has to stop."""
 
-    controls: list[Outcome] = dataclasses.field(default_factory=list)
+    controls: list[RunOutcome] = dataclasses.field(default_factory=list)
     donors: list[Donor] = dataclasses.field(default_factory=list)
     series: list[Series] = dataclasses.field(default_factory=list)
-    state: list[tuple[Piece, Write]] = dataclasses.field(default_factory=list)
+    state: list[tuple[Cache, Write]] = dataclasses.field(default_factory=list)
     doubts: list[str] = dataclasses.field(default_factory=list)  # these stand in the way of a pass only
     examined: int = 0
 
@@ -50,25 +50,25 @@ class Notes:
         return [difference for difference in first if difference in common]
 
 
-def conduct(setting: Bench, break_command: str | None, notes: Notes) -> None:
+def conduct(setting: Experiment, break_command: str | None, notes: Notes) -> None:
     """Raises Inconclusive where there is no point in going on."""
     with contextlib.ExitStack() as trees:
         setting.report.step("running it in a pristine tree, which then serves as the donor")
-        _use_donor(setting, trees.enter_context(runs.site(setting)), notes)
+        _use_donor(setting, trees.enter_context(runs.trial_tree(setting)), notes)
         if break_command:
-            _break_donor(setting, trees.enter_context(runs.site(setting)), break_command, notes)
+            _break_donor(setting, trees.enter_context(runs.trial_tree(setting)), break_command, notes)
         for donor in notes.donors:
             for way in _ways_that_copy(donor.run):
                 _try(setting, donor, way, notes)
         # Controls before and after the trials: what they agree on doesn't depend on the time.
-        host = trees.enter_context(runs.site(setting))
+        host = trees.enter_context(runs.trial_tree(setting))
         _control(setting, host, notes)
         if not Baseline(notes.controls).disagreement():
             _link_and_confirm(setting, notes)
         _map(setting, host, notes)
 
 
-def _use_donor(setting: Bench, at: Site, notes: Notes) -> None:
+def _use_donor(setting: Experiment, at: TrialTree, notes: Notes) -> None:
     donor = _donor(setting, at, "used")
     run = donor.run
     notes.controls.append(run.outcome)
@@ -92,7 +92,7 @@ def _use_donor(setting: Bench, at: Site, notes: Notes) -> None:
         )
 
 
-def _break_donor(setting: Bench, at: Site, break_command: str, notes: Notes) -> None:
+def _break_donor(setting: Experiment, at: TrialTree, break_command: str, notes: Notes) -> None:
     setting.report.step("breaking a second donor, and running it there")
     done = runs.execute(setting, at, ["/bin/sh", "-c", break_command])
     if done.status:
@@ -103,7 +103,7 @@ def _break_donor(setting: Bench, at: Site, break_command: str, notes: Notes) -> 
         notes.doubts.append("the command still passed after --break, so no donor had failed.")
 
 
-def _donor(setting: Bench, at: Site, kind: Literal["used", "broken"]) -> Donor:
+def _donor(setting: Experiment, at: TrialTree, kind: Literal["used", "broken"]) -> Donor:
     cache = scan.user_cache()
     before = scan.listing(cache, limit=scan.CACHE_LIMIT)
     run = runs.watch(setting, at)
@@ -125,17 +125,17 @@ def _ways_that_copy(run: Run) -> Iterator[Way]:
         yield "tmpdir"
 
 
-def _try(setting: Bench, donor: Donor, way: Way, notes: Notes) -> None:
+def _try(setting: Experiment, donor: Donor, way: Way, notes: Notes) -> None:
     setting.report.step(f"running it with {trials.WAYS[way]} of the {donor.kind} donor")
     notes.series.append(Series(donor, way, [trials.attempt(setting, donor.run, way)]))
 
 
-def _control(setting: Bench, at: Site, notes: Notes) -> None:
+def _control(setting: Experiment, at: TrialTree, notes: Notes) -> None:
     setting.report.step("running it in another pristine tree")
     notes.controls.append(runs.watch(setting, at).outcome)
 
 
-def _link_and_confirm(setting: Bench, notes: Notes) -> None:
+def _link_and_confirm(setting: Experiment, notes: Notes) -> None:
     """Hard links come last, because a run through them changes the donor."""
     _repeat(setting, notes.series, notes)
     confirmed = {
@@ -146,17 +146,17 @@ def _link_and_confirm(setting: Bench, notes: Notes) -> None:
         if donor.kind not in confirmed:
             _repeat(setting, notes.series[-1:], notes)
     if any(map(notes.lasting, notes.series)):
-        with runs.site(setting) as at:
+        with runs.trial_tree(setting) as at:
             _control(setting, at, notes)
 
 
-def _repeat(setting: Bench, candidates: list[Series], notes: Notes) -> None:
+def _repeat(setting: Experiment, candidates: list[Series], notes: Notes) -> None:
     for series in filter(notes.lasting, candidates):
         setting.report.step(f"that differed with {trials.WAYS[series.way]}; trying it once more")
         series.tries.append(trials.attempt(setting, series.donor.run, series.way))
 
 
-def _map(setting: Bench, host: Site, notes: Notes) -> None:
+def _map(setting: Experiment, host: TrialTree, notes: Notes) -> None:
     for donor in notes.donors:
         seen = {(piece.place, piece.name) for piece, _ in notes.state}
         new = [piece for piece in donor.pieces if (piece.place, piece.name) not in seen]

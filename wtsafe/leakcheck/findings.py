@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wtsafe.deps.ecosystems.node import tool_caches
 from wtsafe.leakcheck import scan
-from wtsafe.leakcheck.results import Carrier, Finding, Keys, Place, Risk, Way, Write
+from wtsafe.leakcheck.results import Carrier, Keys, LeakFinding, Place, Risk, Way, Write
 from wtsafe.leakcheck.runs import Run
 
 # Folders that several tools share, so that each name in them is a piece of its own.
@@ -29,7 +29,7 @@ _FIXES: dict[Place, str] = {
 }
 
 
-class Piece(NamedTuple):
+class Cache(NamedTuple):
     place: Place
     name: str  # the same in every tree
     path: str  # as shown
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
     keys: Keys
 
 
-def of(run: Run, cached: Iterable[str]) -> list[Piece]:
+def of(run: Run, cached: Iterable[str]) -> list[Cache]:
     """The state that this run left. `cached` is what changed meanwhile in the user's cache folder."""
     top, folders = run.site.path, run.tree.folders
     groups: dict[tuple[Place, str], list[str]] = defaultdict(list)
@@ -57,13 +57,13 @@ def of(run: Run, cached: Iterable[str]) -> list[Piece]:
         base, prefix = tops.get(place, (top, ""))
         shown = name if "*" in name else posixpath.commonpath(paths)
         members = [base / path for path in paths]
-        found.append(Piece(place, name, prefix + shown, members, _keys(members, top, names)))
+        found.append(Cache(place, name, prefix + shown, members, _keys(members, top, names)))
     return found
 
 
 def describe(
-    pieces: Sequence[Piece], writes: Sequence[Write], leaked: Container[Way], exercised: bool
-) -> list[Finding]:
+    pieces: Sequence[Cache], writes: Sequence[Write], leaked: Container[Way], exercised: bool
+) -> list[LeakFinding]:
     """`leaked` has the ways by which a trial went wrong. `exercised` is whether a donor had failed."""
     carriers = [_carrier(piece, write) for piece, write in zip(pieces, writes, strict=True)]
     # Behaviour beats the hint that the content gave.
@@ -74,7 +74,7 @@ def describe(
         known = tool_caches.identify(piece.path)
         tool = known.tool if known else "python" if piece.name.endswith(_BYTECODE) else ""
         found.append(
-            Finding(
+            LeakFinding(
                 path=piece.path,
                 place=piece.place,
                 tool=tool,
@@ -89,10 +89,10 @@ def describe(
     return found
 
 
-def unexplained(folders: Sequence[str]) -> list[Finding]:
+def unexplained(folders: Sequence[str]) -> list[LeakFinding]:
     """For a leak through dependency folders that no file which the command wrote explains."""
     return [
-        Finding(
+        LeakFinding(
             path=folder,
             place="dependencies",
             tool="",
@@ -141,12 +141,12 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
     return "relative" if relative > absolute else "absolute" if absolute else "unknown"
 
 
-def _may_travel(piece: Piece) -> bool:
+def _may_travel(piece: Cache) -> bool:
     # Python checks bytecode against the source beside it.
     return piece.place == "dependencies" and not piece.name.endswith(_BYTECODE)
 
 
-def _carrier(piece: Piece, write: Write) -> Carrier:
+def _carrier(piece: Cache, write: Write) -> Carrier:
     if not _may_travel(piece):
         return "shared" if piece.place in ("tmpdir", "user_cache") else "nothing"
     if piece.keys != "absolute":
@@ -155,7 +155,7 @@ def _carrier(piece: Piece, write: Write) -> Carrier:
     return "hard_link" if write == "in_place" else "nothing"
 
 
-def _risk(piece: Piece, carrier: Carrier, leaked: Container[Way], exercised: bool) -> Risk:
+def _risk(piece: Cache, carrier: Carrier, leaked: Container[Way], exercised: bool) -> Risk:
     only_linked = "hard_link" in leaked and "copy" not in leaked
     if (
         (carrier == "copy" and "copy" in leaked)

@@ -25,7 +25,7 @@ class Output(NamedTuple):
     empty: bool
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     status: int
     outputs: Mapping[str, Output]
 
@@ -50,7 +50,7 @@ def collect(
 class Baseline:
     """What the command does in a pristine tree."""
 
-    def __init__(self, controls: Sequence[Outcome]) -> None:
+    def __init__(self, controls: Sequence[RunOutcome]) -> None:
         self.controls = controls
         self.names = set.intersection(*(set(control.outputs) for control in controls))
         self._folders = set.intersection(
@@ -74,7 +74,7 @@ class Baseline:
         sometimes = sorted(kind for kind in self.kinds if not all(counts[kind] for counts in self._counts))
         return f"only some produced {some(sometimes)}" if sometimes else ""
 
-    def differences(self, trial: Outcome) -> list[str]:
+    def differences(self, trial: RunOutcome) -> list[str]:
         status = self.controls[0].status
         found = [f"exited {trial.status}, not {status}"] if trial.status != status else []
         for path in sorted(self.names):
@@ -104,7 +104,7 @@ class Baseline:
     def _agree(self, path: str, measure: str) -> bool:
         return len({getattr(control.outputs[path], measure) for control in self.controls}) == 1
 
-    def _by_kind(self, outcome: Outcome) -> Counter[str]:
+    def _by_kind(self, outcome: RunOutcome) -> Counter[str]:
         return Counter(self._kind(path) for path in outcome.outputs if path not in self.names)
 
     def _kind(self, path: str) -> str:

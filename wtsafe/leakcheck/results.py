@@ -13,7 +13,7 @@ Risk = Literal["suspect", "not_exercised", "not_observed", "none"]
 Way = Literal["copy", "hard_link", "tmpdir"]
 
 
-class Finding(Record, frozen=True, kw_only=True):
+class LeakFinding(Record, frozen=True, kw_only=True):
     """One piece of state that the command leaves."""
 
     path: str  # relative to the checkout, unless it starts with $TMPDIR or is in the user's cache
@@ -44,7 +44,7 @@ class Leaks(Record, frozen=True, kw_only=True):
 
     verdict: Verdict
     reasons: tuple[str, ...]  # what differed, or why there is no verdict
-    findings: tuple[Finding, ...]
+    findings: tuple[LeakFinding, ...]
     controls: tuple[int, ...]  # the exit status in each pristine tree
     trials: tuple[Trial, ...]
     files_examined: int  # in the used tree's dependency folders, and written to its TMPDIR

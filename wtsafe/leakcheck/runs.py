@@ -17,7 +17,7 @@ from wtsafe.project import Project
 from wtsafe.system import copier, files, process
 
 
-class Bench(NamedTuple):
+class Experiment(NamedTuple):
     """What every tree of one experiment has in common."""
 
     project: Project
@@ -29,7 +29,7 @@ class Bench(NamedTuple):
     report: Reporter
 
 
-class Site(NamedTuple):
+class TrialTree(NamedTuple):
     """One scratch tree."""
 
     path: Path
@@ -46,17 +46,17 @@ class Site(NamedTuple):
 
 
 class Run(NamedTuple):
-    site: Site
-    outcome: outputs.Outcome
+    site: TrialTree
+    outcome: outputs.RunOutcome
     tail: str  # of what it printed
-    tree: scan.Tree  # afterwards
+    tree: scan.ScannedFolder  # afterwards
     state: list[str]  # the files that it changed in dependency folders,
     temporary: list[str]  # in TMPDIR,
     written: list[str]  # and in the rest of the tree
 
 
 @contextlib.contextmanager
-def site(bench: Bench) -> Iterator[Site]:
+def trial_tree(bench: Experiment) -> Iterator[TrialTree]:
     """A pristine tree with no link to the user's files."""
     with contextlib.ExitStack() as stack:
         try:
@@ -72,20 +72,22 @@ def site(bench: Bench) -> Iterator[Site]:
             )
         _cut_links(bench, path)
         # A workspace member's own commands come first, as under `npm run`.
-        yield Site(path, {**env, "PATH": f"{path / bench.folder}/node_modules/.bin{os.pathsep}{env['PATH']}"})
+        yield TrialTree(
+            path, {**env, "PATH": f"{path / bench.folder}/node_modules/.bin{os.pathsep}{env['PATH']}"}
+        )
 
 
-def execute(bench: Bench, at: Site, command: Sequence[str]) -> process.Finished:
+def execute(bench: Experiment, at: TrialTree, command: Sequence[str]) -> process.Finished:
     # Or `$PWD/build.sh` would build in the user's checkout.
     theirs = re.compile(rf"(?<![\w.-]){re.escape(str(bench.checkout))}(?![\w.-])")
     words = [theirs.sub(lambda _: str(at.path), word) for word in command]
     return process.run(words, cwd=at.path / bench.folder, env=at.env)
 
 
-def watch(bench: Bench, at: Site) -> Run:
+def watch(bench: Experiment, at: TrialTree) -> Run:
     """Run the command, and find what it wrote."""
     first = scan.tree(at.path)
-    nests = nests_in(at.path, first.folders)
+    nests = canary_folders_in(at.path, first.folders)
     everywhere = [*(at.path / nest for nest in nests), at.tmp / canaries.FOLDER]
     before = dict(first.dependencies)
     for nest in everywhere:
@@ -109,11 +111,11 @@ def watch(bench: Bench, at: Site) -> Run:
     temporary = [path for path in temporary if os.path.lexists(at.tmp / path)]
     bench.tally.expect_changes(canaries.FOLDER, temporary, "TMPDIR")
     written = scan.changed(first.rest, after.rest)
-    outcome = outputs.Outcome(done.status, outputs.collect(at.path, at.token, written, contents))
+    outcome = outputs.RunOutcome(done.status, outputs.collect(at.path, at.token, written, contents))
     return Run(at, outcome, done.tail(), after, canaries.without(state), canaries.without(temporary), written)
 
 
-def nests_in(top: Path, folders: Sequence[str]) -> list[str]:
+def canary_folders_in(top: Path, folders: Sequence[str]) -> list[str]:
     """Where canaries go."""
     real = (name for name in folders if (top / name).is_dir() and not (top / name).is_symlink())
     return [f"{name}/{canaries.FOLDER}" for name in real]
@@ -125,7 +127,7 @@ def unshare(top: Path, folders: Sequence[str]) -> None:
         links.unshare(top / name)
 
 
-def _cut_links(bench: Bench, top: Path) -> None:
+def _cut_links(bench: Experiment, top: Path) -> None:
     """Source or a set-up command may link to the user's files, and the command would write through that."""
     found = links.leaving(top, ["."])
     for name in found.hard:

@@ -17,7 +17,7 @@ Listing = dict[str, tuple[int, int, int, int]]
 CACHE_LIMIT = 200_000
 
 
-class Tree(NamedTuple):
+class ScannedFolder(NamedTuple):
     """Paths are relative to its top."""
 
     folders: list[str]  # of dependencies
@@ -47,7 +47,7 @@ def listing(
     return found
 
 
-def tree(top: Path) -> Tree:
+def tree(top: Path) -> ScannedFolder:
     found = []
 
     def set_aside(path: str) -> bool:
@@ -58,7 +58,7 @@ def tree(top: Path) -> Tree:
 
     rest = listing(top, skip=set_aside)
     inside = {path: seen for folder in found for path, seen in listing(top, folder).items()}
-    return Tree(sorted(found), inside, rest)
+    return ScannedFolder(sorted(found), inside, rest)
 
 
 def holds_dependencies(path: Path) -> bool:

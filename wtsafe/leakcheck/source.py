@@ -16,7 +16,7 @@ from wtsafe.text import some
 
 def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
     """HEAD with the uncommitted edits and the untracked files. No ref names it, and the index is left alone."""
-    with inventory.survey(project.repo, checkout.git_dir, checkout.root, []) as found:
+    with inventory.take(project.repo, checkout.git_dir, checkout.root, []) as found:
         _warn_of_submodules(found, report)
         if found.head and not found.dirty:
             return found.head
@@ -36,7 +36,7 @@ def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
         return plumbing.make_commit(found.git, found.git("write-tree"), parents, "wtsafe leaks\n")
 
 
-def _warn_of_submodules(found: inventory.Survey, report: Reporter) -> None:
+def _warn_of_submodules(found: inventory.Inventory, report: Reporter) -> None:
     if not Path(found.root, ".gitmodules").exists():
         return
     edited = Git(found.root).fields("diff", "-z", "--name-only", "--ignore-submodules=none")

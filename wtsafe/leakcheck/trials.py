@@ -8,30 +8,30 @@ from typing import NamedTuple
 
 from wtsafe.errors import Inconclusive
 from wtsafe.leakcheck import canaries, runs, scan
-from wtsafe.leakcheck.outputs import Outcome
+from wtsafe.leakcheck.outputs import RunOutcome
 from wtsafe.leakcheck.results import Way
-from wtsafe.leakcheck.runs import Bench, Run, Site
+from wtsafe.leakcheck.runs import Experiment, Run, TrialTree
 from wtsafe.system import copier, files
 
 WAYS = {"copy": "a copy of the dependencies", "hard_link": "hard-linked dependencies", "tmpdir": "the TMPDIR"}
 
 
 class Tried(NamedTuple):
-    outcome: Outcome
+    outcome: RunOutcome
     tail: str
     wrote_through: int
 
 
-def attempt(setting: Bench, donor: Run, way: Way) -> Tried:
+def attempt(setting: Experiment, donor: Run, way: Way) -> Tried:
     """Only a tree's first run counts: the second sees its own state."""
     source = donor.site
-    with runs.site(setting) as at:
+    with runs.trial_tree(setting) as at:
         if way == "tmpdir":
             names, old, new = [path.name for path in files.children(source.tmp)], source.tmp, at.tmp
             nests = [canaries.FOLDER]
         else:
             names, old, new = donor.tree.folders, source.path, at.path
-            nests = runs.nests_in(old, names)
+            nests = runs.canary_folders_in(old, names)
         if way == "hard_link":
             runs.unshare(old, names)
         for name in names:
@@ -62,7 +62,7 @@ def link(old: Path | str, new: Path | str) -> None:
         raise
 
 
-def _donor_files(donor: Site, names: list[str]) -> scan.Listing:
+def _donor_files(donor: TrialTree, names: list[str]) -> scan.Listing:
     # Not the ctime, which changes with the number of links.
     listed = (item for name in names for item in scan.listing(donor.path, name).items())
     return {path: (size, mode, mtime, 0) for path, (size, mode, mtime, _) in listed}

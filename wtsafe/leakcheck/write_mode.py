@@ -11,7 +11,7 @@ from pathlib import Path
 from wtsafe.deps import links
 from wtsafe.leakcheck import canaries, runs, scan, trials
 from wtsafe.leakcheck.results import Write
-from wtsafe.leakcheck.runs import Bench, Run, Site
+from wtsafe.leakcheck.runs import Experiment, Run, TrialTree
 from wtsafe.system import files
 
 _PER_PIECE = 500
@@ -19,7 +19,9 @@ _FOLDER = ".wtsafe-witnesses"
 _STRONGEST_FIRST: tuple[Write, ...] = ("in_place", "replaced", "deleted", "not_rewritten")
 
 
-def classify(setting: Bench, donor: Run, host: Site, pieces: Sequence[Sequence[Path]]) -> list[Write]:
+def classify(
+    setting: Experiment, donor: Run, host: TrialTree, pieces: Sequence[Sequence[Path]]
+) -> list[Write]:
     """Run the command again in the donor, whose state this spoils. The witnesses live in `host`, a spent tree."""
     chosen = [[path for path in piece if _is_plain(path)][:_PER_PIECE] for piece in pieces]
     writes: list[Write] = ["unknown" if any(map(os.path.lexists, piece)) else "deleted" for piece in pieces]
@@ -38,7 +40,9 @@ def classify(setting: Bench, donor: Run, host: Site, pieces: Sequence[Sequence[P
     return writes
 
 
-def _observe(setting: Bench, donor: Site, host: Site, paths: list[Path], empty: bool) -> dict[Path, Write]:
+def _observe(
+    setting: Experiment, donor: TrialTree, host: TrialTree, paths: list[Path], empty: bool
+) -> dict[Path, Write]:
     nest = host.path / canaries.FOLDER
     canaries.plant(nest, host.token)
     known: dict[Path, Write] = {nest / canaries.EDITED: "in_place", nest / canaries.REPLACED: "replaced"}

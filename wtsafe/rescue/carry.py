@@ -20,13 +20,13 @@ class Carried(Record, frozen=True):
 def take(project: Project, branch: str, report: Reporter) -> Carried:
     """Move the changes into a rescue. After a kill, it finds the one that it had made for this branch."""
     with shared_checkout.lock(project, report):
-        shared_checkout.settle(project, report)
+        shared_checkout.recover_interrupted_move(project, report)
         rescue_id, paths = _taken(project, branch)
         record = records.find(project, rescue_id) if rescue_id else None
         if record is None:
             if rescue_id:
                 records.finish(project, rescue_id)
-            done = shared_checkout.evacuate(project, "carry", branch, report)
+            done = shared_checkout.move_work_out(project, "carry", branch, report)
             record, paths = records.find(project, done.rescue) if done.rescue else None, done.paths
             if record is None:
                 report.info("the shared checkout has no uncommitted changes to carry")

@@ -22,7 +22,7 @@ from wtsafe.system import mover
 
 
 @dataclasses.dataclass
-class Survey:
+class Inventory:
     git: Git  # aimed at the copy of the index
     root: Path
     scratch: Path  # holds that copy, as `index`
@@ -47,9 +47,9 @@ class Survey:
 
 
 @contextlib.contextmanager
-def survey(
+def take(
     repo: Repository, git_dir: Path, root: Path | None, rules: list[str], leave: tuple[str, ...] = ()
-) -> Iterator[Survey]:
+) -> Iterator[Inventory]:
     """Look at a checkout, or with no `root` at its index alone.
 
     What HEAD or one of the commits in `rules` ignores counts as ignored, as do untracked files in `leave`.
@@ -58,7 +58,7 @@ def survey(
         scratch = Path(folder)
         # What is saved must be on disk before the original goes.
         durable = [] if "core.fsync" in repo.settings else ["core.fsync=committed,reference"]
-        git = plumbing.with_index(plumbing.aimed(git_dir, root, *durable), scratch / "index")
+        git = plumbing.with_index(plumbing.for_checkout(git_dir, root, *durable), scratch / "index")
         head = git.maybe("rev-parse", "-q", "--verify", "HEAD^{commit}") or ""
         try:
             # With its time, by which git knows which entries are too young to trust.
@@ -67,7 +67,7 @@ def survey(
             git("read-tree", head or "--empty")
         index = plumbing.entries(git)
         differences = ("diff-index", "--cached", "--name-only", "--ignore-submodules=none", head, "--")
-        found = Survey(
+        found = Inventory(
             git=git,
             root=root or git_dir,
             scratch=scratch,
@@ -88,7 +88,7 @@ def flagged(git: Git) -> dict[str, str]:
     return {field[2:]: field[0] for field in fields if field[0] == "S" or field[0].islower()}
 
 
-def _look(found: Survey, rules: list[str], leave: tuple[str, ...]) -> None:
+def _look(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> None:
     others = found.git.fields("ls-files", "-z", "--others", "--exclude-standard")
     untracked = {path for path in others if _storable(found.root, path) and path not in leave}
     # Git takes a bare repository for so many files.
@@ -112,7 +112,7 @@ def _look(found: Survey, rules: list[str], leave: tuple[str, ...]) -> None:
     found.raw = sorted((untracked | edited) & found.present.keys())
 
 
-def _private(found: Survey, rules: list[str], edited: list[str]) -> set[str]:
+def _private(found: Inventory, rules: list[str], edited: list[str]) -> set[str]:
     """Tracked here, but ignored by one of the `rules`: a `.env` that an old branch still has, say."""
     private: set[str] = set()
     for commit in {*rules} - {found.head}:
@@ -132,7 +132,7 @@ def _storable(root: Path, path: str) -> bool:
     )
 
 
-def _walk(found: Survey, known: set[str]) -> None:
+def _walk(found: Inventory, known: set[str]) -> None:
     innermost = {path.rpartition("/")[0] for path in known}
     folders = {folder for path in innermost for folder in mover.parents(f"{path}/")}
     probe = found.scratch / "probe"
@@ -163,7 +163,7 @@ def _walk(found: Survey, known: set[str]) -> None:
     found.rest.sort()
 
 
-def _differing(found: Survey, tracked: list[str]) -> set[str]:
+def _differing(found: Inventory, tracked: list[str]) -> set[str]:
     """The tracked files that are not, byte for byte, what a checkout of the index would write."""
     git = found.git
     touched = set(git.fields("diff-files", "-z", "--name-only", "--ignore-submodules=all")) | found.flagged
@@ -199,11 +199,11 @@ def _other_kind(lines: list[str], status: os.stat_result) -> bool:
     return not lines[0].endswith(" 0") or not lines[0].startswith(plumbing.file_mode(status))
 
 
-def _id(found: Survey, path: str) -> str:
+def _id(found: Inventory, path: str) -> str:
     return plumbing.blob_id(found.root / path, found.oid_length)
 
 
-def _attributes_changed(found: Survey, touched: set[str]) -> bool:
+def _attributes_changed(found: Inventory, touched: set[str]) -> bool:
     for path in {*found.present, *found.deleted}:
         if path.rpartition("/")[2] == ".gitattributes":
             if path not in found.index or (path in touched and _id(found, path) not in found.index[path][0]):
@@ -231,7 +231,7 @@ def _converted(git: Git, paths: list[str]) -> dict[str, str]:
     return found
 
 
-def _ignored_on(found: Survey, commits: list[str], paths: list[str]) -> set[str]:
+def _ignored_on(found: Inventory, commits: list[str], paths: list[str]) -> set[str]:
     """Which of these paths the `.gitignore` files of any of these commits match."""
     ignored: set[str] = set()
     seen: list[Entries] = []
@@ -245,7 +245,7 @@ def _ignored_on(found: Survey, commits: list[str], paths: list[str]) -> set[str]
         seen.append(rules)
         folder = Path(tempfile.mkdtemp(dir=found.scratch))
         git = plumbing.with_index(
-            plumbing.aimed(Path(found.git.env["GIT_DIR"]), folder), Path(f"{folder}.index")
+            plumbing.for_checkout(Path(found.git.env["GIT_DIR"]), folder), Path(f"{folder}.index")
         )
         plumbing.set_entries(git, rules, found.oid_length)
         plumbing.check_out(git, list(rules))

@@ -9,19 +9,19 @@ from typing import NamedTuple
 from wtsafe import layout
 from wtsafe.deps.folders import is_dependency_folder, is_venv
 from wtsafe.git import plumbing
-from wtsafe.rescue.inventory import Survey, flagged
+from wtsafe.rescue.inventory import Inventory, flagged
 from wtsafe.system import files, mover
 
 _CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
-class Leftovers(NamedTuple):
+class IgnoredFiles(NamedTuple):
     rebuildable: list[str]
     unique: list[str]  # ignored files and folders, nested repositories and changed submodules
     minor: list[str]  # empty folders, and copies of the shared checkout's ignored files
 
 
-def sift(found: Survey, shared: Path | None) -> Leftovers:
+def sift(found: Inventory, shared: Path | None) -> IgnoredFiles:
     rebuildable, unique, minor = [], set(), []
     pending = [(name, name) for name in found.rest]
     while pending:
@@ -43,7 +43,7 @@ def sift(found: Survey, shared: Path | None) -> Leftovers:
             pending += [(f"{name}/{child}", top) for child in inside]
         else:
             minor.append(name)
-    return Leftovers(rebuildable, sorted(unique), minor)
+    return IgnoredFiles(rebuildable, sorted(unique), minor)
 
 
 def is_rebuildable(path: Path) -> bool:
@@ -87,7 +87,7 @@ def _untouched_submodule(path: Path, commit: str) -> bool:
     # One with its repository inside was cloned there by hand.
     if checkout is None or (path / ".git").is_dir() or not checkout.git_dir.is_dir():
         return False
-    git = plumbing.aimed(checkout.git_dir, path)
+    git = plumbing.for_checkout(checkout.git_dir, path)
     status = ("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=all")
     if git.maybe("rev-parse", "HEAD") != commit or git.maybe(*status) != "" or flagged(git):
         return False

@@ -18,7 +18,7 @@ from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import snapshot
-from wtsafe.rescue.inventory import Survey
+from wtsafe.rescue.inventory import Inventory
 from wtsafe.state import events
 from wtsafe.system import files, locks, trash
 from wtsafe.text import parse_duration
@@ -28,7 +28,7 @@ PREFIX = "refs/wtsafe/rescue/"
 Reason = Literal["remove", "gc", "carry", "watchdog"]
 
 
-class Inner(Record, frozen=True):
+class NestedRemoval(Record, frozen=True):
     """A nested repository's tree that was removed with the tree around it."""
 
     repository: str
@@ -55,7 +55,7 @@ class Rescue(Record, frozen=True, kw_only=True):
     owner: str = ""
     base: str = ""
     deps_mode: DepsMode | None = None
-    inner: tuple[Inner, ...] = ()
+    inner: tuple[NestedRemoval, ...] = ()
 
     @property
     def of_shared_checkout(self) -> bool:
@@ -75,7 +75,7 @@ def new_id() -> str:
 
 
 def save(
-    project: Project, found: Survey, rescue_id: str, reason: Reason, keep: list[str], **details: Any
+    project: Project, found: Inventory, rescue_id: str, reason: Reason, keep: list[str], **details: Any
 ) -> tuple[Rescue, snapshot.Snapshot]:
     """Put the surveyed checkout, and the commits in `keep`, under a ref. `details` fill the record."""
     now = time.time()
@@ -93,7 +93,7 @@ def save(
     )
     body = json.dumps({"version": VERSION, **msgspec.to_builtins(record)})
     saved = snapshot.save(found, keep, f"wtsafe: rescue {rescue_id}\n\n{body}\n")
-    found.git.run("update-ref", record.ref, saved.commit, retry=True, shield=True)
+    found.git.run("update-ref", record.ref, saved.commit, retry=True, own_process_group=True)
     # Until the ref was written, someone's `git gc --prune=now` could take the new objects.
     found.git(
         "rev-list", "--objects", "--quiet", saved.commit, "--not", f"{saved.commit}^", "--branches", "--"
@@ -138,7 +138,7 @@ def make_archive(project: Project, rescue_id: str) -> Path:
 
 def forget(project: Project, rescue_id: str) -> None:
     """Delete the ref, and nothing else."""
-    project.git.run("update-ref", "-d", PREFIX + rescue_id, retry=True, shield=True)
+    project.git.run("update-ref", "-d", PREFIX + rescue_id, retry=True, own_process_group=True)
 
 
 def drop(project: Project, record: Rescue) -> None:

@@ -12,13 +12,13 @@ from wtsafe.errors import Refused
 from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
 from wtsafe.layout import Checkout
-from wtsafe.rescue.inventory import Survey
+from wtsafe.rescue.inventory import Inventory
 from wtsafe.system import busy, files, mover
 
 _INDEX_TRIES = 50
 
 
-def obstacles(found: Survey, outgoing: Collection[str], incoming: list[str], fold: bool) -> list[str]:
+def obstacles(found: Inventory, outgoing: Collection[str], incoming: list[str], fold: bool) -> list[str]:
     """What stays in the checkout, and is in the way of an incoming file. `fold` ignores case."""
     leaving = {name.casefold() if fold else name for name in outgoing}
     root = found.root
@@ -31,9 +31,9 @@ def obstacles(found: Survey, outgoing: Collection[str], incoming: list[str], fol
     return sorted(blocked)
 
 
-def prepare(checkout: Checkout, found: Survey, commit: str, incoming: list[str]) -> None:
+def prepare(checkout: Checkout, found: Inventory, commit: str, incoming: list[str]) -> None:
     """Write the incoming files aside, so that a full disk stops us before anything has moved."""
-    workshop = _workshop(checkout)
+    workshop = _staging(checkout)
     if files.children(workshop / "out"):
         # Only if its journal was deleted by hand.
         os.rename(workshop, workshop.with_name(f"{workshop.name}-{files.new_token()}"))
@@ -44,7 +44,7 @@ def prepare(checkout: Checkout, found: Survey, commit: str, incoming: list[str])
     plumbing.check_out(git, incoming, workshop / "in")
 
 
-def unchanged_id(found: Survey, name: str) -> str:
+def unchanged_id(found: Inventory, name: str) -> str:
     """The ID of a file's bytes, provided that they are those which the survey saw."""
     oid = plumbing.blob_id(found.root / name, found.oid_length)
     then = found.present[name]
@@ -97,7 +97,7 @@ def put_back(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]
 
 def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str]) -> list[str]:
     """Put the incoming files in place. Returns those whose places have been taken since."""
-    prepared = _workshop(checkout) / "in"
+    prepared = _staging(checkout) / "in"
     occupied = [name for name in incoming if not _place(prepared / name, checkout.root, name)]
     for name in outgoing:
         mover.drop_empty_parents(checkout.root, name)
@@ -116,7 +116,7 @@ def change_index(checkout: Checkout, before: Entries, after: Entries, oid_length
     for _ in range(_INDEX_TRIES):
         with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
             copy = Path(folder, "index")
-            git = plumbing.with_index(plumbing.aimed(checkout.git_dir, checkout.root), copy)
+            git = plumbing.with_index(plumbing.for_checkout(checkout.git_dir, checkout.root), copy)
             shutil.copy2(index, copy)
             seen = copy.read_bytes()
             now = plumbing.entries(git)
@@ -144,7 +144,7 @@ def index_locked(checkout: Checkout) -> Refused:
 
 
 def clear(checkout: Checkout) -> None:
-    files.delete(_workshop(checkout))
+    files.delete(_staging(checkout))
 
 
 def changed(what: str) -> Refused:
@@ -155,17 +155,17 @@ def changed(what: str) -> Refused:
     )
 
 
-def _workshop(checkout: Checkout) -> Path:
+def _staging(checkout: Checkout) -> Path:
     near = checkout.git_dir.stat().st_dev == checkout.root.stat().st_dev
     return checkout.git_dir / "wtsafe-moving" if near else checkout.root / ".wtsafe-moving"
 
 
 def _places(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
-    folder = _workshop(checkout) / "out"
+    folder = _staging(checkout) / "out"
     return {name: folder / str(number) for number, name in enumerate(outgoing)}
 
 
-def _closed(found: Survey, name: str) -> bool:
+def _closed(found: Inventory, name: str) -> bool:
     """Whether no file can be put below this path: it is a file, a link or another repository."""
     path = found.root / name
     return not mover.is_folder(path) or (os.path.lexists(path / ".git") and name in found.rest)

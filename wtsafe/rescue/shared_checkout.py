@@ -25,7 +25,7 @@ from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import records, replace_files
-from wtsafe.rescue.inventory import Survey, survey
+from wtsafe.rescue.inventory import Inventory, take
 from wtsafe.rescue.journal import VERSION, Journal, close, pending, write
 from wtsafe.state import events
 from wtsafe.system import files, locks, mover
@@ -46,14 +46,14 @@ def put_back(project: Project, report: Reporter) -> Repair:
     # `land` moves the protected branch without the files while nobody has it checked out.
     with locks.lock(project.state.lock("land")), lock(project, report):
         shared = require_shared(project)
-        done = settle(project, report)
+        done = recover_interrupted_move(project, report)
         target, target_branch = _destination(project, shared)
         on = worktrees.head_branch(shared.git_dir) or ""
         arrived = on == project.protected or (
             not on and not target_branch and Git(shared.root).maybe("rev-parse", "HEAD") == target
         )
         if not arrived:
-            again = evacuate(project, "watchdog", on, report, target, target_branch)
+            again = move_work_out(project, "watchdog", on, report, target, target_branch)
             done = again if again.rescue or done is None else done
     if done is None or done.reason != "watchdog" or not done.rescue:
         return Repair()
@@ -84,7 +84,7 @@ def require_shared(project: Project) -> Checkout:
     return project.shared
 
 
-def settle(project: Project, report: Reporter) -> Journal | None:
+def recover_interrupted_move(project: Project, report: Reporter) -> Journal | None:
     """Undo or finish what a killed caller began. Returns its journal if it was finished."""
     with lock(project, report):
         journal = pending(project)
@@ -96,7 +96,7 @@ def settle(project: Project, report: Reporter) -> Journal | None:
     return None
 
 
-def evacuate(
+def move_work_out(
     project: Project,
     reason: Literal["carry", "watchdog"],
     branch: str,
@@ -107,7 +107,7 @@ def evacuate(
     """Rescue the work, and leave a clean checkout of `target` (default: HEAD). Hold the lock, and settle first."""
     shared = require_shared(project)
     _check_quiet(shared)
-    with survey(
+    with take(
         project.repo, shared.git_dir, shared.root, landed.targets(project), (layout.REPO_CONFIG,)
     ) as found:
         if not (target or found.head):
@@ -185,7 +185,7 @@ def _check_quiet(shared: Checkout) -> None:
     raise replace_files.index_locked(shared)
 
 
-def _plan(journal: Journal, found: Survey, fold: bool) -> None:
+def _plan(journal: Journal, found: Inventory, fold: bool) -> None:
     """What differs from the target. What git is told to overlook stays, unless the target changes it."""
     target = plumbing.tree_entries(found.git, journal.target)
     changes = status.changes(found.root)
@@ -208,22 +208,22 @@ def _plan(journal: Journal, found: Survey, fold: bool) -> None:
         )
 
 
-def _save(project: Project, journal: Journal, found: Survey, stranded: int) -> dict[str, str]:
+def _save(project: Project, journal: Journal, found: Inventory, stranded: int) -> dict[str, str]:
     holds = [count(len(journal.paths), "changed file")] if journal.paths else []
     holds += [f"{count(stranded, 'commit')} on no branch"] if stranded else []
     details = {"branch": journal.branch, "tip": found.head, "path": str(found.root), "holds": tuple(holds)}
     return records.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
 
 
-def _check_git_unchanged(shared: Checkout, found: Survey) -> None:
+def _check_git_unchanged(shared: Checkout, found: Inventory) -> None:
     _check_quiet(shared)
-    git = plumbing.aimed(shared.git_dir, shared.root)
+    git = plumbing.for_checkout(shared.git_dir, shared.root)
     if _head(shared) != (found.head, found.on) or plumbing.entries(git) != found.index:
         raise replace_files.changed("HEAD or the index")
 
 
 def _head(shared: Checkout) -> tuple[str, str]:
-    commit = plumbing.aimed(shared.git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
+    commit = plumbing.for_checkout(shared.git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
     return commit or "", worktrees.head_branch(shared.git_dir) or ""
 
 
@@ -239,7 +239,7 @@ def _undo(project: Project, journal: Journal, report: Reporter) -> None:
 
 def _finish(project: Project, journal: Journal, report: Reporter) -> None:
     shared = require_shared(project)
-    git = plumbing.aimed(shared.git_dir, shared.root)
+    git = plumbing.for_checkout(shared.git_dir, shared.root)
     ours = _head(shared) == (journal.head, journal.on)
     if occupied := replace_files.bring_in(shared, journal.outgoing, journal.incoming):
         report.warn(f"written in the shared checkout meanwhile, and left as it is: {some(occupied)}")
@@ -251,7 +251,7 @@ def _finish(project: Project, journal: Journal, report: Reporter) -> None:
     if ours and journal.reason == "watchdog":
         _move_head(project, git, journal)
     if (shared.git_dir / "info/sparse-checkout").exists():
-        Git(shared.root).run("sparse-checkout", "reapply", check=False, shield=True)
+        Git(shared.root).run("sparse-checkout", "reapply", check=False, own_process_group=True)
     _keep_ignored(project, shared.root, journal.ignored, report)
     # In this order: a file that nobody has open can't change any more.
     held = replace_files.still_open(shared, journal.outgoing) if journal.rescue else {}
@@ -274,10 +274,17 @@ def _move_head(project: Project, git: Git, journal: Journal) -> None:
     # If the branch has moved since a kill, the files are of the old commit. The next repair takes it from there.
     if journal.target_branch and project.repo.tip(journal.target_branch) == journal.target:
         git.run(
-            "symbolic-ref", *message, "HEAD", f"refs/heads/{journal.target_branch}", retry=True, shield=True
+            "symbolic-ref",
+            *message,
+            "HEAD",
+            f"refs/heads/{journal.target_branch}",
+            retry=True,
+            own_process_group=True,
         )
     else:
-        git.run("update-ref", "--no-deref", *message, "HEAD", journal.target, retry=True, shield=True)
+        git.run(
+            "update-ref", "--no-deref", *message, "HEAD", journal.target, retry=True, own_process_group=True
+        )
 
 
 def _keep_aside(

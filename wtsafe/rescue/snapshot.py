@@ -20,13 +20,13 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
 from wtsafe.git.plumbing import GITLINK, Entries
-from wtsafe.rescue.inventory import Survey
+from wtsafe.rescue.inventory import Inventory
 from wtsafe.system import files, mover
 
 _NO_CONVERSION = "* -text -eol -crlf -filter -ident -working-tree-encoding\n"
 
 
-class State(msgspec.Struct):
+class SavedState(msgspec.Struct):
     """What a tree object can't say."""
 
     raw: list[str]  # to be written as they are, with no conversion
@@ -39,11 +39,11 @@ class Snapshot(NamedTuple):
     blobs: dict[str, str]  # the ID of each raw file
 
 
-def save(found: Survey, keep: list[str], message: str) -> Snapshot:
+def save(found: Inventory, keep: list[str], message: str) -> Snapshot:
     """Store the surveyed checkout, and keep these commits too. The caller puts the result under a ref."""
     git, scratch = found.git, found.scratch
     git("update-index", "--clear-resolve-undo", "--force-write-index")
-    state = State(found.raw, found.deleted + found.sparse, found.modes)
+    state = SavedState(found.raw, found.deleted + found.sparse, found.modes)
     (scratch / "state.json").write_text(json.dumps(msgspec.to_builtins(state)))
     # An intent-to-add entry names the empty blob.
     (scratch / "empty").touch()
@@ -75,7 +75,7 @@ def save(found: Survey, keep: list[str], message: str) -> Snapshot:
 
 def apply(commit: str, git_dir: Path, root: Path) -> None:
     """Make a fresh checkout's files and index those of the snapshot. Repeatable. Modes come separately."""
-    git = plumbing.aimed(git_dir, root)
+    git = plumbing.for_checkout(git_dir, root)
     state = _state(git, commit)
     index = git.run("cat-file", "blob", f"{commit}^2^2:index").out
     with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
@@ -100,16 +100,16 @@ def apply(commit: str, git_dir: Path, root: Path) -> None:
 
 def apply_modes(commit: str, git_dir: Path, root: Path) -> None:
     """The last step, since a read-only folder takes no more files."""
-    git = plumbing.aimed(git_dir, root)
+    git = plumbing.for_checkout(git_dir, root)
     for path, mode in sorted(_state(git, commit).modes.items(), reverse=True):
         if mover.reachable(root, path) and not (root / path).is_symlink():
             os.chmod(root / path, mode)
-    git.run("update-index", "-q", "--unmerged", "--refresh", check=False, shield=True)
+    git.run("update-index", "-q", "--unmerged", "--refresh", check=False, own_process_group=True)
 
 
 def overwritten(commit: str, git_dir: Path, root: Path) -> list[str]:
     """The files whose bytes only the snapshot has, and that the checkout no longer has."""
-    git = plumbing.aimed(git_dir, root)
+    git = plumbing.for_checkout(git_dir, root)
     saved = plumbing.tree_entries(git, commit)
     return [
         p
@@ -122,17 +122,17 @@ def write_raw(commit: str, git_dir: Path, root: Path, paths: list[str]) -> None:
     """Check files out through an empty repository, whose attributes turn every conversion off."""
     if not paths:
         return
-    objects = plumbing.aimed(git_dir)("rev-parse", "--path-format=absolute", "--git-path", "objects")
+    objects = plumbing.for_checkout(git_dir)("rev-parse", "--path-format=absolute", "--git-path", "objects")
     with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
         plain = Path(folder)
         algorithm = "sha1" if len(commit) == 40 else "sha256"
         Git(plain)("init", "-q", "--bare", "--template=", f"--object-format={algorithm}")
         (plain / "info").mkdir(exist_ok=True)
         (plain / "info/attributes").write_text(_NO_CONVERSION)
-        writer = plumbing.aimed(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
+        writer = plumbing.for_checkout(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
         writer("read-tree", commit)
         plumbing.check_out(writer, paths)
 
 
-def _state(git: Git, commit: str) -> State:
-    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), State)
+def _state(git: Git, commit: str) -> SavedState:
+    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), SavedState)

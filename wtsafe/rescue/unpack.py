@@ -150,7 +150,7 @@ def _restore_admin(saved: Path, git_dir: Path) -> None:
         else:
             files.delete(git_dir / item.name)
             mover.transfer(item, git_dir / item.name)
-    if (saved / "ORIG_HEAD").is_file() and plumbing.aimed(git_dir).maybe(
+    if (saved / "ORIG_HEAD").is_file() and plumbing.for_checkout(git_dir).maybe(
         "cat-file", "-e", (saved / "ORIG_HEAD").read_text().strip()
     ) is not None:
         files.write_atomic(git_dir / "ORIG_HEAD", (saved / "ORIG_HEAD").read_bytes())
@@ -176,7 +176,7 @@ def _reconnect_submodules(record: Rescue, git_dir: Path, tree: Path) -> None:
 
 
 def _restore_head(project: Project, record: Rescue, git_dir: Path, branch: str, report: Reporter) -> None:
-    git = plumbing.aimed(git_dir)
+    git = plumbing.for_checkout(git_dir)
     if record.branch and branch != record.branch:
         _retarget_operation(git_dir, record.branch, branch)
     # A tree that had no branch stays on the one that it was given, unless it is in the middle of a rebase.
@@ -190,9 +190,11 @@ def _restore_head(project: Project, record: Rescue, git_dir: Path, branch: str, 
             )
             on = ""
     if on or not record.head:
-        git.run("symbolic-ref", "HEAD", f"refs/heads/{on or branch}", shield=True)
+        git.run("symbolic-ref", "HEAD", f"refs/heads/{on or branch}", own_process_group=True)
     else:
-        git.run("update-ref", "--no-deref", "-m", "wtsafe: restore", "HEAD", record.head, shield=True)
+        git.run(
+            "update-ref", "--no-deref", "-m", "wtsafe: restore", "HEAD", record.head, own_process_group=True
+        )
 
 
 def _retarget_operation(git_dir: Path, old: str, new: str) -> None:

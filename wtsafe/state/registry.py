@@ -59,7 +59,7 @@ def edit(state: State) -> Iterator[Registry]:
         yield registry
         # The copies first: an entry must never name a worktree that doesn't know it.
         for entry in registry.trees:
-            if entry in before or not entry.admin or not (admin := admin_dir(state, entry)).is_dir():
+            if entry in before or not entry.admin or not (admin := git_dir_of(state, entry)).is_dir():
                 continue
             # Git gives a removed worktree's admin name to the next one.
             if (entry.token, entry.admin) not in tied or owns(entry, admin):
@@ -84,7 +84,7 @@ def drop(state: State, entry: Entry) -> None:
         registry.trees = [stored for stored in registry.trees if stored.token != entry.token]
 
 
-def admin_dir(state: State, entry: Entry) -> Path:
+def git_dir_of(state: State, entry: Entry) -> Path:
     return state.common_dir / "worktrees" / entry.admin
 
 

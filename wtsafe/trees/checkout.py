@@ -36,7 +36,7 @@ def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Pat
     git = Git(project.here.root, {"GIT_DIR": str(project.here.git_dir)})
     options = ("--quiet", "--no-checkout", "--lock", "--reason", reason, *target[:-1])
     with project.repo.admin_lock():
-        git.run("worktree", "add", *options, "--", str(path), target[-1], retry=True, shield=True)
+        git.run("worktree", "add", *options, "--", str(path), target[-1], retry=True, own_process_group=True)
     checkout = layout.checkout_at(path)
     assert checkout
     return checkout.git_dir
@@ -50,7 +50,7 @@ def add(project: Project, entry: Entry, branch_exists: bool) -> Path:
                 *("update-ref", "-m", f"branch: Created from {entry.base}", f"refs/heads/{entry.branch}"),
                 *(entry.base, ""),
                 retry=True,
-                shield=True,
+                own_process_group=True,
             )
     return add_worktree(project, Path(entry.path), _REASON + entry.token, entry.branch)
 
@@ -61,7 +61,7 @@ def write_files(project: Project, git: Git, commit: str, *options: str) -> None:
     git(*ASIDE, *workers, *options, "read-tree", "-u", "--reset", "--no-recurse-submodules", commit)
 
 
-def aimed_at(folder: Path, git_dir: Path) -> Git:
+def git_for(folder: Path, git_dir: Path) -> Git:
     return Git(folder, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(folder)})
 
 
@@ -89,7 +89,7 @@ def set_upstream(project: Project, branch: str) -> None:
     # Not `branch --track`, which refuses in bare and single-branch clones.
     with project.repo.admin_lock():
         for key, value in (("remote", project.remote or ""), ("merge", f"refs/heads/{branch}")):
-            project.git.run("config", f"branch.{branch}.{key}", value, retry=True, shield=True)
+            project.git.run("config", f"branch.{branch}.{key}", value, retry=True, own_process_group=True)
 
 
 def unlock(admin: Path, entry: Entry) -> None:
@@ -107,7 +107,7 @@ def whole(project: Project, entry: Entry) -> Path | None:
     return checkout.git_dir if (checkout.git_dir / "index").exists() and not waiting else None
 
 
-def discard_debris(project: Project, entry: Entry) -> None:
+def discard_leftovers(project: Project, entry: Entry) -> None:
     """Undo what an unfinished create made, but for the entry and the branch. Hold the branch lock."""
     path = Path(entry.path)
     if whole(project, entry):
@@ -129,7 +129,7 @@ def discard_debris(project: Project, entry: Entry) -> None:
             with contextlib.suppress(IsADirectoryError, PermissionError):
                 (path / ".git").unlink()
         for admin in ours:
-            drop_admin(project, admin)
+            forget_worktree(project, admin)
         _drop_ref_lock(project, entry)
     with contextlib.suppress(OSError):
         path.rmdir()
@@ -157,7 +157,7 @@ def abandoned_stagings(project: Project) -> list[Path]:
     return [path for path in found if path.name not in active]
 
 
-def drop_admin(project: Project, admin: Path) -> None:
+def forget_worktree(project: Project, admin: Path) -> None:
     """Make git forget one worktree. A repository-wide prune would orphan moved and unmounted ones."""
     with project.repo.admin_lock():
         gone = project.state.dir / "forgotten"
@@ -185,7 +185,7 @@ def heal(project: Project) -> None:
         # Under the lock, no add of ours is running.
         with project.repo.admin_lock():
             for admin in half_added(project):
-                drop_admin(project, admin)
+                forget_worktree(project, admin)
 
 
 def check_not_checked_out(project: Project, branch: str) -> None:

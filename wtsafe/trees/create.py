@@ -48,11 +48,11 @@ class Request(Record, frozen=True, kw_only=True):
     place: Path | None = None
 
 
-def converge(project: Project, request: Request, report: Reporter) -> Created:
+def ensure_ready(project: Project, request: Request, report: Reporter) -> Created:
     """One repository's part of a create."""
     began = time.time()
     naming.check(project, request.branch)
-    wishes = prepare.Wishes(request.deps, request.scripts, request.guard)
+    wishes = prepare.PrepareOptions(request.deps, request.scripts, request.guard)
     with project.branch_lock(request.branch, report):
         entry, worktree = _existing(project, request, report)
         if entry and worktree and entry.phase == "ready":
@@ -66,14 +66,14 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
         if entry is None or worktree is None:
             entry, carried = _add(project, entry, request, began, report)
         path = worktree.path if worktree else Path(entry.path)
-        admin = registry.admin_dir(project.state, entry)
+        admin = registry.git_dir_of(project.state, entry)
         checkout.unlock(admin, entry)
         if entry.rescue and not entry.provisioned:
             unpack.unpack(project, entry.rescue, path, report)
         # What a killed call left of a spare's dependencies may be incomplete.
         prepared = None if worktree else checkout.staging(project, entry) / "deps"
         try:
-            entry = prepare.furnish(project, entry, path, wishes, report, prepared)
+            entry = prepare.prepare(project, entry, path, wishes, report, prepared)
         finally:
             checkout.discard_staging(project, entry)
         prepare.ensure_guard(project, wishes, report)
@@ -88,7 +88,9 @@ def converge(project: Project, request: Request, report: Reporter) -> Created:
     return replace(result(entry, path, True, report), carried=carried)
 
 
-def found(project: Project, entry: Entry, path: Path, wishes: prepare.Wishes, report: Reporter) -> Created:
+def found(
+    project: Project, entry: Entry, path: Path, wishes: prepare.PrepareOptions, report: Reporter
+) -> Created:
     """The answer for a tree that was ready: nothing in it is touched."""
     lookup.mark_used(project, entry)
     age = span(time.time() - entry.created_at)
@@ -151,7 +153,7 @@ def _add(
     admin = checkout.whole(project, entry) if entry else None
     if entry is None or admin is None:
         if entry:
-            checkout.discard_debris(project, entry)
+            checkout.discard_leftovers(project, entry)
         checkout.heal(project)
         checkout.check_not_checked_out(project, request.branch)
         rescue = request.rescue or (entry.rescue if entry else "")
@@ -195,12 +197,12 @@ def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: b
         staging = checkout.staging(project, entry)
         if not spares.claim(project, entry, admin, staging, with_deps):
             (staging / "tree").mkdir(parents=True)
-            checkout.write_files(project, checkout.aimed_at(staging / "tree", admin), entry.base)
+            checkout.write_files(project, checkout.git_for(staging / "tree", admin), entry.base)
         checkout.move_in(staging / "tree", Path(entry.path))
     except (WtsafeError, OSError):
         # On a full disk, giving the space back matters most. The next call would do it anyway.
         with contextlib.suppress(WtsafeError, OSError):
-            checkout.discard_debris(project, entry)
+            checkout.discard_leftovers(project, entry)
             if not (entry.rescue or entry.track):
                 registry.drop(project.state, entry)
         raise

@@ -35,7 +35,7 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
 def mark_used(project: Project, entry: Entry) -> None:
     """Keeps gc from taking a tree that an agent has only just been given."""
     with contextlib.suppress(OSError):
-        os.utime(registry.admin_dir(project.state, entry) / layout.ENTRY_FILE)
+        os.utime(registry.git_dir_of(project.state, entry) / layout.ENTRY_FILE)
 
 
 def check_owner(project: Project, entry: Entry, owner: str, takeover: bool) -> None:
@@ -98,7 +98,7 @@ def reconnect(project: Project, entry: Entry) -> Entry:
     place = disconnected(project, entry)
     if place is None:
         return entry
-    admin = registry.admin_dir(project.state, entry)
+    admin = registry.git_dir_of(project.state, entry)
     # By hand: `git worktree repair` would also rewrite every other worktree.
     with project.repo.admin_lock():
         (admin / "gitdir").write_bytes(os.fsencode(place / ".git") + b"\n")

@@ -16,7 +16,7 @@ from wtsafe.state import registry
 from wtsafe.trees.include import copy_included
 
 
-class Wishes(NamedTuple):
+class PrepareOptions(NamedTuple):
     """What the caller may turn off."""
 
     deps: DepsMode | None = None
@@ -31,7 +31,7 @@ def check_mode(mode: str | None) -> None:
         )
 
 
-def deps_options(project: Project, wishes: Wishes, prepared: Path | None = None) -> provision.Options:
+def deps_options(project: Project, wishes: PrepareOptions, prepared: Path | None = None) -> provision.Options:
     return provision.Options(
         mode=wishes.deps or project.config.deps.mode,
         dirs=project.config.deps.dirs,
@@ -43,15 +43,20 @@ def deps_options(project: Project, wishes: Wishes, prepared: Path | None = None)
 
 
 def install_dependencies(
-    project: Project, path: Path, wishes: Wishes, report: Reporter, prepared: Path | None = None
+    project: Project, path: Path, wishes: PrepareOptions, report: Reporter, prepared: Path | None = None
 ) -> tuple[Deps, ...]:
     # Included files come first: an ignored .npmrc may hold the registry's token.
     copy_included(project, path, report)
     return provision.provision(path, deps_options(project, wishes, prepared), report)
 
 
-def furnish(
-    project: Project, entry: Entry, path: Path, wishes: Wishes, report: Reporter, prepared: Path | None = None
+def prepare(
+    project: Project,
+    entry: Entry,
+    path: Path,
+    wishes: PrepareOptions,
+    report: Reporter,
+    prepared: Path | None = None,
 ) -> Entry:
     """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
     mode = wishes.deps or project.config.deps.mode
@@ -77,7 +82,7 @@ def furnish(
     return entry
 
 
-def ensure_guard(project: Project, wishes: Wishes, report: Reporter) -> None:
+def ensure_guard(project: Project, wishes: PrepareOptions, report: Reporter) -> None:
     if wishes.guard:
         install.ensure(project.repo, project.policy, project.shared.root if project.shared else None, report)
     else:

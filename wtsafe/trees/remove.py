@@ -9,7 +9,7 @@ from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import records
-from wtsafe.rescue.records import Inner, Reason, Rescue
+from wtsafe.rescue.records import NestedRemoval, Reason, Rescue
 from wtsafe.runtime import ports
 from wtsafe.runtime.environment import tree_environment
 from wtsafe.state import registry
@@ -50,7 +50,7 @@ def remove_tree(
             if entry.phase == "adding":
                 return _discard_unfinished(project, entry, report)
             entry = lookup.reconnect(project, entry)
-            checkout.unlock(registry.admin_dir(project.state, entry), entry)
+            checkout.unlock(registry.git_dir_of(project.state, entry), entry)
             if worktree := project.worktree(entry):
                 _prepare(project, entry, worktree, report, force, owner, takeover, reason)
             if entry.rescue:
@@ -110,7 +110,7 @@ def _prepare(
         branch = tree.entry.branch
         tip = (tree.project.repo.tip(branch) if branch else None) or ""
         remove_steps.note_inner(
-            worktree.git_dir, Inner(str(tree.project.home), place, branch, tip, rescue_id)
+            worktree.git_dir, NestedRemoval(str(tree.project.home), place, branch, tip, rescue_id)
         )
         done = remove_tree(
             tree.project, tree.entry, report, reason=reason, rescue_id=rescue_id, force=force, takeover=True
@@ -118,7 +118,7 @@ def _prepare(
         report.info(f"nested repository {place}: " + "\n".join(describe(done)))
 
 
-def _finish_inner(inner: Inner, report: Reporter) -> None:
+def _finish_inner(inner: NestedRemoval, report: Reporter) -> None:
     """A kill may have left a nested tree renamed aside."""
     if os.path.isdir(inner.repository):
         project = Project.open(inner.repository)
@@ -146,7 +146,7 @@ def _tear_down(project: Project, entry: Entry, path: Path, force: bool, owner: s
 
 def _discard_unfinished(project: Project, entry: Entry, report: Reporter) -> RemovedTree:
     """Such a tree was never handed out."""
-    checkout.discard_debris(project, entry)
+    checkout.discard_leftovers(project, entry)
     if entry.rescue:
         _let_go(project, entry.rescue, report)
     ports.release(entry.token)

@@ -15,10 +15,10 @@ from wtsafe.rescue import inventory, rebuildable
 from wtsafe.state import registry
 from wtsafe.system import busy
 from wtsafe.text import some
-from wtsafe.trees import lookup, remove_checks
+from wtsafe.trees import lookup
 
 
-class Nested(NamedTuple):
+class NestedTree(NamedTuple):
     project: Project
     entry: Entry
     path: Path
@@ -31,7 +31,7 @@ def force_command(project: Project, entry: Entry, owner: str) -> str:
 
 
 def check(
-    project: Project, entry: Entry, worktree: Worktree, nested: list[Nested], owner: str, caller_too: bool
+    project: Project, entry: Entry, worktree: Worktree, nested: list[NestedTree], owner: str, caller_too: bool
 ) -> None:
     """Raise whichever refusal `--force` would override."""
     name, path = label(entry), worktree.path
@@ -59,7 +59,7 @@ def check(
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 
 
-def nested_trees(worktree: Worktree) -> list[Nested]:
+def nested_trees(worktree: Worktree) -> list[NestedTree]:
     """The trees directly inside this one. Any other tool's worktree in there is a refusal."""
     top, found = worktree.path, []
     if worktree.missing:
@@ -78,7 +78,7 @@ def nested_trees(worktree: Worktree) -> list[Nested]:
     return found
 
 
-def _as_tree(checkout: layout.Checkout, top: Path) -> Nested:
+def _as_tree(checkout: layout.Checkout, top: Path) -> NestedTree:
     copy = registry.entry_in(checkout.git_dir)
     if copy:
         # From the repository's own folder, since this checkout is about to go.
@@ -87,7 +87,7 @@ def _as_tree(checkout: layout.Checkout, top: Path) -> Nested:
             worktree = project.worktree(entry)
             here = worktree and (worktree.path == checkout.root or entry.phase == "removing")
             if entry.token == copy.token and worktree and here:
-                return Nested(project, entry, worktree.path)
+                return NestedTree(project, entry, worktree.path)
     raise Refused(
         "foreign_worktree",
         f"{top} holds {checkout.root}, a worktree that wtsafe didn't make.",
@@ -95,14 +95,14 @@ def _as_tree(checkout: layout.Checkout, top: Path) -> Nested:
     )
 
 
-def _uncommitted(project: Project, worktree: Worktree, nested: list[Nested]) -> list[str]:
+def _uncommitted(project: Project, worktree: Worktree, nested: list[NestedTree]) -> list[str]:
     top = worktree.path
     trees = {tree.path for tree in nested}
     if paths := [change.path for change in status.changes(top) if top / change.path not in trees]:
         return paths
     if not any(os.path.lexists(top / path) for path in inventory.flagged(Git(top))):
         return []
-    with inventory.survey(project.repo, worktree.git_dir, top, []) as found:
+    with inventory.take(project.repo, worktree.git_dir, top, []) as found:
         return [path for path in found.raw if path in found.flagged]
 
 
@@ -115,12 +115,12 @@ def check_all(
     takeover: bool,
     *,
     caller_too: bool,
-) -> list[remove_checks.Nested]:
+) -> list[NestedTree]:
     """Check this tree and every tree inside it, before any is touched. Returns those directly inside."""
     lookup.check_owner(project, entry, owner, takeover)
-    nested = remove_checks.nested_trees(worktree)
+    nested = nested_trees(worktree)
     if not force:
-        remove_checks.check(project, entry, worktree, nested, owner, caller_too)
+        check(project, entry, worktree, nested, owner, caller_too)
     for tree in nested:
         if (inner := tree.project.worktree(tree.entry)) and not inner.missing:
             try:

@@ -20,8 +20,8 @@ from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import rebuildable, records
-from wtsafe.rescue.inventory import Survey, survey
-from wtsafe.rescue.records import Inner, Reason, Rescue
+from wtsafe.rescue.inventory import Inventory, take
+from wtsafe.rescue.records import NestedRemoval, Reason, Rescue
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover, trash
@@ -46,7 +46,7 @@ def begun(project: Project, entry: Entry) -> bool:
 
 def cancel(project: Project, entry: Entry) -> None:
     """Call off a removal that has not begun."""
-    admin = registry.admin_dir(project.state, entry)
+    admin = registry.git_dir_of(project.state, entry)
     if worktrees.lock_reason(admin) == _LOCK_REASON:
         (admin / "locked").unlink()
     if entry.phase == "removing":
@@ -57,7 +57,7 @@ def cancel(project: Project, entry: Entry) -> None:
         registry.update(project.state, entry, phase=entry.phase, rescue=entry.rescue)
 
 
-def note_inner(admin: Path, inner: Inner) -> None:
+def note_inner(admin: Path, inner: NestedRemoval) -> None:
     """Remember a nested tree before it goes, for the outer tree's rescue."""
     known = [other for other in inner_trees(admin) if other.place != inner.place]
     files.write_atomic(admin / _INNER_FILE, json.dumps(msgspec.to_builtins([*known, inner])))
@@ -92,7 +92,7 @@ def dismantle(
         with project.repo.admin_lock():
             if record and not (records.archive(project, record.id) / "git").exists():
                 mover.transfer(worktree.git_dir, records.make_archive(project, record.id) / "git")
-            checkout.drop_admin(project, worktree.git_dir)
+            checkout.forget_worktree(project, worktree.git_dir)
     if os.path.lexists(path):
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
     tip = project.repo.tip(entry.branch) if entry.branch else None
@@ -125,7 +125,7 @@ def _save(
         os.rename(worktree.path, aside)
     else:
         if not saved.exists() and records.find(project, entry.rescue) is None:
-            with survey(project.repo, worktree.git_dir, None, []) as found:
+            with take(project.repo, worktree.git_dir, None, []) as found:
                 _rescue(project, entry, worktree, found, [], reason)
         return
     # A process whose current folder is in there moved with it, and can write at any time.
@@ -133,7 +133,7 @@ def _save(
     # In a rebase or bisect, HEAD may be older than the rule that ignores a secret.
     tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
     rules = [*landed.targets(project), *filter(None, tips)]
-    with survey(project.repo, worktree.git_dir, aside, rules) as found:
+    with take(project.repo, worktree.git_dir, aside, rules) as found:
         left = rebuildable.sift(found, project.shared.root if project.shared else None)
         holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
         if workers:
@@ -162,7 +162,7 @@ def _save(
 
 
 def _rescue(
-    project: Project, entry: Entry, worktree: Worktree, found: Survey, holds: list[str], reason: Reason
+    project: Project, entry: Entry, worktree: Worktree, found: Inventory, holds: list[str], reason: Reason
 ) -> Rescue | None:
     """Save the snapshot, if the files, `holds` or the admin folder have anything unique."""
     git, admin = project.git, worktree.git_dir
@@ -226,7 +226,7 @@ def _undo(project: Project, entry: Entry, before: Entry, worktree: Worktree) -> 
 
 
 def _branch_may_go(project: Project, entry: Entry, tip: str) -> bool:
-    elsewhere = (w for w in project.worktrees() if w.git_dir != registry.admin_dir(project.state, entry))
+    elsewhere = (w for w in project.worktrees() if w.git_dir != registry.git_dir_of(project.state, entry))
     # Someone's `release`, which an agent only looked at, has not landed just because it is behind.
     borrowed = entry.attached and tip == entry.base != entry.landed
     return (
@@ -247,24 +247,29 @@ def _delete_branch(project: Project, entry: Entry, tip: str, record: Rescue | No
         commits = [tip, *history.reflog(git, ref)]
         if history.stranded(git, commits, without=entry.branch, held=[record.ref] if record else []):
             return False
-        result = git.run("update-ref", "-d", ref, tip, check=False, retry=True, shield=True)
+        result = git.run("update-ref", "-d", ref, tip, check=False, retry=True, own_process_group=True)
         if result.status:
             report.warn(f"the branch {entry.branch} has landed, but could not be deleted: {result.err}")
         elif any(key.rpartition(".")[0] == f"branch.{entry.branch}" for key in project.repo.settings):
             git.run(
-                "config", "--remove-section", f"branch.{entry.branch}", check=False, retry=True, shield=True
+                "config",
+                "--remove-section",
+                f"branch.{entry.branch}",
+                check=False,
+                retry=True,
+                own_process_group=True,
             )
     return result.status == 0
 
 
-def inner_trees(admin: Path) -> tuple[Inner, ...]:
+def inner_trees(admin: Path) -> tuple[NestedRemoval, ...]:
     try:
-        return msgspec.convert(json.loads((admin / _INNER_FILE).read_text()), tuple[Inner, ...])
+        return msgspec.convert(json.loads((admin / _INNER_FILE).read_text()), tuple[NestedRemoval, ...])
     except FileNotFoundError:
         return ()
 
 
-def _has_rescue(inner: Inner) -> bool:
+def _has_rescue(inner: NestedRemoval) -> bool:
     return (
         os.path.isdir(inner.repository)
         and records.find(Project.open(inner.repository), inner.rescue) is not None

@@ -14,7 +14,7 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import journal, records, shared_checkout, unpack
-from wtsafe.rescue.records import Inner, Rescue
+from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.state import events, registry
 from wtsafe.system import files, mover
 from wtsafe.trees import create, remove
@@ -26,7 +26,7 @@ def recover(project: Project, name: str, report: Reporter) -> None:
         if entry.phase == "removing" and name in (label(entry), entry.rescue, records.PREFIX + entry.rescue):
             remove.finish_removal(project, entry, report)
     if journal.pending(project):
-        shared_checkout.settle(project, report)
+        shared_checkout.recover_interrupted_move(project, report)
 
 
 def matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
@@ -108,7 +108,7 @@ def _make_tree(
     own = request.branch == (record.branch or "rescued") and not begun
     place = request.place or (_old_place(project, record) if own else None)
     request = replace(request, start=_start(project, record), place=place, takeover=begun is not None)
-    made = create.converge(project, request, report)
+    made = create.ensure_ready(project, request, report)
     if record.base and (entry := project.find(request.branch)):
         registry.update(project.state, entry, base=record.base)
     return made
@@ -121,7 +121,7 @@ def _start(project: Project, record: Rescue) -> str:
 def _begun(project: Project, record: Rescue, asked: str) -> Entry | None:
     """The tree that an interrupted restore was making."""
     for entry in project.entries():
-        filled = entry.admin and unpack.restored_from(registry.admin_dir(project.state, entry)) == record.id
+        filled = entry.admin and unpack.restored_from(registry.git_dir_of(project.state, entry)) == record.id
         # A carry's rescue outlives its tree's making.
         ready = filled and record.reason != "carry" and asked in ("", entry.branch)
         if entry.phase != "removing" and (entry.rescue == record.id or ready):
@@ -156,7 +156,9 @@ def _old_place(project: Project, record: Rescue) -> Path | None:
     return None if usual or os.path.lexists(path) or not path.parent.is_dir() else path
 
 
-def _restore_inner(inner: Inner, outer: create.Created, request: create.Request, report: Reporter) -> None:
+def _restore_inner(
+    inner: NestedRemoval, outer: create.Created, request: create.Request, report: Reporter
+) -> None:
     place = outer.path / inner.place
     if not os.path.isdir(inner.repository):
         report.warn(f"the nested repository {inner.repository} is gone, so {inner.place} was left out")
@@ -175,7 +177,7 @@ def _restore_inner(inner: Inner, outer: create.Created, request: create.Request,
     if entry and entry.path != str(place) and not (place / ".git").exists():
         report.warn(f"{inner.place} was left out: its tree is now {entry.path}")
     elif inner.branch and (entry.phase != "ready" if entry else not (place / ".git").exists()):
-        create.converge(project, replace(request, branch=inner.branch, start=inner.tip), report)
+        create.ensure_ready(project, replace(request, branch=inner.branch, start=inner.tip), report)
 
 
 def from_log(project: Project, name: str, request: create.Request, report: Reporter) -> create.Created | None:
@@ -194,5 +196,5 @@ def from_log(project: Project, name: str, request: create.Request, report: Repor
                 break
             report.info(f"the tree of {name} held nothing unique, so it comes back from its commit")
             branch = request.branch or name
-            return create.converge(project, replace(request, branch=branch, start=tip), report)
+            return create.ensure_ready(project, replace(request, branch=branch, start=tip), report)
     return None

@@ -32,7 +32,7 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
             admin = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
             stack.enter_context(locks.mark_alive(admin / _ALIVE))
         stack.callback(_discard, project, admin, token)
-        git = checkout.aimed_at(path, admin)
+        git = checkout.git_for(path, admin)
         # A sparse checkout could hide the very files that a check would fail on.
         (admin / "info/sparse-checkout").unlink(missing_ok=True)
         checkout.write_files(project, git, commit)
@@ -71,4 +71,4 @@ def _discard(project: Project, admin: Path, token: str) -> None:
     if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
     ports.release(token)
-    checkout.drop_admin(project, admin)
+    checkout.forget_worktree(project, admin)

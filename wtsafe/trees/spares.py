@@ -115,13 +115,13 @@ def stale(project: Project) -> list[Path]:
         for folder in files.children(other) if other != _home(project) else ():
             if (spare := _read(folder)) and not os.path.exists(spare.repository):
                 found.append(folder)
-    if _workshop(project).exists() and not locks.is_held(_lock(project)):
-        found.append(_workshop(project))
+    if _staging(project).exists() and not locks.is_held(_lock(project)):
+        found.append(_staging(project))
     return found
 
 
 def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
-    git = checkout.aimed_at(staging / "tree", admin)
+    git = checkout.git_for(staging / "tree", admin)
     if commit != made_at and git(
         "diff-tree", "-r", "--name-only", made_at, commit, "--", ":(glob)**/.gitattributes"
     ):
@@ -134,12 +134,12 @@ def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
 
 def _build(project: Project, keys: tuple[str, ...]) -> None:
     commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
-    files.delete(_workshop(project))
+    files.delete(_staging(project))
     # Under a name of its own, so that if gc takes the workshop meanwhile, nothing partial is published.
-    folder = _workshop(project) / files.new_token()
+    folder = _staging(project) / files.new_token()
     (folder / "tree").mkdir(parents=True)
     (folder / "deps").mkdir()
-    git = checkout.aimed_at(folder / "tree", project.repo.common_dir).with_env(
+    git = checkout.git_for(folder / "tree", project.repo.common_dir).with_env(
         GIT_INDEX_FILE=str(folder / "index")
     )
     plain = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false")
@@ -153,7 +153,7 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
     _home(project).mkdir(parents=True, exist_ok=True)
     os.rename(folder, _home(project) / folder.name)
-    files.delete(_workshop(project))
+    files.delete(_staging(project))
 
 
 def _usable(project: Project) -> list[tuple[Path, _Spare]]:
@@ -204,7 +204,7 @@ def _home(project: Project) -> Path:
     return project.storage.spares / digest(str(project.repo.common_dir))
 
 
-def _workshop(project: Project) -> Path:
+def _staging(project: Project) -> Path:
     return project.storage.scratch / f"{_home(project).name}-spare"
 
 

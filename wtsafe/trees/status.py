@@ -58,7 +58,7 @@ def pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
         loose.pop(project.shared.git_dir, None)
     rows: list[tuple[Entry | None, Worktree | None]] = []
     for entry in project.entries():
-        admin = registry.admin_dir(project.state, entry)
+        admin = registry.git_dir_of(project.state, entry)
         if entry.phase == "adding":
             loose = {key: worktree for key, worktree in loose.items() if str(worktree.path) != entry.path}
         rows.append((entry, loose.pop(admin, None) if entry.admin and registry.owns(entry, admin) else None))
@@ -153,7 +153,7 @@ def shared_health(project: Project) -> Shared | None:
     worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
     changes = changed_paths(worktree.path)
     edits = [name for name in changes or () if name != layout.REPO_CONFIG and not name.endswith("/")]
-    site = wiring.Site(project.repo, project.policy, project.shared.root)
+    site = wiring.HookSetup(project.repo, project.policy, project.shared.root)
     guarded = bool(scripts.newer_version(project.state) or install.in_force(site))
     parked = worktree.branch is None and project.config.watchdog.return_to == "detached"
     drifted = worktree.branch != project.protected and not parked

@@ -55,7 +55,7 @@ def keep_commits(tree: Path, shared: Path, old: str, new: str, report: Reporter)
             if target:
                 # From inside, since a fetch may not ask for a commit that no ref names.
                 keep = f"{commit}:refs/wtsafe/landed/{commit}"
-                Git(source.root).run(*_LOCAL_PUSH, str(target.git_dir), keep, shield=True)
+                Git(source.root).run(*_LOCAL_PUSH, str(target.git_dir), keep, own_process_group=True)
 
 
 def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:

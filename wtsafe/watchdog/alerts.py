@@ -10,13 +10,13 @@ from wtsafe.project import Project
 from wtsafe.state import events
 from wtsafe.system import files
 from wtsafe.watchdog import notify, state
-from wtsafe.watchdog.findings import Finding
+from wtsafe.watchdog.findings import WatchdogFinding
 from wtsafe.watchdog.state import Memory, Unsent
 
 MAX_UNSENT = 100
 
 
-def raise_alert(project: Project, memory: Memory, finding: Finding) -> None:
+def raise_alert(project: Project, memory: Memory, finding: WatchdogFinding) -> None:
     name = "watchdog_repair" if finding.action == "repaired" else "watchdog_alert"
     fields = msgspec.to_builtins(finding, enc_hook=str)
     del fields["action"]

@@ -23,7 +23,7 @@ _MAX_PATHS = 200
 _NAMED = 10
 
 
-class Finding(Record, frozen=True, kw_only=True):
+class WatchdogFinding(Record, frozen=True, kw_only=True):
     kind: Kind
     action: Action = "waiting"
     path: Path  # the checkout concerned
@@ -36,13 +36,13 @@ class Finding(Record, frozen=True, kw_only=True):
     restore_command: str = ""
 
 
-def in_shared(project: Project, shared: Checkout, memory: Memory) -> Finding | None:
+def in_shared(project: Project, shared: Checkout, memory: Memory) -> WatchdogFinding | None:
     """The one thing that is wrong with the shared checkout. Sets `memory.parked`."""
     branch = worktrees.head_branch(shared.git_dir) or ""
     where = f"the shared checkout {shared.root}"
     if operation := worktrees.operation(shared.git_dir):
         stop = ("bisect", "reset") if operation == "bisect" else (operation, "--abort")
-        return Finding(
+        return WatchdogFinding(
             kind="operation",
             path=shared.root,
             branch=branch,
@@ -50,7 +50,7 @@ def in_shared(project: Project, shared: Checkout, memory: Memory) -> Finding | N
             hint=f"Finish it, or give it up:  {_git(shared.root, *stop)}",
         )
     if branch != project.protected and (branch or not _parked(project, shared, memory)):
-        return Finding(
+        return WatchdogFinding(
             kind="drift",
             path=shared.root,
             branch=branch,
@@ -60,7 +60,7 @@ def in_shared(project: Project, shared: Checkout, memory: Memory) -> Finding | N
     # A second look, because a pull or a landing changes the files an instant before the branch.
     if (edited := _edits(shared.root)) and (edited := edited & _edits(shared.root)):
         names = sorted(edited)
-        return Finding(
+        return WatchdogFinding(
             kind="edits",
             path=shared.root,
             branch=branch,
@@ -87,12 +87,12 @@ def left_at(project: Project, shared: Checkout) -> float | None:
     return next((move.time for move in reversed(history) if move.how.startswith(leaving)), None)
 
 
-def strayed_trees(project: Project) -> Iterator[tuple[str, Finding]]:
+def drifted_trees(project: Project) -> Iterator[tuple[str, WatchdogFinding]]:
     """The trees that have left their branches, with their tokens."""
     for entry in project.entries():
         tree = project.worktree(entry) if entry.branch and entry.phase == "ready" else None
         if tree and not tree.missing and tree.branch != entry.branch:
-            finding = Finding(
+            finding = WatchdogFinding(
                 kind="tree_drift",
                 path=tree.path,
                 branch=tree.branch or "",
@@ -102,7 +102,7 @@ def strayed_trees(project: Project) -> Iterator[tuple[str, Finding]]:
             yield entry.token, finding
 
 
-def moved(project: Project, memory: Memory, tip: str) -> Finding | None:
+def moved(project: Project, memory: Memory, tip: str) -> WatchdogFinding | None:
     """The protected branch has gone from `memory.tip` to `tip` by a way that it shouldn't take."""
     name = project.protected
     if not tip:
@@ -120,7 +120,7 @@ def moved(project: Project, memory: Memory, tip: str) -> Finding | None:
         what = f"moved from {found[0].old[:12]} to {found[-1].new[:12]}, by no pull or landing ({ways})"
         hint = f"See what changed:  {_git(project.home, 'log', '--left-right', f'{found[0].old[:12]}...{tip[:12]}')}"
     message = f"the protected branch {name} of {project.home} {what}."
-    return Finding(kind="moved", path=project.home, branch=name, message=message, hint=hint)
+    return WatchdogFinding(kind="moved", path=project.home, branch=name, message=message, hint=hint)
 
 
 def _parked(project: Project, shared: Checkout, memory: Memory) -> bool:

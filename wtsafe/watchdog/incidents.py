@@ -20,7 +20,7 @@ from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.text import parse_duration, span
 from wtsafe.watchdog import alerts, findings, state
-from wtsafe.watchdog.findings import Finding
+from wtsafe.watchdog.findings import WatchdogFinding
 from wtsafe.watchdog.state import Incident, Memory
 
 # Other files changing after this long a rest are a new incident, or one stray file would hide all others.
@@ -37,7 +37,7 @@ class Watched(Record, frozen=True, kw_only=True):
     outcome: Literal["examined", "paused", "skipped", "failed"]
     shared: Path | None = None
     trees: int = 0  # how many were examined
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[WatchdogFinding, ...] = ()
     unsent: int = 0  # alerts kept for the next pass
     error: str = ""
 
@@ -53,7 +53,7 @@ class Round:
         self.report = report
         self.now = time.time()
         self.grace = parse_duration(project.config.watchdog.grace)
-        self.found: list[Finding] = []
+        self.found: list[WatchdogFinding] = []
         self.lasting: set[str] = set()
 
     def run(self) -> Watched:
@@ -69,7 +69,7 @@ class Round:
         if failures:
             self._once(
                 "error",
-                Finding(
+                WatchdogFinding(
                     kind="error",
                     path=project.home,
                     message=f"{project.home} could not be examined: {failures[0]}",
@@ -99,12 +99,15 @@ class Round:
         shared = project.shared.root if project.shared else None
         if not install.ensure(project.repo, project.policy, shared, quiet):
             self._once(
-                "guard", Finding(kind="guard", path=project.home, message=f"in {project.home}, {notes[-1]}")
+                "guard",
+                WatchdogFinding(kind="guard", path=project.home, message=f"in {project.home}, {notes[-1]}"),
             )
         elif notes and not quiet.warnings:
             events.append(project.state, "guard_repair")
             message = f"the guard of {project.home} had been displaced, and was reinstalled."
-            self.found.append(Finding(kind="guard", action="repaired", path=project.home, message=message))
+            self.found.append(
+                WatchdogFinding(kind="guard", action="repaired", path=project.home, message=message)
+            )
 
     def _moves(self) -> None:
         project, memory = self.project, self.memory
@@ -123,7 +126,7 @@ class Round:
         memory.tip = tip
 
     def _trees(self) -> None:
-        for token, finding in findings.strayed_trees(self.project):
+        for token, finding in findings.drifted_trees(self.project):
             self._once(f"tree-{token}", finding)
 
     def _shared(self) -> None:
@@ -138,7 +141,7 @@ class Round:
                 unknown = Incident("drift", self.now, branch=journal.on)
                 self._repair(shared, self.memory.incidents.setdefault("drift", unknown))
                 return
-            shared_checkout.settle(project, self.report)
+            shared_checkout.recover_interrupted_move(project, self.report)
         finding = findings.in_shared(project, shared, self.memory)
         # A pass may have been killed between its repair and its alert.
         if (earlier := self.memory.incidents.get("drift")) and earlier.repair_began:
@@ -154,7 +157,7 @@ class Round:
         else:
             self._edits(finding)
 
-    def _edits(self, finding: Finding) -> None:
+    def _edits(self, finding: WatchdogFinding) -> None:
         incident = self._incident("edits", finding)
         fingerprint = digest("\0".join(finding.files), 16)
         if fingerprint != incident.fingerprint:
@@ -163,7 +166,7 @@ class Round:
             incident.fingerprint, incident.changed_at = fingerprint, self.now
         self._once("edits", finding)
 
-    def _drift(self, shared: Checkout, finding: Finding) -> None:
+    def _drift(self, shared: Checkout, finding: WatchdogFinding) -> None:
         memory = self.memory
         # The reflog knows better than we do, but only for the time since we last looked.
         left = findings.left_at(self.project, shared)
@@ -189,7 +192,7 @@ class Round:
             if not ours:
                 message = f"{away}. It will be put back when the landing in progress has ended."
                 self.found.append(
-                    Finding(kind="drift", path=shared.root, branch=incident.branch, message=message)
+                    WatchdogFinding(kind="drift", path=shared.root, branch=incident.branch, message=message)
                 )
                 return
             incident.repair_began = incident.repair_began or self.now
@@ -199,7 +202,7 @@ class Round:
             except (WtsafeError, OSError) as error:
                 if not shared_checkout.unfinished_repair(project):
                     incident.repair_began = 0.0
-                finding = Finding(
+                finding = WatchdogFinding(
                     kind="drift",
                     path=shared.root,
                     branch=incident.branch,
@@ -225,7 +228,7 @@ class Round:
         ref = rescue_id and records.PREFIX + rescue_id
         command = rescue_id and findings.enter_command(project, "restore", rescue_id)
         saved = f"The work that no branch held was saved as {ref}." if ref else "Nothing there needed saving."
-        finding = Finding(
+        finding = WatchdogFinding(
             kind="drift",
             action="repaired",
             path=shared.root,
@@ -239,7 +242,7 @@ class Round:
         )
         self._alert(finding)
 
-    def _incident(self, key: str, finding: Finding) -> Incident:
+    def _incident(self, key: str, finding: WatchdogFinding) -> Incident:
         self.lasting.add(key)
         incident = self.memory.incidents.setdefault(key, Incident(finding.kind, self.now))
         incident.summary, incident.branch = finding.message, finding.branch
@@ -249,7 +252,7 @@ class Round:
         # A person gets the whole grace after a pause has run out.
         return not grace or self.now - max(incident.since, self.memory.paused_until) >= grace
 
-    def _once(self, key: str, finding: Finding, after: float = 0) -> None:
+    def _once(self, key: str, finding: WatchdogFinding, after: float = 0) -> None:
         """Alert, unless this incident has had its alert, or is younger than `after`."""
         incident = self._incident(key, finding)
         finding = replace(finding, seconds=max(0, int(self.now - incident.since)))
@@ -261,7 +264,7 @@ class Round:
         else:
             self.found.append(finding)
 
-    def _alert(self, finding: Finding) -> None:
+    def _alert(self, finding: WatchdogFinding) -> None:
         if finding.action != "repaired":
             finding = replace(finding, action="alerted")
         alerts.raise_alert(self.project, self.memory, finding)

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from wtsafe.config import Notify
+from wtsafe.config import NotifySection
 from wtsafe.system import process
 
 TOKEN_VARIABLE = "WTSAFE_TELEGRAM_TOKEN"
@@ -33,7 +33,7 @@ class Failure(NamedTuple):
 Sender = Callable[[Mapping[str, Any]], Failure | None]
 
 
-def notifiers(settings: Notify) -> dict[str, Sender]:
+def notifiers(settings: NotifySection) -> dict[str, Sender]:
     """The configured notifiers, by names that may be stored and shown."""
     token = (os.environ.get(TOKEN_VARIABLE) or settings.telegram_token).strip()
     found: dict[str, Sender] = {}
@@ -56,7 +56,7 @@ def _discreetly(send: Sender, secrets: tuple[str, ...], event: Mapping[str, Any]
     return failure._replace(cause=" ".join(cause.split())[:300])
 
 
-def _telegram(settings: Notify, token: str, event: Mapping[str, Any]) -> Failure | None:
+def _telegram(settings: NotifySection, token: str, event: Mapping[str, Any]) -> Failure | None:
     import http.client
 
     if not re.fullmatch(r"[\w:-]+", token, re.ASCII):

@@ -15,7 +15,7 @@ from wtsafe.layout import Checkout, State
 OWNER_PREFIX = "claude:"
 
 
-class Tree(NamedTuple):
+class RegisteredTree(NamedTuple):
     """The fields that the hook needs from a registry entry."""
 
     branch: str
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     checkout: Checkout
     policy: policy.Policy
-    tree: Tree | None
+    tree: RegisteredTree | None
 
     @property
     def root(self) -> str:
@@ -51,7 +51,7 @@ class Place(NamedTuple):
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else ""
 
 
-class Survey:
+class Checkouts:
     """The places around one tool call, as its caller may use them. `caller` is an owner, or empty."""
 
     def __init__(self, cwd: str | None, caller: str) -> None:
@@ -125,7 +125,7 @@ def shared_checkout(place: Place) -> Place | None:
     return found if found and found.state == place.state else None
 
 
-def read_tree(admin: Path) -> Tree | None:
+def read_tree(admin: Path) -> RegisteredTree | None:
     # The registry writes these as plain `key = value` lines, and tomllib takes 6 ms to import.
     lines = read_file(admin / layout.ENTRY_FILE).split("\n[")[0].split("\n")
     fields = dict(line.rstrip("\r").partition(" = ")[::2] for line in lines)
@@ -135,7 +135,7 @@ def read_tree(admin: Path) -> Tree | None:
         branch, owner = (str(json.loads(fields[key], strict=False)) for key in ("branch", "owner"))
     except (KeyError, ValueError):
         return None
-    return Tree(branch, owner, fields.get("idle") == "true", fields.get("adopted") == "true")
+    return RegisteredTree(branch, owner, fields.get("idle") == "true", fields.get("adopted") == "true")
 
 
 def read_file(path: Path, limit: int = 1 << 20) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wtsafe.agents.rules import checkouts, denials, files, git
-from wtsafe.agents.rules.checkouts import Survey
+from wtsafe.agents.rules.checkouts import Checkouts
 from wtsafe.agents.rules.denials import Denial
 from wtsafe.agents.shell import walk
 from wtsafe.agents.shell.command import Arguments, Command, enter
@@ -26,7 +26,7 @@ class Call(NamedTuple):
 
 
 def decide(call: Call) -> Denial | None:
-    survey = Survey(call.cwd, call.caller)
+    survey = Checkouts(call.cwd, call.caller)
     deadline = time.process_time() + walk.SECONDS
     try:
         for path in call.edits:
@@ -39,7 +39,7 @@ def decide(call: Call) -> Denial | None:
     return None
 
 
-def _check(survey: Survey, command: Command) -> Command | None:
+def _check(survey: Checkouts, command: Command) -> Command | None:
     name = command.name
     if command.env.get(OVERRIDE_VARIABLE, "") not in ("", "0"):
         folders = git.aimed_at(command) if name == "git" else [command.cwd]
@@ -56,7 +56,7 @@ def _check(survey: Survey, command: Command) -> Command | None:
     return None
 
 
-def _check_wtsafe(survey: Survey, command: Command) -> Command | None:
+def _check_wtsafe(survey: Checkouts, command: Command) -> Command | None:
     """Deny what is for people only. For `exec`, return the command that it runs."""
     arguments = Arguments(command.words[1:], ("--repo", "--reason", "--owner", "--deps", "--base"))
     inner = arguments.after_dashes

@@ -3,7 +3,7 @@
 import shlex
 
 from wtsafe.agents.rules import checkouts
-from wtsafe.agents.rules.checkouts import Place, Survey
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 
 
 class Denial(Exception):
@@ -16,18 +16,18 @@ class Denial(Exception):
         self.reason = f"wtsafe: {cause}\n{advice}"
 
 
-def wtsafe(survey: Survey, place: Place, *words: str) -> str:
+def wtsafe(survey: Checkouts, place: Place, *words: str) -> str:
     """A command line that works from the agent's current folder."""
     here = survey.at(survey.cwd)
     elsewhere = [] if here and here.state == place.state else ["--repo", place.root]
     return shlex.join(["wtsafe", *words, *elsewhere])
 
 
-def enter(survey: Survey, place: Place, *words: str) -> str:
+def enter(survey: Checkouts, place: Place, *words: str) -> str:
     return f'WT=$({wtsafe(survey, place, "create", *(words or ["my-branch"]))}) && cd "$WT"'
 
 
-def closed(survey: Survey, place: Place, what: str, advice: str = "") -> Denial:
+def closed(survey: Checkouts, place: Place, what: str, advice: str = "") -> Denial:
     """`what` would change the shared checkout, or another owner's tree."""
     here = survey.at(survey.cwd)
     if not advice and here and here.state == place.state and here.checkout.linked and not survey.closed(here):
@@ -40,7 +40,7 @@ def closed(survey: Survey, place: Place, what: str, advice: str = "") -> Denial:
     return Denial("other_owner", place, f"{what} refused: {place.root} is the tree of {owner}.", advice)
 
 
-def off_branch(survey: Survey, place: Place, what: str, branch: str) -> Denial:
+def off_branch(survey: Checkouts, place: Place, what: str, branch: str) -> Denial:
     return Denial(
         "switch_branch",
         place,
@@ -73,7 +73,7 @@ def borrowed_dependencies(source: Place, target: Place, folder: str) -> Denial:
     )
 
 
-def for_people(survey: Survey, place: Place, what: str) -> Denial:
+def for_people(survey: Checkouts, place: Place, what: str) -> Denial:
     shared = checkouts.shared_checkout(place) or place
     return Denial(
         "people_only",

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from wtsafe.agents.rules import checkouts, denials
-from wtsafe.agents.rules.checkouts import Survey
+from wtsafe.agents.rules.checkouts import Checkouts
 from wtsafe.agents.shell.command import Arguments, Command, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
@@ -46,7 +46,7 @@ _COPIERS = {
 }
 
 
-def check_write(survey: Survey, cwd: str | None, word: str, what: str, *, follow: bool = True) -> None:
+def check_write(survey: Checkouts, cwd: str | None, word: str, what: str, *, follow: bool = True) -> None:
     """Deny a write to `word`. Without `follow`, a symlink there is replaced, not written through."""
     for path in _matches(resolve(cwd, word)):
         if not follow and os.path.islink(path):
@@ -64,7 +64,7 @@ def patched_files(patch: str) -> list[str]:
     return [line.partition(": ")[2].strip() for line in patch.split("\n") if line.startswith(_PATCH_HEADERS)]
 
 
-def check(survey: Survey, command: Command) -> None:
+def check(survey: Checkouts, command: Command) -> None:
     name, words, cwd = command.name, command.words[1:], command.cwd
     for target in command.writes:
         check_write(survey, cwd, target, "writing")
@@ -131,7 +131,7 @@ def _edited_in_place(command: Command) -> list[str]:
     return arguments.operands if arguments.has(*scripts) else arguments.operands[1:]
 
 
-def _check_copy(survey: Survey, command: Command) -> None:
+def _check_copy(survey: Checkouts, command: Command) -> None:
     name, cwd = command.name, command.cwd
     arguments = Arguments(command.words[1:], _COPIERS[name])
     sources = arguments.operands
@@ -158,7 +158,7 @@ def _check_copy(survey: Survey, command: Command) -> None:
                 _check_dependencies(survey, resolve(start, source), destination)
 
 
-def _check_dependencies(survey: Survey, source: str | None, destination: str) -> None:
+def _check_dependencies(survey: Checkouts, source: str | None, destination: str) -> None:
     parts = os.path.normpath(source or "/").split("/")
     folder = next((name for name in _DEPENDENCY_FOLDERS if name in parts), None)
     # One file taken out of a package, to read or to vendor, carries no state.
@@ -170,7 +170,7 @@ def _check_dependencies(survey: Survey, source: str | None, destination: str) ->
         raise denials.borrowed_dependencies(origin, target, folder)
 
 
-def _check_removal(survey: Survey, cwd: str | None, word: str, what: str) -> None:
+def _check_removal(survey: Checkouts, cwd: str | None, word: str, what: str) -> None:
     check_write(survey, cwd, word, what, follow=False)
     # A folder further up takes whole checkouts with it.
     here = survey.at(survey.cwd)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from wtsafe.agents.rules import checkouts, denials
-from wtsafe.agents.rules.checkouts import Place, Survey
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
@@ -58,7 +58,7 @@ _VALUED = {
 }
 
 
-def check(survey: Survey, command: Command) -> None:
+def check(survey: Checkouts, command: Command) -> None:
     verb, words, cwd, aimed = _split(command)
     arguments = Arguments(words, _VALUED.get(verb, ()))
     if arguments.has("-h", "--help"):
@@ -79,7 +79,7 @@ def check(survey: Survey, command: Command) -> None:
         _check_from_afar(survey, place, cwd, verb, arguments)
 
 
-def check_gh(survey: Survey, command: Command) -> None:
+def check_gh(survey: Checkouts, command: Command) -> None:
     if command.words[1:3] == ["pr", "checkout"] and (place := survey.at(command.cwd)):
         if survey.closed(place):
             raise denials.closed(survey, place, "gh pr checkout")
@@ -113,7 +113,7 @@ def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str |
     return verb, words, cwd, [enter(cwd, given[name] or ".") for name in given]
 
 
-def _check_closed(survey: Survey, place: Place, verb: str, arguments: Arguments) -> None:
+def _check_closed(survey: Checkouts, place: Place, verb: str, arguments: Arguments) -> None:
     if not _changes(place, verb, arguments):
         return
     advice = ""
@@ -169,7 +169,9 @@ def _renames(arguments: Arguments, branch: str | None) -> bool:
     return len(names) == 1 or names[0] == branch
 
 
-def _check_from_afar(survey: Survey, place: Place, cwd: str | None, verb: str, arguments: Arguments) -> None:
+def _check_from_afar(
+    survey: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments
+) -> None:
     """What changes another checkout, wherever it is run."""
     operands = arguments.operands
     if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move"):

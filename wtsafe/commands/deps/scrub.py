@@ -21,7 +21,7 @@ from wtsafe.project import RepoPath, operation
 from wtsafe.system import files, mover
 from wtsafe.text import some
 
-_Plan = tuple[Subproject, modules.Survey]
+_Plan = tuple[Subproject, modules.InstalledPackages]
 
 
 class Stripped(Record, frozen=True):
@@ -122,7 +122,7 @@ def _tracked(top: Path) -> set[str]:
     return {path for name in names for path in (name, *mover.parents(name))}
 
 
-def _require_safe(project: Subproject, plan: modules.Survey) -> None:
+def _require_safe(project: Subproject, plan: modules.InstalledPackages) -> None:
     for name in plan.folders:
         if (project.path / name).is_symlink():
             raise Refused(
@@ -145,15 +145,17 @@ def _describe(project: Subproject, stray: str) -> Stripped:
     return Stripped(project.relative(stray), ", ".join(sorted(tools)) or None)
 
 
-def _strip(project: Subproject, plan: modules.Survey) -> None:
+def _strip(project: Subproject, plan: modules.InstalledPackages) -> None:
     # The commands first: after a kill, a package that is gone no longer says which were its own.
     copy.drop_dead_commands(project, plan)
     for stray in plan.strays:
         files.delete(project.path / stray)
-    fill.settle(project)
+    fill.finish_copy(project)
 
 
-def _replay(project: Subproject, plan: modules.Survey, scripted: list[str], report: Reporter) -> None:
+def _replay(
+    project: Subproject, plan: modules.InstalledPackages, scripted: list[str], report: Reporter
+) -> None:
     # A script that writes in place would change the other end of a hard link too.
     for name in links.leaving(project.tree, map(project.relative, plan.folders)).hard:
         links.unshare(project.tree / name)

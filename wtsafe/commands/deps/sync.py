@@ -63,7 +63,7 @@ def sync_deps(
             entry,
             deps=tuple(d if d in keep else replace(d, stamp="", key="") for d in entry.deps),
         )
-        wishes = prepare.Wishes(mode, scripts)
+        wishes = prepare.PrepareOptions(mode, scripts)
         try:
             done = provision.provision(
                 worktree.path, replace(prepare.deps_options(project, wishes), keep=keep), report

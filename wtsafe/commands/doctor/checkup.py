@@ -29,7 +29,7 @@ _CHECKS: dict[str, Callable[[Project], Examined]] = {
 _UNFINISHED = "the check could not finish"
 
 
-class Finding(Record, frozen=True):
+class DoctorFinding(Record, frozen=True):
     rule: str
     level: Literal["problem", "advice", "fixed"]
     message: str
@@ -40,7 +40,7 @@ class Finding(Record, frozen=True):
 class Check(Record, frozen=True):
     name: str
     examined: str
-    findings: tuple[Finding, ...]
+    findings: tuple[DoctorFinding, ...]
 
 
 class Checkup(Record, frozen=True):
@@ -81,7 +81,9 @@ def _run(
         after = _examine(check, repo)
     remaining = {fault.message for fault in (before if after.evidence == _UNFINISHED else after).faults}
     fixed = [
-        Finding(f.rule, "fixed", f.message, "", True) for f in before.faults if f.message not in remaining
+        DoctorFinding(f.rule, "fixed", f.message, "", True)
+        for f in before.faults
+        if f.message not in remaining
     ]
     return Check(name, after.evidence, (*fixed, *map(_finding, after.faults)))
 
@@ -98,7 +100,7 @@ def _from(error: WtsafeError | OSError) -> Fault:
     return Fault(cause.code, cause.message, cause.hint)
 
 
-def _finding(fault: Fault) -> Finding:
-    return Finding(
+def _finding(fault: Fault) -> DoctorFinding:
+    return DoctorFinding(
         fault.rule, "advice" if fault.advice else "problem", fault.message, fault.fix, bool(fault.repair)
     )

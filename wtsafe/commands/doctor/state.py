@@ -80,7 +80,12 @@ def debris(project: Project) -> Examined:
     if shared_checkout.unfinished_repair(project):
         message = "a carry or a repair of the shared checkout was interrupted."
         faults.append(
-            Fault("unfinished_repair", message, fix, partial(shared_checkout.settle, project, Reporter()))
+            Fault(
+                "unfinished_repair",
+                message,
+                fix,
+                partial(shared_checkout.recover_interrupted_move, project, Reporter()),
+            )
         )
     for record in records.every(project, Reporter()):
         if (
@@ -96,7 +101,7 @@ def debris(project: Project) -> Examined:
         faults.append(
             Fault("leftover", f"a killed command left {path}.", fix, partial(scratch.sweep, project))
         )
-    for path in (*checkout.abandoned_stagings(project), *store_entries.debris(project.storage)):
+    for path in (*checkout.abandoned_stagings(project), *store_entries.leftovers(project.storage)):
         faults.append(Fault("leftover", f"a killed command left {path}.", fix, partial(files.delete, path)))
     for path in spares.stale(project):
         discard = partial(trash.discard, path, project.storage.trash)

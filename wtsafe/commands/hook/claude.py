@@ -13,7 +13,7 @@ from wtsafe import layout
 from wtsafe.agents import briefing, payloads
 from wtsafe.agents.payloads import Json, UnknownPayload, text
 from wtsafe.agents.rules import checkouts
-from wtsafe.agents.rules.checkouts import Place, Survey
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
@@ -77,7 +77,7 @@ def _create(payload: Json, progress: Progress) -> str:
     path = os.path.realpath(created.path)
     if subagent and not existing and (entry := project.find(name)):
         uncommitted = [change.path for change in status.changes(parent) if not change.path.endswith("/")]
-        admin = registry.admin_dir(project.state, entry)
+        admin = registry.git_dir_of(project.state, entry)
         files.write_atomic(admin / briefing.ORIGIN_FILE, briefing.origin_text(parent, uncommitted))
     return path
 
@@ -135,7 +135,7 @@ def _remove(payload: Json, progress: Progress) -> Json:
 def _isolate(payload: Json) -> Json:
     given = payloads.table(payload, "tool_input")
     cwd = payloads.folder(payload)
-    here = Survey(cwd, "").at(cwd)
+    here = Checkouts(cwd, "").at(cwd)
     if here is None or any(given.get(field) for field in ("isolation", "cwd", "resume")):
         return {}
     if _only_reads(text(given, "subagent_type"), here):

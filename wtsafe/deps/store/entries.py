@@ -62,7 +62,7 @@ def entries(storage: Storage) -> list[Stored]:
     return found
 
 
-def debris(storage: Storage) -> list[Path]:
+def leftovers(storage: Storage) -> list[Path]:
     """Damaged entries that were set aside, and what killed processes were filling or holding."""
     found = []
     for path in files.children(storage.store):
@@ -73,7 +73,7 @@ def debris(storage: Storage) -> list[Path]:
 
 
 @contextlib.contextmanager
-def holding_place(storage: Storage, owner: Path) -> Iterator[Path]:
+def staging_folder(storage: Storage, owner: Path) -> Iterator[Path]:
     """An empty folder on the trees' filesystem, discarded afterwards. After a kill it is debris."""
     name = hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]
     with locks.lock(lock_file(storage, name)):

@@ -31,7 +31,7 @@ def obtain(
     """Put the entry `name` in the project. Returns how, and the packages whose scripts have yet to run."""
     if prepared and (label := entries.claim(prepared / name, project.path)):
         entries.touch(storage, name)
-        settle(project)
+        finish_copy(project)
         return "spare", label.unbuilt
     for _ in range(2):
         clear(project)
@@ -51,7 +51,7 @@ def obtain(
             report.warn(f"the store's entry for the {project} was damaged, and is rebuilt: {error.message}.")
             entries.set_aside(storage, name, label)
         else:
-            settle(project)
+            finish_copy(project)
             return "store", label.unbuilt
     raise Unusable
 
@@ -77,7 +77,7 @@ def clear(project: Subproject) -> None:
         files.delete(project.path / folder)
 
 
-def settle(project: Subproject) -> None:
+def finish_copy(project: Subproject) -> None:
     """What an install does beyond writing the folders that were copied."""
     for name in key.local_bins(project):
         with contextlib.suppress(OSError):
@@ -175,7 +175,7 @@ def _lost_downloads(project: Subproject, storage: Storage) -> list[str]:
 
 
 def _objections(
-    project: Subproject, found: modules.Survey, listing: list[copier.Folder], built: list[str]
+    project: Subproject, found: modules.InstalledPackages, listing: list[copier.Folder], built: list[str]
 ) -> Iterator[str]:
     """Reasons why a copy of this install might not be an install."""
     strays = (path for path in found.strays if not _is_empty(project.path / path))

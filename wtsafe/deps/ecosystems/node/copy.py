@@ -40,7 +40,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
     # Someone may have been installing there meanwhile.
     _require_match(project, project.path)
     drop_dead_commands(project, found)
-    fill.settle(project)
+    fill.finish_copy(project)
     report.warn(
         f"{project.relative('node_modules')} is a scrubbed copy of the shared checkout's. Its versions match "
         "the lockfile, but edits inside packages are not verified."
@@ -48,7 +48,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
     return install.scripted(project, found.packages)
 
 
-def drop_dead_commands(project: Subproject, found: modules.Survey) -> None:
+def drop_dead_commands(project: Subproject, found: modules.InstalledPackages) -> None:
     """Remove the `.bin` links of the packages that were left out."""
     gone = tuple(f"{path}/" for path in found.strays)
     for folder in {path[: path.rindex("node_modules/") + len("node_modules")] for path in found.strays}:

@@ -19,7 +19,7 @@ _METADATA = {
 _VIRTUAL_STORES = (".pnpm", ".bun", ".store")
 
 
-class Survey(NamedTuple):
+class InstalledPackages(NamedTuple):
     """Paths are relative to the project."""
 
     folders: list[str]
@@ -45,14 +45,14 @@ def folders(project: Subproject) -> list[str]:
     return [project.manager.folder, *(f"{local}/node_modules" for local in local_folders(project))]
 
 
-def take(project: Subproject, top: Path | None = None) -> Survey:
+def take(project: Subproject, top: Path | None = None) -> InstalledPackages:
     """Survey the project's install, or the one in `top`, another checkout's copy of the project.
 
     With an npm lockfile, only the packages that it names are allowed. Otherwise any package is.
     """
     top = top or project.path
     locked = lockfile.packages(project)
-    found = Survey([name for name in folders(project) if (top / name).is_dir()], [], [], [])
+    found = InstalledPackages([name for name in folders(project) if (top / name).is_dir()], [], [], [])
     pending = list(found.folders)
     while pending:
         folder = pending.pop()
