@@ -105,10 +105,12 @@ def pristine_tree(
     """A scratch tree that is set up like any other, with its environment."""
     with scratch_tree(project, commit) as (entry, path), contextlib.ExitStack() as stack:
         try:
-            entry = replace(_install(project, entry, path, report), branch=branch)
+            entry = replace(install_for_scratch(project, entry, path, report), branch=branch)
             for relative, inner in nested.select(project, project.config.repo.nested).items():
                 tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
-                _install(inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report)
+                install_for_scratch(
+                    inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report
+                )
             env = tree_environment(project, entry, path)
             stack.callback(tear_down, project, path, env, report)
             for command in project.config.trees.setup:
@@ -130,7 +132,7 @@ def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
     return sorted(files)
 
 
-def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
+def install_for_scratch(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
     copy_included(project, path, report)
     # Never a copy of the shared checkout's: it may have been edited.
     mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
@@ -141,7 +143,7 @@ def _install(project: Project, entry: Entry, path: Path, report: Reporter) -> En
 def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
     """Hooks such as husky's exist only after an install, and run the project's own tools."""
     try:
-        return _install(project, entry, path, report)
+        return install_for_scratch(project, entry, path, report)
     except WtsafeError as error:
         raise Stopped("refused", "the project's hooks could not be set up", output=error.message) from error
 
