@@ -43,6 +43,11 @@ def newer_format(what: object, version: object) -> WtsafeError:
     )
 
 
+def wrap(error: WtsafeError | OSError) -> WtsafeError:
+    """Either kind of failure, as one that a user can read."""
+    return from_os_error(error) if isinstance(error, OSError) else error
+
+
 def from_os_error(error: OSError) -> WtsafeError:
     """Put a failed system call in the user's terms."""
     import errno

@@ -87,6 +87,11 @@ class Project:
         return cls(here)
 
     @property
+    def shared_root(self) -> Path | None:
+        """The shared checkout's folder. A bare repository may have none."""
+        return self.shared.root if self.shared else None
+
+    @property
     def home(self) -> Path:
         """The folder that stands for the repository: pass it as `repo` to open it again."""
         common = self.repo.common_dir

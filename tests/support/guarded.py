@@ -11,7 +11,7 @@ OVERRIDE = {"WTSAFE_ALLOW_SHARED_COMMIT": "1"}
 def ensure(repo, report=None):
     """What `create` does as its last step."""
     project = Project.open(repo)
-    shared = project.shared.root if project.shared else None
+    shared = project.shared_root
     return install.ensure(project.repo, project.policy, shared, report or Reporter())
 
 

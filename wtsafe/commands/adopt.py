@@ -36,7 +36,7 @@ def adopt(
         entry = _register(project, worktree, resolve_owner(owner), takeover)
         if entry.phase == "ready":
             return create.found(project, entry, worktree.path, wishes, report)
-        submodules.populate(worktree.path, project.shared.root if project.shared else None, report)
+        submodules.populate(worktree.path, project.shared_root, report)
         entry = prepare.prepare(project, entry, worktree.path, wishes, report)
         prepare.ensure_guard(project, wishes, report)
         entry = registry.update(project.state, entry, phase="ready")

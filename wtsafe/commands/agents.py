@@ -193,7 +193,7 @@ def _guard(project: Project, report: Reporter) -> None:
     """The hooks act only in guarded repositories."""
     for each in (project, *nested.select(project, project.config.repo.nested).values()):
         each.record()
-        guard.ensure(each.repo, each.policy, each.shared.root if each.shared else None, report)
+        guard.ensure(each.repo, each.policy, each.shared_root, report)
     for each in nested.select(project, ["all"]).values():
         if policy.read(each.state) is None:
             report.warn(f"{each.home} is not guarded yet. To protect it:  {each.command('guard', 'install')}")

@@ -94,7 +94,7 @@ def _tree(project: Project, entry: Entry, idle: float | None, dry_run: bool, rep
             "tree", name, "kept", refusal.message.rstrip(".").replace(f"the tree of {name}", "it")
         )
     except (WtsafeError, OSError) as error:
-        cause = errors.from_os_error(error) if isinstance(error, OSError) else error
+        cause = errors.wrap(error)
         return Decision("tree", name, "failed", cause.message)
 
 

@@ -97,4 +97,4 @@ def examine(project: Project, warnings: tuple[str, ...] = ()) -> GuardStatus:
 
 
 def _shared(project: Project) -> Path | None:
-    return project.shared.root if project.shared else None
+    return project.shared_root

@@ -49,7 +49,7 @@ def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str 
         "PATH": os.pathsep.join(filter(None, [*own, variables.get("PATH")])),
         "WTSAFE_TREE": str(path),
         "WTSAFE_BRANCH": entry.branch,
-        "WTSAFE_SHARED": str(project.shared.root if project.shared else project.home),
+        "WTSAFE_SHARED": str(project.shared_root or project.home),
         "WTSAFE_OWNER": entry.owner or None,
         "WTSAFE_PORT": str(lease.port),
         "PORT": str(lease.port),

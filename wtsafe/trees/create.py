@@ -186,7 +186,7 @@ def _add(
         report.info(f"the tree is sparse, with the patterns of {project.here.root}")
     if entry.track:
         checkout.set_upstream(project, entry.branch)
-    submodules.populate(Path(entry.path), project.shared.root if project.shared else None, report)
+    submodules.populate(Path(entry.path), project.shared_root, report)
     checkout.run_post_checkout(Path(entry.path), entry.base, report)
     return registry.update(project.state, entry, admin=admin.name, phase="provisioning"), carried
 

@@ -42,7 +42,7 @@ def select(project: Project, wanted: Iterable[str]) -> dict[str, Project]:
     """The nested repositories that `wanted` names (paths, or `all`), outer ones first."""
     chosen = {}
     for name in sorted({path for word in wanted for path in (find(project) if word == "all" else [word])}):
-        top = project.shared.root if project.shared else project.home
+        top = project.shared_root or project.home
         folder = Path(os.path.realpath(top / name))
         checkout = layout.checkout_at(folder) if top in folder.parents else None
         if checkout is None or checkout.common_dir == project.repo.common_dir:

@@ -36,7 +36,7 @@ def deps_options(project: Project, wishes: PrepareOptions, prepared: Path | None
         mode=wishes.deps or project.config.deps.mode,
         dirs=project.config.deps.dirs,
         scripts=wishes.scripts,
-        shared=project.shared.root if project.shared else None,
+        shared=project.shared_root,
         storage=project.storage,
         prepared=prepared,
     )
@@ -84,7 +84,7 @@ def prepare(
 
 def ensure_guard(project: Project, wishes: PrepareOptions, report: Reporter) -> None:
     if wishes.guard:
-        install.ensure(project.repo, project.policy, project.shared.root if project.shared else None, report)
+        install.ensure(project.repo, project.policy, project.shared_root, report)
     else:
         report.warn("the guard was neither installed nor checked (--no-guard)")
 

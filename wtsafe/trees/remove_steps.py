@@ -80,7 +80,7 @@ def dismantle(
         except (WtsafeError, OSError) as error:
             with contextlib.suppress(WtsafeError, OSError):
                 _undo(project, entry, before, worktree)
-            cause = errors.from_os_error(error) if isinstance(error, OSError) else error
+            cause = errors.wrap(error)
             where = f"is in {aside} for now" if aside.exists() else "was not removed"
             message = f"the tree of {label(entry)} could not be rescued, and {where}: {cause.message}"
             raise WtsafeError(cause.code, message, cause.hint) from error
@@ -134,7 +134,7 @@ def _save(
     tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
     rules = [*landed.targets(project), *filter(None, tips)]
     with take(project.repo, worktree.git_dir, aside, rules) as found:
-        left = rebuildable.sift(found, project.shared.root if project.shared else None)
+        left = rebuildable.sift(found, project.shared_root)
         holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
         if workers:
             holds.append("the whole folder, which was in use")

@@ -36,7 +36,7 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
         # A sparse checkout could hide the very files that a check would fail on.
         (admin / "info/sparse-checkout").unlink(missing_ok=True)
         checkout.write_files(project, git, commit)
-        submodules.populate(path, project.shared.root if project.shared else None, Reporter())
+        submodules.populate(path, project.shared_root, Reporter())
         yield Entry(token=token, branch="", path=str(path), admin=admin.name, base=commit), path
 
 

@@ -43,7 +43,7 @@ class Watched(Record, frozen=True, kw_only=True):
 
 
 def cause(error: WtsafeError | OSError) -> str:
-    return (errors.from_os_error(error) if isinstance(error, OSError) else error).message
+    return errors.wrap(error).message
 
 
 class Round:
@@ -84,7 +84,7 @@ class Round:
         return Watched(
             repo=project.home,
             outcome="failed" if failures else "paused" if paused else "examined",
-            shared=project.shared.root if project.shared else None,
+            shared=project.shared_root,
             trees=len(project.entries()),
             findings=tuple(self.found),
             error=memory.last_error,
@@ -96,7 +96,7 @@ class Round:
             return
         notes: list[str] = []
         quiet = Reporter(lambda note: notes.append(note.text))
-        shared = project.shared.root if project.shared else None
+        shared = project.shared_root
         if not install.ensure(project.repo, project.policy, shared, quiet):
             self._once(
                 "guard",

@@ -96,7 +96,7 @@ def _examine(check: Callable[[Project], Examined], repo: RepoPath) -> Examined:
 
 
 def _from(error: WtsafeError | OSError) -> Fault:
-    cause = errors.from_os_error(error) if isinstance(error, OSError) else error
+    cause = errors.wrap(error)
     return Fault(cause.code, cause.message, cause.hint)
 
 
