@@ -37,13 +37,12 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
             if since <= float(began) <= time.time() and fetched == " ".join(refspecs):
                 return failure or None
         started = time.time()
-        result = project.remote_git.with_env(**NO_PROMPTS).run(
+        result = project.remote_git.with_env(**NO_PROMPTS).run_slow(
             *("-c", "fetch.prune=false", "fetch", "--quiet", "--no-write-fetch-head"),
             # Without --refmap, a mirror's own refspec would overwrite the local branches.
             *("--no-recurse-submodules", "--no-auto-maintenance", "--refmap=", "--", remote, *refspecs),
-            check=False,
             retry=True,
-            timeout=TIMEOUT,
+            deadline=TIMEOUT,
         )
         failure = (result.err.partition("\n")[0] or f"git exited {result.status}") if result.status else ""
         files.write_atomic(stamp, f"{started}\n{' '.join(refspecs)}\n{failure}")

@@ -83,5 +83,7 @@ def run(
             "usage", "the command must be a list of words.", 'For a shell line: ["sh", "-c", line].'
         )
     tree = env(branch, repo=repo, create=create, deps=deps, owner=owner, takeover=takeover, progress=progress)
-    done = process.run(command, cwd=tree.path, env=tree.whole(), on_line=Reporter(progress).output)
+    done = process.run(
+        command, cwd=tree.path, deadline=None, env=tree.whole(), on_line=Reporter(progress).output
+    )
     return Ran(tree.path, done.status, done.output)

@@ -4,7 +4,6 @@ import contextlib
 import getpass
 import os
 import shlex
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,21 +52,11 @@ def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> O
             path=str(folder),
             tip=before,
         )
-        status = _run(command, folder, env)
+        status = process.run_for_person(command, cwd=folder, env=env)
         after = project.repo.tip(project.protected) or ""
         if after != before:
             events.append(project.state, "override_moved", branch=project.protected, old=before, new=after)
     return Overridden(status)
-
-
-def _run(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
-    # Through the shell, which reports a missing program in the way that people know.
-    child = subprocess.Popen(["/bin/sh", "-c", 'exec "$@"', "wtsafe", *command], cwd=folder, env=env)
-    while child.returncode is None:
-        # Ctrl-C reaches the command too, and an editor doesn't end on it.
-        with contextlib.suppress(KeyboardInterrupt):
-            child.wait()
-    return 128 - child.returncode if child.returncode < 0 else child.returncode
 
 
 def _folder(project: Project) -> Path:

@@ -172,7 +172,7 @@ def _once(
     # Or pnpm would install the workspace in a folder above, even one that this project is no member of.
     if project.manager is managers.PNPM and not (project.path / "pnpm-workspace.yaml").is_file():
         command = [command[0], "--ignore-workspace", *command[1:]]
-    result = process.run(command, cwd=project.path, env=env, on_line=watch)
+    result = process.run(command, cwd=project.path, deadline=None, env=env, on_line=watch)
     return result, lost
 
 

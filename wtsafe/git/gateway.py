@@ -9,18 +9,16 @@ import os
 import random
 import re
 import shutil
-import signal
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from wtsafe.errors import WtsafeError
-from wtsafe.system import locks, process
+from wtsafe.system import descendants, locks, process
 
 MINIMUM = (2, 38)
-TIMED_OUT = 124
 
 _UNSET = (
     *process.GIT_LOCATORS,
@@ -38,6 +36,9 @@ _CONTENDED = re.compile(
     r"|bad object worktrees/.*/HEAD"  # a fetch, while an older git adds a worktree
 )
 _RETRY_SECONDS = 10
+# The shell keeps its stdin, a lock, until git ends. Git doesn't get it, or a server that a hook
+# left running would hold the lock for ever.
+_KEEP_LOCK = ("/bin/sh", "-c", '"$@" </dev/null; exit $?', "wtsafe")
 
 
 class Result(NamedTuple):
@@ -96,57 +97,104 @@ class Git:
         input: bytes | None = None,
         check: bool = True,
         retry: bool = False,
-        timeout: float | None = None,
         own_process_group: bool = False,
     ) -> Result:
-        """Run git.
+        """Run a git command that works on local files alone, and so has no deadline.
 
         `retry` waits for someone else's lock file to go; use it for commands that can be repeated.
-        `own_process_group` takes the command off the terminal, so that it can't prompt, and so that a kill aimed
-        at our process group doesn't leave git's lock files behind. A `timeout` implies it.
+        `own_process_group` is for updates of refs and config. It lets the command finish whatever happens
+        to wtsafe, so that none of git's lock files are left behind.
         """
-        deadline = 0.0
-        while True:
-            result = self._once(args, input, timeout, own_process_group or timeout is not None)
-            # From the first failure, so that a slow command gets a second try too.
-            deadline = deadline or time.monotonic() + _RETRY_SECONDS
-            transient = _HALF_ADDED.search(result.err) or (retry and _CONTENDED.search(result.err))
-            if result.status == 0 or not transient or time.monotonic() > deadline:
-                break
-            time.sleep(random.uniform(0.01, 0.1))
+        if own_process_group:
+            result = _retrying(lambda: self._to_its_end(args, input), after_contention=retry)
+        else:
+            result = _retrying(lambda: self._locally(args, input), after_contention=retry)
         if check and result.status:
             raise GitError(args, self.folder, result)
         return result
 
-    def _once(
-        self, args: tuple[str, ...], input: bytes | None, timeout: float | None, own_process_group: bool
+    def run_slow(
+        self, *args: str, deadline: float | None, retry: bool = False, terminal: bool = False
     ) -> Result:
+        """Run a git command that reaches a remote or runs the project's hooks. A failure is only a status.
+
+        It gets at most `deadline` seconds; None is no limit. Only with `terminal` can it prompt a person.
+        """
+
+        def once() -> Result:
+            with process.supervision(watch_caller=True) as supervisor:
+                child = self._start(args, supervisor.env, subprocess.DEVNULL, new_session=not terminal)
+                supervisor.child = child
+                try:
+                    return _result(child, *child.communicate(timeout=deadline))
+                except subprocess.TimeoutExpired:
+                    supervisor.end()
+                    cause = f"no answer within {deadline:g} seconds"
+                    return Result(process.TIMED_OUT, b"", cause)
+
+        return _retrying(once, after_contention=retry)
+
+    def _locally(self, args: tuple[str, ...], input: bytes | None) -> Result:
+        with process.supervision(watch_caller=False) as supervisor:
+            child = self._start(args, supervisor.env, _stdin_for(input), new_session=False)
+            supervisor.child = child
+            return _result(child, *child.communicate(input))
+
+    def _to_its_end(self, args: tuple[str, ...], input: bytes | None) -> Result:
+        spared = {descendants.VARIABLE: descendants.MUST_FINISH}
+        child = self._start(args, spared, _stdin_for(input), new_session=True)
+        try:
+            return _result(child, *child.communicate(input))
+        except BaseException:
+            # Let the caller's clean-up see the outcome. If a hook holds it up, it goes on without us.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(descendants.GRACE_SECONDS)
+            raise
+
+    def _start(
+        self, args: tuple[str, ...], extra_env: dict[str, str], stdin: int | BinaryIO, *, new_session: bool
+    ) -> subprocess.Popen[bytes]:
         # -C, because GitPython quietly runs in our own folder when the one it was given is gone.
         # No optional locks, because a polling `git status` makes an agent's `git add` fail.
         command = ["git", "-C", str(self.folder), "--no-optional-locks", *args]
         # GitPython copies os.environ, and can't unset a variable.
-        if unset := [name for name in _UNSET if name in os.environ and name not in self.env]:
+        unset = [name for name in _UNSET if name in os.environ and name not in self.env]
+        if unset:
             command = ["/usr/bin/env", *(f"-u{name}" for name in unset), *command]
-        stdin: Any = subprocess.PIPE
-        if input is None and (stdin := locks.for_child()):
-            command = [*process.KEEP_LOCK, *command]
-        env = {"GIT_TERMINAL_PROMPT": "0", locks.HELD_VARIABLE: locks.held_paths(), **self.env}
+        if not isinstance(stdin, int):
+            command = [*_KEEP_LOCK, *command]
+        env = {"GIT_TERMINAL_PROMPT": "0", **self.env, locks.HELD_VARIABLE: locks.held_paths(), **extra_env}
         handle = _runner().execute(
-            command, istream=stdin, as_process=True, env=env, start_new_session=own_process_group
+            command, istream=stdin, as_process=True, env=env, start_new_session=new_session
         )
-        # Taken from its wrapper, which would end a shielded command on Ctrl-C.
-        child, handle.proc = handle.proc, None
-        try:
-            out, err = child.communicate(input, timeout)
-        except BaseException as error:
-            if timeout is not None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGTERM)
-                child.wait()
-            if isinstance(error, subprocess.TimeoutExpired):
-                return Result(TIMED_OUT, b"", f"no answer within {timeout:g} seconds")
-            raise
-        return Result(child.returncode, out, err.decode(errors="replace").strip())
+        # Taken from GitPython's wrapper, which would end it as soon as the wrapper is collected.
+        child: subprocess.Popen[bytes] = handle.proc
+        handle.proc = None
+        return child
+
+
+def _stdin_for(input: bytes | None) -> int | BinaryIO:
+    """A pipe for the input; or else our lock, which a git that outlives us then holds until it ends."""
+    if input is not None:
+        return subprocess.PIPE
+    return locks.for_child() or subprocess.DEVNULL
+
+
+def _result(child: subprocess.Popen[bytes], out: bytes, err: bytes) -> Result:
+    return Result(child.returncode, out, err.decode(errors="replace").strip())
+
+
+def _retrying(attempt: Callable[[], Result], *, after_contention: bool) -> Result:
+    result = attempt()
+    # From the first failure, so that a slow command gets a second try too.
+    give_up = time.monotonic() + _RETRY_SECONDS
+    while result.status and time.monotonic() < give_up:
+        contended = after_contention and _CONTENDED.search(result.err)
+        if not (contended or _HALF_ADDED.search(result.err)):
+            break
+        time.sleep(random.uniform(0.01, 0.1))
+        result = attempt()
+    return result
 
 
 def _is_full(folder: Path, message: str) -> bool:

@@ -24,6 +24,6 @@ def probe(site: HookSetup, method: Method) -> dict[str, bool]:
         # So does the pre-commit framework, whose hooks may rewrite files.
         if method == "slots" and site.slot(name).name != name:
             continue
-        result = git.run(*options, "hook", "run", name, "--", "-", "-", "1", check=False, timeout=_TIMEOUT)
+        result = git.run_slow(*options, "hook", "run", name, "--", "-", "-", "1", deadline=_TIMEOUT)
         fired[name] = result.status != 0 and f"wtsafe: {name} probed, shared=true" in result.err
     return fired

@@ -6,22 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
-
-from wtsafe.branches import start_point
-from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.runtime import scripts
 from wtsafe.runtime.environment import tree_environment
-from wtsafe.runtime.scripts import tear_down
 from wtsafe.system import process
-from wtsafe.trees import nested, prepare
-from wtsafe.trees.include import copy_included
-from wtsafe.trees.scratch import scratch_tree
+from wtsafe.trees.prepare import install_for_scratch
+from wtsafe.trees.scratch import pristine_tree, scratch_tree
 
 # The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
 _REBASE = (
@@ -91,33 +84,24 @@ def squash(project: Project, tip: str, onto: str, since: str, report: Reporter) 
 def check(project: Project, branch: str, commit: str, command: str, report: Reporter) -> None:
     """Run the check on exactly `commit`, in a tree where nothing else has run."""
     report.step(f"making a fresh tree of {commit[:10]} for the check")
-    with pristine_tree(project, branch, commit, report) as (path, env):
+    with tree_for_check(project, branch, commit, report) as (path, env):
         report.step(f"checking {branch}: {command}")
-        done = process.shell(command, cwd=path, env=env, on_line=report.output)
+        done = process.shell(command, cwd=path, deadline=None, env=env, on_line=report.output)
     if done.status:
         raise Stopped("check_failed", f"the check `{command}` exited {done.status}", output=done.output)
 
 
 @contextlib.contextmanager
-def pristine_tree(
+def tree_for_check(
     project: Project, branch: str, commit: str, report: Reporter
 ) -> Iterator[tuple[Path, dict[str, str]]]:
-    """A scratch tree that is set up like any other, with its environment."""
-    with scratch_tree(project, commit) as (entry, path), contextlib.ExitStack() as stack:
+    """A pristine tree of `commit`, with its environment. One that can't be set up fails the check."""
+    with contextlib.ExitStack() as stack:
         try:
-            entry = replace(install_for_scratch(project, entry, path, report), branch=branch)
-            for relative, inner in nested.select(project, project.config.repo.nested).items():
-                tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
-                install_for_scratch(
-                    inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report
-                )
-            env = tree_environment(project, entry, path)
-            stack.callback(tear_down, project, path, env, report)
-            for command in project.config.trees.setup:
-                scripts.run_setup(project, entry, path, command, report)
+            tree = stack.enter_context(pristine_tree(project, branch, commit, report))
         except WtsafeError as error:
             raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
-        yield path, env
+        yield tree
 
 
 def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
@@ -130,14 +114,6 @@ def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
         plain = project.git.run("merge-tree", *options, first, second, check=False).text.partition("\n")[0]
         files.update(project.git.fields("diff-tree", "-r", "-z", "--name-only", plain or first, merge))
     return sorted(files)
-
-
-def install_for_scratch(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
-    copy_included(project, path, report)
-    # Never a copy of the shared checkout's: it may have been edited.
-    mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
-    options = replace(prepare.deps_options(project, prepare.PrepareOptions(mode)), shared=None)
-    return replace(entry, deps=provision.provision(path, options, report))
 
 
 def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:

@@ -88,7 +88,7 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     command = ("push", "--porcelain", "--", target, f"{commit}:refs/heads/{project.remote_branch}")
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
-        with candidate.pristine_tree(project, branch, commit, report) as (path, env):
+        with candidate.tree_for_check(project, branch, commit, report) as (path, env):
             result = Git(path, {**env, **branches_remote.NO_PROMPTS}).run(
                 *command, check=False, own_process_group=True
             )

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps import links
-from wtsafe.errors import Inconclusive
-from wtsafe.landing import candidate
+from wtsafe.errors import Inconclusive, WtsafeError
 from wtsafe.leakcheck import canaries, outputs, scan
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import copier, files, process
+from wtsafe.trees import scratch
 
 
 class Experiment(NamedTuple):
@@ -61,10 +61,10 @@ def trial_tree(bench: Experiment) -> Iterator[TrialTree]:
     with contextlib.ExitStack() as stack:
         try:
             path, env = stack.enter_context(
-                candidate.pristine_tree(bench.project, "", bench.commit, bench.report)
+                scratch.pristine_tree(bench.project, "", bench.commit, bench.report)
             )
-        except candidate.Stopped as stop:
-            raise Inconclusive("not_set_up", f"a scratch tree could not be set up: {stop.output}") from None
+        except WtsafeError as error:
+            raise Inconclusive("not_set_up", f"a scratch tree could not be set up: {error.message}") from None
         if not (path / bench.folder).is_dir():
             raise Inconclusive(
                 "no_folder",
@@ -81,7 +81,7 @@ def execute(bench: Experiment, at: TrialTree, command: Sequence[str]) -> process
     # Or `$PWD/build.sh` would build in the user's checkout.
     theirs = re.compile(rf"(?<![\w.-]){re.escape(str(bench.checkout))}(?![\w.-])")
     words = [theirs.sub(lambda _: str(at.path), word) for word in command]
-    return process.run(words, cwd=at.path / bench.folder, env=at.env)
+    return process.run(words, cwd=at.path / bench.folder, deadline=None, env=at.env)
 
 
 def watch(bench: Experiment, at: TrialTree) -> Run:

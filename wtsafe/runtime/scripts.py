@@ -13,7 +13,9 @@ from wtsafe.system import process
 def run_setup(project: Project, entry: Entry, path: Path, command: str, report: Reporter) -> None:
 
     report.step(f"set-up: {command}")
-    done = process.shell(command, cwd=path, env=tree_environment(project, entry, path), on_line=report.output)
+    done = process.shell(
+        command, cwd=path, deadline=None, env=tree_environment(project, entry, path), on_line=report.output
+    )
     if done.status:
         shown = "" if report.progress else f"\n{done.tail()}".rstrip()
         raise WtsafeError(
@@ -25,5 +27,5 @@ def run_setup(project: Project, entry: Entry, path: Path, command: str, report: 
 
 def tear_down(project: Project, path: Path, env: dict[str, str], report: Reporter) -> None:
     for command in project.config.trees.teardown:
-        if status := process.shell(command, cwd=path, env=env, on_line=report.output).status:
+        if status := process.shell(command, cwd=path, deadline=None, env=env, on_line=report.output).status:
             report.warn(f"the tear-down command `{command}` exited {status}")

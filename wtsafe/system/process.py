@@ -1,4 +1,8 @@
-"""Child processes other than git: run one to its end, or detach one."""
+"""The one runner for child processes. The git gateway starts git itself, and hands the child over.
+
+A child ends, with its descendants, when its deadline passes, when its caller is interrupted, and when
+its caller dies.
+"""
 
 import contextlib
 import os
@@ -7,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wtsafe.system import locks
+from wtsafe.system import descendants, files, locks
 
 OVERRIDE_VARIABLE = "WTSAFE_ALLOW_SHARED_COMMIT"
 
@@ -35,19 +40,31 @@ GIT_LOCATORS = (
     "GIT_WORK_TREE",
 )
 
-# The shell keeps its stdin, a lock, until the command ends. The command doesn't get it,
-# or a server that it left running would hold the lock for ever.
-KEEP_LOCK = ("/bin/sh", "-c", '"$@" </dev/null; exit $?', "wtsafe")
-
+# The status of a child that ran out of time, as `timeout` gives it.
+TIMED_OUT = 124
+# The deadline for asking a program its version. A version manager may have to download it first.
+QUESTION_SECONDS = 300
+# The shell stays, so that a missing program is status 127, a signal is 128 and up, and a command
+# that clears its environment still has a parent with the mark.
+_THROUGH_SHELL = ("/bin/sh", "-c", '"$@"; exit $?', "wtsafe")
 _TAIL_LINES = 200
+_LONGEST_LINE = 1 << 16
 
 
 class Finished(NamedTuple):
     status: int
     output: str  # the last lines of stdout and stderr together
+    timed_out: bool = False
 
     def tail(self, lines: int = 20) -> str:
         return "\n".join(self.output.splitlines()[-lines:])
+
+
+class Captured(NamedTuple):
+    status: int
+    out: bytes
+    err: bytes
+    timed_out: bool = False
 
 
 def environment() -> dict[str, str]:
@@ -60,52 +77,94 @@ def run(
     command: Sequence[str],
     *,
     cwd: Path,
+    deadline: float | None,
     env: Mapping[str, str] | None = None,
     on_line: Callable[[str], None] | None = None,
 ) -> Finished:
-    """Run `command` with no stdin. `env` is its whole environment. A missing program is status 127."""
-    env = {
-        **(environment() if env is None else env),
-        locks.HELD_VARIABLE: locks.held_paths(),
-        "PWD": str(cwd),
-    }
+    """Run `command` with no stdin, for at most `deadline` seconds; None is no limit.
+
+    `env` is its whole environment. A missing program is status 127.
+    """
     # A file, not a pipe: a server that the command leaves running must neither block us nor get SIGPIPE.
-    with tempfile.NamedTemporaryFile(prefix="wtsafe-") as sink, open(sink.name, "rb") as source:
-        child = subprocess.Popen(
-            [*KEEP_LOCK, *command],
-            cwd=cwd,
-            env=env,
-            stdin=locks.for_child() or subprocess.DEVNULL,
-            stdout=sink,
-            stderr=subprocess.STDOUT,
-        )
+    with (
+        tempfile.NamedTemporaryFile(prefix="wtsafe-") as sink,
+        open(sink.name, "rb") as source,
+        supervision(watch_caller=True) as supervisor,
+    ):
+        child = _start(supervisor, command, cwd, env, (subprocess.DEVNULL, sink, sink))
         sink.close()
-        try:
-            lines = _follow(child, source, on_line)
-        except BaseException:
-            _end(child)
-            raise
-    return Finished(child.returncode, "\n".join(lines))
+        lines: deque[str] = deque(maxlen=_TAIL_LINES)
+
+        def pass_on_output() -> None:
+            for line in _new_lines(source, more_to_come=child.returncode is None):
+                lines.append(line)
+                if on_line:
+                    on_line(line)
+
+        in_time = supervisor.wait(deadline, meanwhile=pass_on_output)
+        pass_on_output()
+    return Finished(child.returncode if in_time else TIMED_OUT, "\n".join(lines), timed_out=not in_time)
 
 
 def shell(
     script: str,
     *,
     cwd: Path,
+    deadline: float | None,
     env: Mapping[str, str] | None = None,
     on_line: Callable[[str], None] | None = None,
 ) -> Finished:
     """Run a command line that the user wrote."""
-    return run(["/bin/sh", "-c", script], cwd=cwd, env=env, on_line=on_line)
+    return run(["/bin/sh", "-c", script], cwd=cwd, deadline=deadline, env=env, on_line=on_line)
+
+
+def capture(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    deadline: float | None,
+    env: Mapping[str, str] | None = None,
+    input: bytes = b"",
+) -> Captured:
+    """Like `run`, for a command that is given input, or whose exact output is wanted."""
+    with (
+        tempfile.TemporaryFile() as stdin,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        supervision(watch_caller=True) as supervisor,
+    ):
+        stdin.write(input)
+        stdin.seek(0)
+        child = _start(supervisor, command, cwd, env, (stdin, stdout, stderr))
+        in_time = supervisor.wait(deadline)
+        stdout.seek(0)
+        stderr.seek(0)
+        status = child.returncode if in_time else TIMED_OUT
+        return Captured(status, stdout.read(), stderr.read(), timed_out=not in_time)
+
+
+def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> int:
+    """Run `command` on our own stdin, stdout and stderr, with no deadline. Returns its status."""
+    with supervision(watch_caller=True) as supervisor:
+        # Through the shell, which reports a missing program in the way that people know.
+        words = ["/bin/sh", "-c", 'exec "$@"', "wtsafe", *command]
+        child = supervisor.child = subprocess.Popen(words, cwd=cwd, env={**env, **supervisor.env})
+        while child.returncode is None:
+            # Ctrl-C reaches the command too, and an editor doesn't end on it.
+            with contextlib.suppress(KeyboardInterrupt):
+                child.wait()
+    if child.returncode < 0:
+        return 128 - child.returncode
+    return child.returncode
 
 
 def detach(module: str, *args: str) -> None:
     """Start `python -m module` at low priority, holding none of our pipes, locks or folders."""
-    env = environment()
+    env = {**environment(), descendants.VARIABLE: descendants.MUST_FINISH}
     env.pop(locks.HELD_VARIABLE, None)
     nice = ["nice", "-n", "19"] if shutil.which("nice") else []
     subprocess.run(
-        ["/bin/sh", "-c", '"$@" &', "wtsafe", *nice, sys.executable, "-P", "-m", module, *args],
+        ["/bin/sh", "-c", '"$@" &', "wtsafe", *nice, *_python(module), *args],
         cwd="/",
         env=env,
         stdin=subprocess.DEVNULL,
@@ -116,37 +175,116 @@ def detach(module: str, *args: str) -> None:
     )
 
 
-def _follow(
-    child: subprocess.Popen[bytes], source: IO[bytes], on_line: Callable[[str], None] | None
-) -> deque[str]:
-    waiter = threading.Thread(target=child.wait, daemon=True)
-    waiter.start()
-    lines: deque[str] = deque(maxlen=_TAIL_LINES)
-    running = True
-    while running:
-        waiter.join(0.1)
-        running = waiter.is_alive()
-        size = os.fstat(source.fileno()).st_size
-        while source.tell() < size:
-            raw = source.readline(1 << 16)
-            if running and not raw.endswith(b"\n") and len(raw) < 1 << 16:
-                source.seek(-len(raw), os.SEEK_CUR)
-                break
-            lines.append(raw.decode(errors="replace").rstrip("\r\n"))
-            if on_line:
-                on_line(lines[-1])
-    return lines
+class Supervisor:
+    """Looks after one child. Start that with `env` in its environment, and set `child`."""
+
+    def __init__(self) -> None:
+        self.mark = files.new_token()
+        self.env = descendants.marked(self.mark)
+        self.child: subprocess.Popen[bytes] | None = None
+
+    def wait(self, deadline: float | None, meanwhile: Callable[[], None] | None = None) -> bool:
+        """Wait for the child, calling `meanwhile` now and then. False if it ran out of time, and was ended."""
+        assert self.child
+        started = time.monotonic()
+        # Waiting with a timeout would poll, and notice the end late.
+        waiter = threading.Thread(target=self.child.wait, daemon=True)
+        waiter.start()
+        while True:
+            waiter.join(0.1)
+            if not waiter.is_alive():
+                return True
+            if deadline is not None and time.monotonic() - started > deadline:
+                self.end()
+                return False
+            if meanwhile:
+                meanwhile()
+
+    def end(self) -> None:
+        """End the child and its descendants, politely and then by force."""
+        if self.child is None or self.child.poll() is not None:
+            descendants.end(self.mark)
+            return
+        descendants.end(self.mark, self.child.pid)
+        # One that became another user can't be ended.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.child.wait(1)
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
-    import psutil
+@contextlib.contextmanager
+def supervision(*, watch_caller: bool) -> Iterator[Supervisor]:
+    """End the child if the block raises, as on Ctrl-C. With `watch_caller`, also if this process dies."""
+    supervisor = Supervisor()
+    watcher = _start_watcher(supervisor.mark) if watch_caller else None
+    try:
+        yield supervisor
+    except BaseException:
+        supervisor.end()
+        raise
+    finally:
+        if watcher:
+            watcher.communicate(b"done\n")
 
-    with contextlib.suppress(psutil.Error):
-        family = psutil.Process(child.pid).children(recursive=True)
-        for member in family:
-            with contextlib.suppress(psutil.Error):
-                member.terminate()
-        for member in psutil.wait_procs(family, timeout=3)[1]:
-            member.kill()
-    child.kill()
-    child.wait()
+
+def _start_watcher(mark: str) -> subprocess.Popen[bytes]:
+    """A shell that waits for a line from us. If the pipe closes first, we have died, and it ends the child.
+
+    It holds our lock until then, so that the next caller doesn't work beside that child.
+    """
+    lock = locks.for_child()
+    return subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r line || exec "$@"', "wtsafe", *_python(descendants.__name__), mark],
+        cwd="/",
+        env={**environment(), descendants.VARIABLE: descendants.MUST_FINISH, "WTSAFE_TREE": ""},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[lock.fileno()] if lock else [],
+        start_new_session=True,
+    )
+
+
+def _start(
+    supervisor: Supervisor,
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
+) -> subprocess.Popen[bytes]:
+    if env is None:
+        env = environment()
+    stdin, stdout, stderr = streams
+    supervisor.child = subprocess.Popen(
+        [*_THROUGH_SHELL, *command],
+        cwd=cwd,
+        env={**env, **supervisor.env, locks.HELD_VARIABLE: locks.held_paths(), "PWD": str(cwd)},
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        # On a terminal it stays in our process group, or it couldn't ask a person for a password.
+        start_new_session=not _has_terminal(),
+    )
+    return supervisor.child
+
+
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
+
+
+def _python(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module]
+
+
+def _new_lines(source: IO[bytes], *, more_to_come: bool) -> Iterator[str]:
+    size = os.fstat(source.fileno()).st_size
+    while source.tell() < size:
+        raw = source.readline(_LONGEST_LINE)
+        whole = raw.endswith(b"\n") or len(raw) == _LONGEST_LINE
+        if more_to_come and not whole:
+            source.seek(-len(raw), os.SEEK_CUR)
+            return
+        yield raw.decode(errors="replace").rstrip("\r\n")

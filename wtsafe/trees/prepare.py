@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from msgspec.structs import replace
+
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
@@ -114,3 +116,11 @@ def _warn_of_inactive_hooks(project: Project, path: Path, report: Reporter) -> N
             f"the project's git hooks are inactive in this tree, because {hooks} is missing. "
             "Run what makes it there (for husky, `npm run prepare`)."
         )
+
+
+def install_for_scratch(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
+    copy_included(project, path, report)
+    # Never a copy of the shared checkout's: it may have been edited.
+    mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
+    options = replace(deps_options(project, PrepareOptions(mode)), shared=None)
+    return replace(entry, deps=provision.provision(path, options, report))

@@ -131,7 +131,11 @@ def _tear_down(project: Project, entry: Entry, path: Path, force: bool, owner: s
     for command in project.config.trees.teardown:
         report.step(f"tearing down: {command}")
         done = process.shell(
-            command, cwd=path, env=tree_environment(project, entry, path), on_line=report.output
+            command,
+            cwd=path,
+            deadline=None,
+            env=tree_environment(project, entry, path),
+            on_line=report.output,
         )
         if done.status:
             problem = f"the tear-down command `{command}` exited {done.status}"

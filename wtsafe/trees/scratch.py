@@ -4,14 +4,20 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from wtsafe import layout
+from wtsafe.branches import start_point
 from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.runtime import ports
+from wtsafe.runtime import ports, scripts
+from wtsafe.runtime.environment import tree_environment
+from wtsafe.runtime.scripts import tear_down
 from wtsafe.system import files, locks, trash
-from wtsafe.trees import checkout, submodules
+from wtsafe.trees import checkout, nested, submodules
+from wtsafe.trees.prepare import install_for_scratch
 
 _REASON = "wtsafe scratch tree: "
 _PREFIX = "wtsafe-scratch-"
@@ -72,3 +78,22 @@ def _discard(project: Project, admin: Path, token: str) -> None:
         trash.discard(worktree.path, project.storage.trash)
     ports.release(token)
     checkout.forget_worktree(project, admin)
+
+
+@contextlib.contextmanager
+def pristine_tree(
+    project: Project, branch: str, commit: str, report: Reporter
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A scratch tree that is set up like any other, with its environment."""
+    with scratch_tree(project, commit) as (entry, path), contextlib.ExitStack() as stack:
+        entry = replace(install_for_scratch(project, entry, path, report), branch=branch)
+        for relative, inner in nested.select(project, project.config.repo.nested).items():
+            tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
+            install_for_scratch(
+                inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report
+            )
+        env = tree_environment(project, entry, path)
+        stack.callback(tear_down, project, path, env, report)
+        for command in project.config.trees.setup:
+            scripts.run_setup(project, entry, path, command, report)
+        yield path, env

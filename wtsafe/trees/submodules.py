@@ -81,8 +81,8 @@ def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkou
             inner("config", "remote.origin.url", url)
         if result.status:
             report.step(f"fetching the submodule {path}")
-            result = local.with_env(**remote.NO_PROMPTS).run(
-                active, *update, "--force", "--", path, check=False, timeout=remote.TIMEOUT
+            result = local.with_env(**remote.NO_PROMPTS).run_slow(
+                active, *update, "--force", "--", path, deadline=remote.TIMEOUT
             )
     if result.status:
         _empty(tree / path, git_dir)

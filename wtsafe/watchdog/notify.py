@@ -6,11 +6,9 @@ import hashlib
 import json
 import os
 import re
-import signal
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from wtsafe.config import NotifySection
@@ -111,30 +109,17 @@ def _fit(text: str) -> str:
 
 
 def _command(script: str, event: Mapping[str, Any]) -> Failure | None:
-    # Files, not pipes: whatever the command leaves running must not keep us waiting.
-    with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as sink:
-        source.write(json.dumps(event).encode() + b"\n")
-        source.seek(0)
-        home = os.path.expanduser("~")
-        child = subprocess.Popen(
-            ["/bin/sh", "-c", script],
-            # Not the checkout, where a relative command would be whatever the stray branch holds.
-            cwd=home if os.path.isdir(home) else "/",
-            env=process.environment(),
-            stdin=source,
-            stdout=sink,
-            stderr=sink,
-            start_new_session=True,
-        )
-        try:
-            if child.wait(TIMEOUT) == 0:
-                return None
-        except subprocess.TimeoutExpired:
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-            return Failure(f"it was stopped after {TIMEOUT} seconds", True)
-        sink.seek(0)
-        return Failure(f"it exited {child.returncode}. {sink.read(1 << 16).decode(errors='replace')}")
+    # Not the checkout, where a relative command would be whatever the stray branch holds.
+    folder = Path(os.path.expanduser("~"))
+    if not folder.is_dir():
+        folder = Path("/")
+    line = json.dumps(event).encode() + b"\n"
+    done = process.capture(["/bin/sh", "-c", script], cwd=folder, deadline=TIMEOUT, input=line)
+    if done.timed_out:
+        return Failure(f"it was stopped after {TIMEOUT} seconds", True)
+    if done.status:
+        return Failure(f"it exited {done.status}. {(done.out + done.err).decode(errors='replace')}")
+    return None
 
 
 def _apprise(url: str, event: Mapping[str, Any]) -> Failure | None:

@@ -5,7 +5,6 @@ import plistlib
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -80,9 +79,9 @@ class Cron:
     def _read(self, name: str) -> tuple[list[bytes], list[bytes]]:
         done = _call("crontab", "-l", check=False)
         # Any other failure must not pass for an empty crontab, which we would then write.
-        if done.returncode and not re.search(rb"no crontab|No such file", done.stderr, re.IGNORECASE):
-            raise _failure(done)
-        lines = [line + b"\n" for line in done.stdout.removesuffix(b"\n").split(b"\n")] if done.stdout else []
+        if done.status and not re.search(rb"no crontab|No such file", done.err, re.IGNORECASE):
+            raise _failure(("crontab", "-l"), done)
+        lines = [line + b"\n" for line in done.out.removesuffix(b"\n").split(b"\n")] if done.out else []
         ours = [line for line in lines if line.rstrip().endswith(f" # {name}".encode())]
         return ours, [line for line in lines if line not in ours]
 
@@ -195,23 +194,21 @@ def _write(texts: dict[str, str]) -> bool:
 
 
 def _succeeds(*command: str) -> bool:
-    return shutil.which(command[0]) is not None and _call(*command, check=False).returncode == 0
+    return shutil.which(command[0]) is not None and _call(*command, check=False).status == 0
 
 
-def _call(*command: str, input: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+def _call(*command: str, input: bytes = b"", check: bool = True) -> process.Captured:
     env = {**process.environment(), "LC_ALL": "C"}
-    try:
-        done = subprocess.run(command, input=input, capture_output=True, env=env, cwd="/", timeout=60)
-    except subprocess.TimeoutExpired:
-        done = subprocess.CompletedProcess(command, 1, b"", b"no answer within a minute")
-    if check and done.returncode:
-        raise _failure(done)
+    done = process.capture(command, cwd=Path("/"), deadline=60, env=env, input=input)
+    if check and done.status:
+        raise _failure(command, done)
     return done
 
 
-def _failure(done: subprocess.CompletedProcess[bytes]) -> WtsafeError:
+def _failure(command: tuple[str, ...], done: process.Captured) -> WtsafeError:
+    cause = "no answer within a minute" if done.timed_out else done.err.decode(errors="replace").strip()
     return WtsafeError(
         "scheduler_failed",
-        f"`{shlex.join(done.args)}` failed: {done.stderr.decode(errors='replace').strip()}",
-        "Mend that, choose another --scheduler, or keep `wtsafe watchdog run --every 5m` running.",
+        f"`{shlex.join(command)}` failed: {cause}",
+        "Fix that, choose another --scheduler, or keep `wtsafe watchdog run --every 5m` running.",
     )

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -74,19 +73,21 @@ def _exercise(status: SettingsStatus, folder: str) -> str:
     """What is wrong with the handler; empty if nothing is."""
     answers = []
     for script in ("git checkout wtsafe-probe", "git status"):
+        failed = f"the handler `{status.command}` failed, so every call goes through"
+        payload = json.dumps(shell_payload(status.tool, script, folder)).encode()
         try:
-            done = subprocess.run(
-                shlex.split(status.command),
-                input=json.dumps(shell_payload(status.tool, script, folder)).encode(),
-                capture_output=True,
-                cwd=folder,
-                env=process.environment(),
-                timeout=_SECONDS,
-                check=True,
+            done = process.capture(
+                shlex.split(status.command), cwd=Path(folder), deadline=_SECONDS, input=payload
             )
-            answers.append(json.loads(done.stdout))
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
-            return f"the handler `{status.command}` failed, so every call goes through: {error}"
+            if done.timed_out:
+                return f"{failed}: no answer within {_SECONDS} seconds"
+            if done.status:
+                return (
+                    f"{failed}: it exited {done.status}. {done.err.decode(errors='replace')[-300:]}".strip()
+                )
+            answers.append(json.loads(done.out))
+        except (OSError, ValueError) as error:
+            return f"{failed}: {error}"
     if '"deny"' not in json.dumps(answers[0]):
         return f"the handler `{status.command}` allowed a branch switch in a shared checkout"
     if answers[1] != TRANSLATORS[status.tool].allow:

@@ -40,7 +40,9 @@ def tools(project: Project) -> Examined:
     # Corepack would otherwise write the version into package.json.
     env = {**process.environment(), "COREPACK_ENABLE_AUTO_PIN": "0"}
     for program, user in programs.items():
-        answer = process.run([program, "--version"], cwd=user.path, env=env)
+        answer = process.run(
+            [program, "--version"], cwd=user.path, deadline=process.QUESTION_SECONDS, env=env
+        )
         if version := not answer.status and re.search(r"\d+\.\d+[\d.]*", answer.output):
             seen.append(f"{program} {version[0]}")
         else:

@@ -98,9 +98,7 @@ def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
         return None
     ref = f"refs/wtsafe/pull/{number[1]}"
     refspec = f"+refs/pull/{number[1]}/head:{ref}"
-    project.git.run(
-        "fetch", "-q", "--", project.remote, refspec, check=False, retry=True, timeout=_FETCH_SECONDS
-    )
+    project.git.run_slow("fetch", "-q", "--", project.remote, refspec, retry=True, deadline=_FETCH_SECONDS)
     commit = project.repo.commit(ref)
     if commit:
         project.git("update-ref", "-d", ref)

@@ -36,7 +36,7 @@ def of(program: str, project: Subproject, storage: Storage) -> str:
     # An Intel node on an ARM Mac installs other packages.
     ask = ["-p", "process.version + '-' + process.arch"] if program == "node" else ["--version"]
     env = {**process.environment(), "COREPACK_ENABLE_AUTO_PIN": "0"}
-    answer = process.run([program, *ask], cwd=project.path, env=env)
+    answer = process.run([program, *ask], cwd=project.path, deadline=process.QUESTION_SECONDS, env=env)
     version = re.search(r"^v?(\d+\.\d+\S*)$", answer.output, re.MULTILINE)
     if answer.status or not version:
         return ""
