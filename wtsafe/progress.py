@@ -1,7 +1,9 @@
 """Progress: what a command tells its caller while it works."""
 
-from collections.abc import Callable
-from typing import Literal
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Literal, NamedTuple
 
 from wtsafe.model import Record
 
@@ -40,3 +42,33 @@ class Reporter:
     def _send(self, note: Note) -> None:
         if self.progress:
             self.progress(note)
+
+
+class Activity(NamedTuple):
+    """The public operation that this thread is running."""
+
+    doing: str  # for others to read, such as "land feat/login"
+    progress: Progress | None
+
+    @property
+    def report(self) -> Reporter:
+        return Reporter(self.progress)
+
+
+_UNNAMED = Activity("wtsafe", None)
+_activity: ContextVar[Activity] = ContextVar("activity", default=_UNNAMED)
+
+
+def current() -> Activity:
+    """For the locks, which any layer takes, and which must say who is waiting for whom."""
+    return _activity.get()
+
+
+@contextlib.contextmanager
+def activity(doing: str, progress: Progress | None = None) -> Iterator[None]:
+    """Name what this thread is doing. Without `progress`, notes go where they went before."""
+    before = _activity.set(Activity(doing[:200], progress or current().progress))
+    try:
+        yield
+    finally:
+        _activity.reset(before)

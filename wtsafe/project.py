@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from wtsafe import config, errors, layout
 from wtsafe.errors import UsageError, WtsafeError
@@ -16,7 +16,7 @@ from wtsafe.guard import policy
 from wtsafe.layout import Checkout, Storage, user_data
 from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
-from wtsafe.progress import Reporter
+from wtsafe.progress import Progress, Reporter, activity
 from wtsafe.state import registry
 from wtsafe.system import files, locks
 
@@ -27,16 +27,26 @@ T = TypeVar("T")
 
 
 def operation(function: Callable[P, T]) -> Callable[P, T]:
-    """Marks a public operation, which raises nothing but WtsafeError when the system says no."""
+    """Marks a public operation. It raises only WtsafeError, and the locks that it takes bear its name."""
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        doing = _describe_call(function.__name__, args[0] if args else kwargs.get("branch"))
         try:
-            return function(*args, **kwargs)
+            with activity(doing, cast(Progress | None, kwargs.get("progress"))):
+                return function(*args, **kwargs)
         except OSError as error:
             raise errors.from_os_error(error) from error
 
     return wrapper
+
+
+def _describe_call(name: str, subject: object) -> str:
+    if isinstance(subject, str):
+        return f"{name} {subject}"
+    if isinstance(subject, list | tuple):
+        return " ".join([name, *map(str, subject)])
+    return name
 
 
 class Project:
@@ -207,7 +217,7 @@ class Project:
         """Held by whatever makes, changes or removes this branch's tree. Pass `label(entry)` for an entry."""
         return locks.lock(
             self.branch_lock_file(branch),
-            waiting=lambda: report.step(f"waiting for another wtsafe command on {branch}"),
+            waiting_for=f"another wtsafe command on {branch}",
             outlive=True,
         )
 

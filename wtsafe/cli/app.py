@@ -1,15 +1,17 @@
 """The root command: finds the subcommand, runs it, and turns errors into messages and exit codes."""
 
+import contextlib
 import importlib
 import os
+import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import typer
 
 import wtsafe
-from wtsafe import errors
+from wtsafe import errors, progress
 from wtsafe.cli import output
 
 # Each is a module beside this one. The help lists them in this order.
@@ -36,29 +38,63 @@ def _keep_summaries_whole(command: Any) -> None:
         _keep_summaries_whole(inner)
 
 
+class _Terminated(BaseException):
+    """SIGTERM or SIGHUP arrived. Like Ctrl-C, it unwinds the command, which ends its children."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 def main(args: list[str]) -> int:
-    own = args[: args.index("--")] if "--" in args else args
+    """Run one command line, and return its exit status."""
     try:
-        try:
-            return _run(args)
-        except BrokenPipeError:
-            raise
-        except typer.TyperException as error:
-            return output.fail(_usage_error(error), "--json" in own)
-        except errors.WtsafeError as error:
-            return output.fail(error, "--json" in own)
-        except OSError as error:
-            return output.fail(errors.from_os_error(error), "--json" in own)
-        except KeyboardInterrupt:
-            output.fail(
-                errors.WtsafeError("interrupted", "interrupted.", "Run it again to finish."), "--json" in own
-            )
-            return 130
+        with (
+            _signals_as_errors(),
+            progress.activity("wtsafe", lambda note: output.say(f"wtsafe: {note.text}")),
+        ):
+            return _run_and_report(args)
     except BrokenPipeError:
         # Python flushes stdout again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         output.say("wtsafe: stdout is closed, so the result could not be printed.")
         return 1
+    except _Terminated as terminated:
+        # Die of the signal after all, as whoever sent it expects.
+        signal.raise_signal(terminated.number)
+        return 128 + terminated.number
+
+
+@contextlib.contextmanager
+def _signals_as_errors() -> Iterator[None]:
+    def unwind(number: int, frame: object) -> None:
+        raise _Terminated(number)
+
+    # Under nohup, SIGHUP stays ignored.
+    caught = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    for number in caught:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _run_and_report(args: list[str]) -> int:
+    own = args[: args.index("--")] if "--" in args else args
+    as_json = "--json" in own
+    try:
+        return _run(args)
+    except BrokenPipeError:
+        raise
+    except typer.TyperException as error:
+        return output.fail(_usage_error(error), as_json=as_json)
+    except (errors.WtsafeError, OSError) as error:
+        return output.fail(errors.wrap(error), as_json=as_json)
+    except KeyboardInterrupt:
+        interrupted = errors.WtsafeError("interrupted", "interrupted.", "Run it again to finish.")
+        output.fail(interrupted, as_json=as_json)
+        return 130
 
 
 def _run(args: list[str]) -> int:

@@ -1,6 +1,5 @@
 """`land`: put branches on the protected branch, one at a time, by fast-forward."""
 
-import functools
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -46,10 +45,9 @@ def land(
         )
     project.record()
     wishes = LandOptions(project.config.land.check if check is None else check, squash, push)
-    waiting = functools.partial(report.step, "waiting for another landing")
     results = []
     for branch in dict.fromkeys([branches] if isinstance(branches, str) else branches):
-        with locks.lock(project.state.lock("land"), waiting=waiting, outlive=True):
+        with locks.lock(project.state.lock("land"), waiting_for="another landing", outlive=True):
             try:
                 result = land_branch(project, branch, wishes, report)
             except GitError as error:

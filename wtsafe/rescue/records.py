@@ -150,9 +150,7 @@ def drop(project: Project, record: Rescue) -> None:
 
 def lock(project: Project, rescue_id: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
     """Held while a rescue is restored or dropped; taken before the branch's lock."""
-    return locks.lock(
-        lock_file(project, rescue_id), waiting=lambda: report.step(f"waiting for a restore of {rescue_id}")
-    )
+    return locks.lock(lock_file(project, rescue_id), waiting_for=f"a restore of {rescue_id}")
 
 
 def lock_file(project: Project, rescue_id: str) -> Path:

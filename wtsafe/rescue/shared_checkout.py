@@ -69,7 +69,7 @@ def unfinished_repair(project: Project) -> bool:
 def lock(project: Project, report: Reporter) -> contextlib.AbstractContextManager[None]:
     return locks.lock(
         project.state.lock("shared"),
-        waiting=lambda: report.step("waiting for another wtsafe command in the shared checkout"),
+        waiting_for="another wtsafe command in the shared checkout",
         outlive=True,
     )
 

@@ -18,6 +18,7 @@ VARIABLE = "WTSAFE_STARTED_BY"
 # For a process that is never ended, such as git while it updates a ref.
 MUST_FINISH = "-"
 GRACE_SECONDS = 3
+_ORPHAN_SECONDS = 2
 
 
 def marked(mark: str) -> dict[str, str]:
@@ -96,5 +97,18 @@ def _marks(process: "psutil.Process") -> list[str]:
         return []
 
 
+def _end_orphan(mark: str) -> None:
+    """The child's caller has died. A step that is nearly done is better finished than cut off."""
+    give_up = time.monotonic() + _ORPHAN_SECONDS
+    family: set[psutil.Process] = set()
+    groups: set[int] = set()
+    while time.monotonic() < give_up:
+        family = _living(mark, family, groups)
+        if not family:
+            return
+        time.sleep(0.1)
+    end(mark)
+
+
 if __name__ == "__main__":
-    end(sys.argv[1])
+    _end_orphan(sys.argv[1])

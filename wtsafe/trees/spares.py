@@ -88,7 +88,7 @@ def refill_later(project: Project, entry: Entry, admin: Path) -> None:
 
 def fill(project: Project, count: int, keys: tuple[str, ...], report: Reporter) -> int:
     """Make spares until there are `count`, or the disk is nearly full. Returns how many there are."""
-    with locks.lock(_lock(project), waiting=lambda: report.step("waiting for a refill"), outlive=True):
+    with locks.lock(_lock(project), waiting_for="a refill", outlive=True):
         for folder in stale(project) + [path for path, spare in _usable(project) if spare.keys != keys]:
             trash.discard(folder, project.storage.trash)
         # Bounded, because a fleet may claim them as fast as they come.

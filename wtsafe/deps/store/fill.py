@@ -101,7 +101,7 @@ def _read_label(storage: Storage, name: str) -> entries.Label | None:
 def _filling(storage: Storage, name: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
     return locks.lock(
         entries.lock_file(storage, name),
-        waiting=lambda: report.step("waiting for another install of the same dependencies"),
+        waiting_for="another install of the same dependencies",
     )
 
 
