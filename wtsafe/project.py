@@ -137,6 +137,12 @@ class Project:
         """The protected branch and its upstream, as far as they exist, with their commits."""
         return self.repo.refs(f"refs/heads/{self.protected}", *filter(None, [self.upstream]), *also)
 
+    def protected_commits(self) -> list[str]:
+        """The commits that work can have landed on: the protected branch's, then its upstream's."""
+        refs = self.protected_refs()
+        names = (f"refs/heads/{self.protected}", self.upstream or "")
+        return list(dict.fromkeys(refs[name] for name in names if name in refs))
+
     @property
     def policy(self) -> policy.Policy:
         """What the guard should enforce."""

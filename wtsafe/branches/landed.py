@@ -1,8 +1,5 @@
 """Whether a branch's work is on another branch, however it got there."""
 
-import os
-import tempfile
-
 from wtsafe.git import gateway
 from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
@@ -54,13 +51,9 @@ def how_landed(repo: Repository, tip: str, target: str) -> str | None:
 
 
 def _merged_tree(repo: Repository, tip: str, target: str) -> str | None:
-    with tempfile.TemporaryDirectory(prefix="wtsafe-") as objects:
-        os.mkdir(f"{objects}/info")
-        with open(f"{objects}/info/alternates", "wb") as stream:
-            stream.write(os.fsencode(repo.common_dir / "objects"))
-        return repo.git.with_env(GIT_OBJECT_DIRECTORY=objects).maybe(
-            "merge-tree", "--write-tree", "--no-messages", target, tip
-        )
+    with repo.temporary_objects() as objects:
+        git = repo.git.with_env(GIT_OBJECT_DIRECTORY=str(objects))
+        return git.maybe("merge-tree", "--write-tree", "--no-messages", target, tip)
 
 
 def _patch_ids(git: Git, commits: list[str]) -> list[str]:
@@ -71,15 +64,8 @@ def _patch_ids(git: Git, commits: list[str]) -> list[str]:
     return git("patch-id", mode, input=patches).split()[::2]
 
 
-def targets(project: Project) -> list[str]:
-    """The commits that work can have landed on. Look them up once when asking about many trees."""
-    names = [f"refs/heads/{project.protected}", *filter(None, [project.upstream])]
-    found = project.repo.refs(*names)
-    return list(dict.fromkeys(found[name] for name in names if name in found))
-
-
 def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None = None) -> bool:
-    """Whether the tree did some work, and all of it has landed. `onto` is `targets(project)`."""
+    """Whether the tree did some work, and all of it has landed. `onto` is `project.protected_commits()`."""
     if tip == entry.base and tip != entry.landed:
         return False
     return adds_nothing(project, entry, tip, onto)
@@ -87,7 +73,7 @@ def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None 
 
 def adds_nothing(project: Project, entry: Entry, tip: str, onto: list[str] | None = None) -> bool:
     """Whether the protected branch has everything that `tip` has. True of an unused branch too."""
-    onto = targets(project) if onto is None else onto
+    onto = project.protected_commits() if onto is None else onto
     taken = entry.landed_as if tip == entry.landed else ""
     if taken and any(project.repo.is_ancestor(taken, target) for target in onto):
         return True

@@ -9,7 +9,8 @@ from wtsafe import layout
 from wtsafe.deps import links, managers
 from wtsafe.deps.discover import Subproject
 from wtsafe.deps.ecosystems.node import modules
-from wtsafe.git.gateway import Git, nul_separated
+from wtsafe.git import ignore
+from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
 from wtsafe.progress import Reporter
 from wtsafe.text import count, some
@@ -46,10 +47,8 @@ def hide_outputs(tree: Path, projects: Sequence[Subproject], report: Reporter) -
     names = [name for p in projects for name in outputs(p) if not (tree / name / ".gitignore").exists()]
     names += [p.relative(".yarn/install-state.gz") for p in projects if p.manager is managers.BERRY]
     if names:
-        asked = nul_separated([f"./{name}" for name in names])
-        answer = Git(tree).run("check-ignore", "-z", "--stdin", input=asked, check=False)
-        ignored = os.fsdecode(answer.out).split("\0")
-        _exclude(tree, [name for name in names if f"./{name}" not in ignored], report)
+        ignored = ignore.ignored(Git(tree), names)
+        _exclude(tree, [name for name in names if name not in ignored], report)
 
 
 def report_changes(tree: Path, since: int, report: Reporter) -> None:

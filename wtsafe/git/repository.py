@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe.git import config
 from wtsafe.git.gateway import Git
 from wtsafe.layout import State
 from wtsafe.system import files, locks
@@ -15,10 +18,10 @@ class Repository:
         self.state = State(common_dir)
         # For refs and objects. It has no working folder: use Git(path) for a checkout's files.
         self.git = Git(common_dir, {"GIT_DIR": str(common_dir)})
-        self.settings = read_settings(self.git)
+        self.settings = dict(config.list_settings(self.git))
 
     def flag(self, key: str) -> bool:
-        return is_true(self.settings.get(key))
+        return config.is_true(self.settings.get(key))
 
     @property
     def bare(self) -> bool:
@@ -43,6 +46,15 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
+    @contextlib.contextmanager
+    def temporary_objects(self) -> Iterator[Path]:
+        """A folder for GIT_OBJECT_DIRECTORY. Git then reads this repository's objects, but adds none to it."""
+        with tempfile.TemporaryDirectory(prefix="wtsafe-") as name:
+            folder = Path(name)
+            (folder / "info").mkdir()
+            (folder / "info/alternates").write_bytes(os.fsencode(self.common_dir / "objects"))
+            yield folder
+
     def admin_lock(self) -> contextlib.AbstractContextManager[None]:
         """Held while worktrees, branches or git's config change: git itself is not safe there."""
         return locks.lock(self.state.lock("admin"), outlive=True)
@@ -58,13 +70,3 @@ class Repository:
             separator = b"\n" if before and not before.endswith(b"\n") else b""
             files.write_atomic(path, before + separator + line + b"\n")
         return True
-
-
-def read_settings(git: Git) -> dict[str, str]:
-    """Git's config as seen from there. The last value of a key wins; sections and keys are lower case."""
-    pairs = (field.partition("\n") for field in git.fields("config", "-z", "--list"))
-    return {key: value if has_value else "true" for key, has_value, value in pairs}
-
-
-def is_true(value: str | None) -> bool:
-    return (value or "").lower() in ("true", "yes", "on", "1")

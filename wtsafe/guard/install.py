@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from wtsafe import errors
-from wtsafe.git.repository import Repository, is_true
+from wtsafe.git.config import is_true
+from wtsafe.git.repository import Repository
 from wtsafe.guard import scripts, wiring
 from wtsafe.guard.policy import Policy
 from wtsafe.guard.wiring import HookSetup, Method

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe.git import gateway
+from wtsafe.git.config import is_true, list_settings
 from wtsafe.git.gateway import Git
-from wtsafe.git.repository import Repository, is_true
+from wtsafe.git.repository import Repository
 from wtsafe.guard import scripts
 from wtsafe.guard.policy import Policy
 from wtsafe.guard.scripts import HOOKS
@@ -55,9 +56,10 @@ class HookSetup:
         self.slots = repo.common_dir / "hooks"
         self.dispatchers = self.state.hooks / DISPATCH_FOLDER
         # Not the repository's settings: an install script may have changed them since those were read.
-        pairs = [field.partition("\n") for field in self.git.fields("config", "-z", "--list")]
-        self.settings = {key: value if has_value else "true" for key, has_value, value in pairs}
-        others = [value for key, _, value in pairs if key == "core.hookspath" and not _dispatches(value)]
+        listed = list_settings(self.git)
+        self.settings = dict(listed)
+        hooks_paths = [value for key, value in listed if key == "core.hookspath"]
+        others = [path for path in hooks_paths if not _dispatches(path)]
         # Where git would look for hooks without the guard.
         self.theirs = self.git.folder / os.path.expanduser(others[-1]) if others else self.slots
 

@@ -2,12 +2,12 @@
 
 import json
 
-from wtsafe.errors import newer_format
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import records, shared_checkout
 from wtsafe.rescue.journal import VERSION, pending
+from wtsafe.state import formats
 from wtsafe.system import files
 
 
@@ -54,8 +54,7 @@ def _taken(project: Project, branch: str) -> tuple[str, list[str]]:
             data = json.loads(note.read_text())
         except (FileNotFoundError, ValueError):
             continue
-        if data["version"] > VERSION:
-            raise newer_format(note, data["version"])
+        formats.refuse_newer(data, known=VERSION, source=note)
         if data["branch"] == branch and not note.name.startswith("."):
             return note.name, data["paths"]
     return "", []

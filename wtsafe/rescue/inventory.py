@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.git import plumbing, worktrees
+from wtsafe.git import ignore, plumbing, worktrees
 from wtsafe.git.gateway import Git, GitError, nul_separated
 from wtsafe.git.plumbing import GITLINK, Entries
 from wtsafe.git.repository import Repository
@@ -249,10 +249,5 @@ def _ignored_on(found: Inventory, commits: list[str], paths: list[str]) -> set[s
         )
         plumbing.set_entries(git, rules, found.oid_length)
         plumbing.check_out(git, list(rules))
-        # With "./", a name that starts with a colon is no pathspec magic.
-        args = ("check-ignore", "--no-index", "-z", "--stdin")
-        result = git.run(*args, input=nul_separated([f"./{path}" for path in paths]), check=False)
-        if result.status > 1:
-            raise GitError(args, found.root, result)
-        ignored.update(os.fsdecode(path[2:]) for path in result.out.split(b"\0")[:-1])
+        ignored.update(ignore.ignored(git, paths, tracked_too=True, check=True))
     return ignored

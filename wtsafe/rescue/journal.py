@@ -6,9 +6,10 @@ from typing import Literal
 
 import msgspec
 
-from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.errors import WtsafeError
 from wtsafe.git.plumbing import Entries
 from wtsafe.project import Project
+from wtsafe.state import formats
 from wtsafe.system import files
 
 VERSION = 1
@@ -35,13 +36,10 @@ class Journal(msgspec.Struct, kw_only=True):
 def pending(project: Project) -> Journal | None:
     path = _file(project)
     try:
-        data = json.loads(path.read_text())
-        if data["version"] > VERSION:
-            raise newer_format(path, data["version"])
-        return msgspec.convert(data, Journal)
+        return formats.convert(json.loads(path.read_text()), Journal, known=VERSION, source=path)
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+    except ValueError:
         raise WtsafeError(
             "bad_journal",
             f"{path} is damaged, so an interrupted carry or repair can't be finished.",

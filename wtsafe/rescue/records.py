@@ -12,14 +12,14 @@ from typing import Any, Literal
 
 import msgspec
 
-from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.errors import WtsafeError
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import snapshot
 from wtsafe.rescue.inventory import Inventory
-from wtsafe.state import events
+from wtsafe.state import events, formats
 from wtsafe.system import files, locks, trash
 from wtsafe.text import parse_duration
 
@@ -178,11 +178,8 @@ def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
 
 
 def _parse(ref: str, body: str) -> Rescue:
-    with contextlib.suppress(ValueError, KeyError, TypeError, msgspec.ValidationError):
-        data = json.loads(body)
-        if data["version"] > VERSION:
-            raise newer_format(ref, data["version"])
-        record = msgspec.convert(data, Rescue)
+    with contextlib.suppress(ValueError):
+        record = formats.convert(json.loads(body), Rescue, known=VERSION, source=ref)
         if record.ref == ref == PREFIX + record.id:
             return record
     raise WtsafeError(

@@ -15,7 +15,6 @@ from typing import Literal
 import msgspec
 
 from wtsafe import layout
-from wtsafe.branches import landed
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import history, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
@@ -108,7 +107,7 @@ def move_work_out(
     shared = require_shared(project)
     _check_quiet(shared)
     with take(
-        project.repo, shared.git_dir, shared.root, landed.targets(project), (layout.REPO_CONFIG,)
+        project.repo, shared.git_dir, shared.root, project.protected_commits(), (layout.REPO_CONFIG,)
     ) as found:
         if not (target or found.head):
             raise WtsafeError(

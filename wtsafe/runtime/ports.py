@@ -11,8 +11,9 @@ from pathlib import Path
 import msgspec
 
 from wtsafe import layout
-from wtsafe.errors import WtsafeError, newer_format
+from wtsafe.errors import WtsafeError
 from wtsafe.layout import user_data
+from wtsafe.state import formats
 from wtsafe.system import files, locks
 
 VERSION = 1
@@ -98,8 +99,7 @@ def _read() -> _Leases:
     path = user_data() / "leases.json"
     try:
         data = msgspec.json.decode(path.read_bytes(), type=dict)
-        if isinstance(data.get("version"), int) and data["version"] > VERSION:
-            raise newer_format(path, data["version"])
+        formats.refuse_newer(data, known=VERSION, source=path)
         return msgspec.convert(data, _Leases)
     except (FileNotFoundError, msgspec.MsgspecError):
         return _Leases()

@@ -10,19 +10,22 @@ import time
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from wtsafe.errors import UsageError, newer_format
+from wtsafe.errors import UsageError
 from wtsafe.layout import ENTRY_FILE, State
 from wtsafe.model import Entry
+from wtsafe.state import formats
 from wtsafe.system import files, locks
 
 VERSION = 1
 MAX_BYTES = 16 << 20
 # A file that was cut at a line's end is still valid TOML.
 _END = "\n# end\n"
+
+T = TypeVar("T")
 
 
 class Registry(msgspec.Struct):
@@ -88,13 +91,9 @@ def git_dir_of(state: State, entry: Entry) -> Path:
     return state.common_dir / "worktrees" / entry.admin
 
 
-def entry_in(admin: Path) -> Entry | None:
-    """The copy of the entry in a worktree's admin folder."""
-    data = _parse(admin / ENTRY_FILE)
-    try:
-        return msgspec.convert(data, Entry)
-    except msgspec.ValidationError:
-        return None
+def entry_in(git_dir: Path) -> Entry | None:
+    """The copy of the entry in a worktree's git folder."""
+    return _read_file(git_dir / ENTRY_FILE, Entry)
 
 
 def owns(entry: Entry, admin: Path) -> bool:
@@ -106,10 +105,7 @@ def owns(entry: Entry, admin: Path) -> bool:
 
 
 def _load(state: State) -> Registry | None:
-    try:
-        return msgspec.convert(_parse(state.registry), Registry)
-    except msgspec.ValidationError:
-        return None
+    return _read_file(state.registry, Registry)
 
 
 def _rebuild(state: State) -> Registry:
@@ -117,17 +113,15 @@ def _rebuild(state: State) -> Registry:
     return Registry(trees=[entry for entry in copies if entry])
 
 
-def _parse(path: Path) -> dict[str, Any] | None:
+def _read_file(path: Path, record_type: type[T]) -> T | None:
+    """The record in a TOML file of ours, or None if the file is missing or damaged."""
     try:
         with open(path, "rb") as stream:
             text = stream.read(MAX_BYTES).decode("utf-8-sig").replace("\r\n", "\n")
-        data = tomllib.loads(text)
+        record = formats.convert(tomllib.loads(text), record_type, known=VERSION, source=path)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    version = data.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise newer_format(path, version)
-    return data if version == VERSION and _END in text else None
+    return record if _END in text else None
 
 
 def _dump(data: dict[str, Any]) -> bytes:

@@ -14,7 +14,7 @@ import msgspec
 
 from wtsafe import layout
 from wtsafe.errors import Refused
-from wtsafe.git import worktrees
+from wtsafe.git import ignore, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.git.repository import Repository
 from wtsafe.model import Entry
@@ -265,6 +265,6 @@ def _keep_out_of_status(folder: Path) -> bool:
     if repository.bare and not around.linked:
         return False
     relative = folder.relative_to(around.root).as_posix()
-    if around.linked and Git(around.root).maybe("check-ignore", "-q", f"./{relative}/") is not None:
+    if around.linked and ignore.ignored(Git(around.root), [f"{relative}/"]):
         return False
     return repository.exclude(relative)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from wtsafe import config
 from wtsafe.deps.folders import is_dependency_folder
-from wtsafe.git.gateway import Git, nul_separated
+from wtsafe.git import ignore
+from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.text import count, some
@@ -24,9 +25,9 @@ def copy_included(project: Project, tree: Path, report: Reporter) -> None:
     if not patterns or project.shared is None:
         return
     shared = project.shared.root
-    names = _ignored(shared, _matching(shared, patterns, project.root))
+    names = ignore.ignored(Git(shared), _matching(shared, patterns, project.root), tracked_too=True)
     wanted = [name for name in names if _has_room(tree, name)]
-    allowed = _ignored(tree, wanted)
+    allowed = ignore.ignored(Git(tree), wanted, tracked_too=True)
     if skipped := sorted(set(wanted) - set(allowed)):
         report.warn(f"not copied, because this branch doesn't ignore them: {some(skipped)}")
     if allowed:
@@ -63,15 +64,6 @@ def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
         )
 
     return [name for name in found if usable(name)]
-
-
-def _ignored(checkout: Path, names: list[str]) -> list[str]:
-    if not names:
-        return []
-    # "./" keeps a leading colon from being read as pathspec magic. Status 1 means none.
-    listed = nul_separated([f"./{name}" for name in names])
-    result = Git(checkout).run("check-ignore", "--no-index", "-z", "--stdin", input=listed, check=False)
-    return [name.removeprefix("./") for name in os.fsdecode(result.out).split("\0") if name]
 
 
 def _has_room(tree: Path, name: str) -> bool:

@@ -1,8 +1,6 @@
 """Which trees are changing the same files, and which of those pairs would conflict."""
 
 import itertools
-import os
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -38,10 +36,8 @@ def find_overlaps(project: Project, target: str, trees: list[Work]) -> tuple[Ove
         for pair in itertools.combinations(indexes, 2):
             pairs[pair].append(name)
     # Trial commits and merges go to a throw-away object folder, so the repository gains nothing.
-    with tempfile.TemporaryDirectory(prefix="wtsafe-") as objects:
-        Path(objects, "info").mkdir()
-        Path(objects, "info/alternates").write_bytes(os.fsencode(project.repo.common_dir / "objects"))
-        env = {"GIT_OBJECT_DIRECTORY": objects, **_NOBODY}
+    with project.repo.temporary_objects() as objects:
+        env = {"GIT_OBJECT_DIRECTORY": str(objects), **_NOBODY}
         involved = {index for pair in pairs for index in pair}
         commits = {
             index: _with_edits(trees[index], env, Path(objects, f"index-{index}")) for index in involved

@@ -132,7 +132,7 @@ def _save(
     workers = workers_in(aside, "open files")
     # In a rebase or bisect, HEAD may be older than the rule that ignores a secret.
     tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
-    rules = [*landed.targets(project), *filter(None, tips)]
+    rules = [*project.protected_commits(), *filter(None, tips)]
     with take(project.repo, worktree.git_dir, aside, rules) as found:
         left = rebuildable.sift(found, project.shared_root)
         holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []

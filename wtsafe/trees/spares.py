@@ -22,7 +22,7 @@ from wtsafe.model import Entry
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.state import events
+from wtsafe.state import events, formats
 from wtsafe.system import files, locks, process, trash
 from wtsafe.trees import checkout
 
@@ -171,11 +171,12 @@ def _usable(project: Project) -> list[tuple[Path, _Spare]]:
 
 
 def _read(folder: Path) -> _Spare | None:
+    """A spare's description. None if it is missing, damaged or a newer wtsafe's: a spare is only a cache."""
+    path = folder / "spare.json"
     try:
-        spare = msgspec.json.decode((folder / "spare.json").read_bytes(), type=_Spare)
-    except (OSError, msgspec.MsgspecError):
+        return formats.convert(msgspec.json.decode(path.read_bytes()), _Spare, known=VERSION, source=path)
+    except (OSError, msgspec.MsgspecError, formats.DamagedData, WtsafeError):
         return None
-    return spare if spare.version == VERSION else None
 
 
 def _settings(project: Project) -> str:

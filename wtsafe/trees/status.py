@@ -115,7 +115,7 @@ def with_history(
     if target is None:
         return trees
     distances = divergence.from_target(project.repo, set(filter(None, heads)), target)
-    onto = landed.targets(project)
+    onto = project.protected_commits()
 
     def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:
         if head is None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.branches import remote
+from wtsafe.git import config
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.system import files
@@ -21,14 +22,8 @@ _LOCAL_PUSH = (
 
 def populate(tree: Path, model: Path | None, report: Reporter) -> None:
     """Fills only the empty ones, and those that a killed call left half made."""
-    if not (tree / ".gitmodules").is_file():
-        return
     git = Git(tree)
-    listed = git.run(
-        "config", "-z", "-f", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$", check=False
-    )
-    for key, _, path in (field.partition("\n") for field in listed.text.split("\0") if field):
-        name = key.removeprefix("submodule.").removesuffix(".path")
+    for name, path in config.submodules(tree):
         staged = git.maybe("--literal-pathspecs", "ls-files", "--stage", "--", path) or ""
         # The file is the branch's: trust it no further than git does.
         if not staged.startswith("160000 ") or not (tree / path).is_dir() or not _stays_inside(name):

@@ -1,11 +1,10 @@
 """Which repositories one watchdog covers."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.errors import WtsafeError
-from wtsafe.git.gateway import Git
+from wtsafe.git import config
 from wtsafe.guard import install
 from wtsafe.layout import Checkout, State
 from wtsafe.progress import Reporter
@@ -41,7 +40,8 @@ def _inside(project: Project, report: Reporter) -> Iterator[Checkout]:
         return
     top = project.shared.root
     try:
-        names = {*nested.find(project), *project.config.repo.nested, *_submodules(top)}
+        names = {*nested.find(project), *project.config.repo.nested}
+        names.update(submodule.path for submodule in config.submodules(top))
     except WtsafeError as error:
         report.warn(f"the repositories inside {top} were not examined: {error.message}")
         return
@@ -49,12 +49,3 @@ def _inside(project: Project, report: Reporter) -> Iterator[Checkout]:
         folder = (top / name).resolve()
         if top in folder.parents and (checkout := layout.checkout_at(folder)) and not checkout.linked:
             yield checkout
-
-
-def _submodules(top: Path) -> list[str]:
-    if not (top / ".gitmodules").is_file():
-        return []
-    listing = Git(top).maybe(
-        "config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$"
-    )
-    return [field.partition("\n")[2] for field in (listing or "").split("\0") if field]

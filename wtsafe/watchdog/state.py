@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from wtsafe.errors import newer_format
 from wtsafe.layout import State
+from wtsafe.state import formats
 from wtsafe.system import files, locks
 
 VERSION = 1
@@ -54,9 +54,7 @@ def read(state: State) -> Memory:
     try:
         with open(state.watchdog, "rb") as stream:
             data = json.loads(stream.read(MAX_BYTES))
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise newer_format(state.watchdog, version)
+        formats.refuse_newer(data, known=VERSION, source=state.watchdog)
         return msgspec.convert(data, Memory)
     except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):
         return Memory()
