@@ -76,7 +76,7 @@ def test_a_tree_that_cannot_be_set_up_is_inconclusive(shop):
             "edited in node_modules",
         ),
         (trials, "_give", lambda old, new, linked: None, "carried by a copy"),
-        (write_mode, "_mark", lambda path: 0, "a witness to a file edited"),
+        (write_mode, "_mark", lambda path: 0, "an extra link to a file edited"),
     ],
 )
 def test_a_blind_detector_misses_its_canaries(tmp_path, monkeypatch, module, name, broken, missed):

@@ -65,7 +65,7 @@ def test_no_path_or_link_leads_the_command_to_the_users_files(tmp_path):
     assert (contents(repo / "src"), contents(repo / "out")) == before
 
 
-def test_witnesses_never_empty_a_file_that_the_command_linked_in(tmp_path, home):
+def test_extra_links_never_empty_a_file_that_the_command_linked_in(tmp_path, home):
     (home / "cached").write_text("precious")
     repo = frob_repo(
         tmp_path / "shop", 'ln "$HOME/cached" node_modules/.in; ln "$HOME/cached" "$TMPDIR/in"; true'

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wtsafe.errors import Inconclusive, UsageError
 from wtsafe.layout import Checkout
-from wtsafe.leakcheck import canaries, experiment, findings, scan, source, trials
-from wtsafe.leakcheck.experiment import Notes
+from wtsafe.leakcheck import canaries, findings, scan, source, trials
+from wtsafe.leakcheck.experiment import Notes, conduct
 from wtsafe.leakcheck.outputs import Baseline
 from wtsafe.leakcheck.results import LeakFinding, Leaks, Trial, Verdict
 from wtsafe.leakcheck.runs import Experiment
@@ -31,11 +31,7 @@ def leaks(
     checkout around `repo` as it now stands, and in the same subfolder. `break_command` is a shell line
     that makes it fail: some state does harm only when it comes from a tree that has failed.
     """
-    words = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-    if not (command and words[0]) or "\0" in "".join([*words, break_command or ""]):
-        raise UsageError("usage", "there is no command to measure.", "For example:  wtsafe leaks -- npm test")
-    if break_command is not None and not break_command.strip():
-        raise UsageError("usage", "--break is empty.", "Give a shell line that makes the command fail.")
+    words = _command_words(command, break_command)
     project = Project.open(repo)
     report = Reporter(progress)
     checkout = _checkout(project)
@@ -46,29 +42,37 @@ def leaks(
     report.step("reading the checkout")
     before = scan.checkout(checkout.root, project.root)
     commit = source.freeze(project, checkout, report)
-    tally, notes, faults = canaries.Tally(), Notes(), []
+    tally = canaries.Tally()
+    notes = Notes()
+    faults = []
+    experiment = Experiment(project, checkout.root, commit, folder, words, tally, report)
     try:
-        experiment.conduct(
-            Experiment(project, checkout.root, commit, folder, words, tally, report), break_command, notes
-        )
+        conduct(experiment, break_command, notes)
     except Inconclusive as stop:
         faults.append(stop.message)
     if changed := scan.changed(before, scan.checkout(checkout.root, project.root)):
         notes.doubts.append(f"your checkout changed meanwhile, by the command or otherwise: {some(changed)}.")
 
     faults += _faults(notes, tally)
-    tried = _trials(notes) if len(notes.controls) > 1 else []
-    leaking = [] if faults else [trial for trial in tried if trial.differences]
-    verdict: Verdict = "leak" if leaking else "inconclusive" if faults or notes.doubts else "none_observed"
-    for doubt in notes.doubts if leaking else ():
-        report.warn(doubt)
     baseline = Baseline(notes.controls) if len(notes.controls) > 1 else None
+    tried = _trials(notes) if baseline else []
+    leaking = []
+    if not faults:
+        leaking = [trial for trial in tried if trial.differences]
+    verdict: Verdict
+    if leaking:
+        verdict = "leak"
+        reasons = [_explain(trial) for trial in leaking]
+        for doubt in notes.doubts:
+            report.warn(doubt)
+    else:
+        reasons = [reason.strip() for reason in faults + notes.doubts]
+        verdict = "inconclusive" if reasons else "none_observed"
+    tried_broken_donor = not faults and len(notes.donors) > 1
     return Leaks(
         verdict=verdict,
-        reasons=tuple(
-            map(_explain, leaking) if leaking else (reason.strip() for reason in faults + notes.doubts)
-        ),
-        findings=tuple(_findings(notes, leaking, exercised=not faults and len(notes.donors) > 1)),
+        reasons=tuple(reasons),
+        findings=tuple(_findings(notes, leaking, exercised=tried_broken_donor)),
         controls=tuple(control.status for control in notes.controls),
         trials=tuple(tried),
         files_examined=notes.examined,
@@ -83,9 +87,23 @@ def leaks(
     )
 
 
+def _command_words(command: str | Sequence[str], break_command: str | None) -> list[str]:
+    """The command as a list of words. Raises UsageError if it or `break_command` can't be run."""
+    words = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    is_empty = not command or not words[0]
+    if is_empty or "\0" in "".join([*words, break_command or ""]):
+        raise UsageError("usage", "there is no command to measure.", "For example:  wtsafe leaks -- npm test")
+    if break_command is not None and not break_command.strip():
+        raise UsageError("usage", "--break is empty.", "Give a shell line that makes the command fail.")
+    return words
+
+
 def _checkout(project: Project) -> Checkout:
+    """The checkout to measure: the one that the caller stands in, or else the shared one."""
     here = project.here
-    found = project.shared if here.root == here.git_dir or (project.repo.bare and not here.linked) else here
+    in_git_folder = here.root == here.git_dir
+    in_bare_repository = project.repo.bare and not here.linked
+    found = project.shared if in_git_folder or in_bare_repository else here
     if found is None:
         raise UsageError(
             "no_checkout", f"{here.root} is a bare repository.", "Run it in one of its worktrees."
@@ -102,7 +120,7 @@ def _faults(notes: Notes, tally: canaries.Tally) -> list[str]:
             "Does the command reinstall its dependencies, or empty TMPDIR?"
         )
     if notes.controls and (how := Baseline(notes.controls).disagreement()):
-        shared = [piece.path for piece, _ in notes.state if piece.place == "user_cache"]
+        shared = [cache.path for cache, _ in notes.writes if cache.place == "user_cache"]
         where = f" ({some(shared)})" if shared else ""
         found.append(f"pristine trees disagree: {how}. It is flaky, or keeps state outside the tree{where}.")
     for series in notes.series:
@@ -134,11 +152,13 @@ def _explain(trial: Trial) -> str:
     return f"with {trials.WAYS[trial.way]} of a {trial.donor} tree: {some(trial.differences)}."
 
 
-def _findings(notes: Notes, leaking: list[Trial], exercised: bool) -> list[LeakFinding]:
+def _findings(notes: Notes, leaking: list[Trial], *, exercised: bool) -> list[LeakFinding]:
     ways = {trial.way for trial in leaking}
-    found = findings.describe(
-        [piece for piece, _ in notes.state], [write for _, write in notes.state], ways, exercised
-    )
-    if ways - {"tmpdir"} and not any(f.place == "dependencies" and f.risk == "suspect" for f in found):
-        found += findings.unexplained(notes.donors[0].run.tree.folders)
+    caches = [cache for cache, _ in notes.writes]
+    writes = [write for _, write in notes.writes]
+    found = findings.describe(caches, writes, ways, exercised=exercised)
+    dependencies_leaked = "copy" in ways or "hard_link" in ways
+    explained = any(each.place == "dependencies" and each.risk == "suspect" for each in found)
+    if dependencies_leaked and not explained:
+        found += findings.unexplained(notes.donors[0].run.scanned.folders)
     return found

@@ -1,4 +1,4 @@
-"""Changes of our own, made while the detector watches. If it misses one, it may have missed the command's."""
+"""Canaries: files that wtsafe itself changes during a run. If it misses one, it may miss the command's too."""
 
 import contextlib
 from collections.abc import Container, Iterable
@@ -11,46 +11,50 @@ EDITED, REPLACED, CREATED, ORIGIN = "edited", "replaced", "created", "origin"
 
 
 class Tally:
+    """How many canaries were planted, and which of them went unnoticed."""
+
     def __init__(self) -> None:
         self.planted = 0
         self.missed: list[str] = []
 
-    def expect(self, found: bool, what: str) -> None:
+    def expect(self, what: str, *, found: bool) -> None:
         self.planted += 1
         if not found:
             self.missed.append(what)
 
-    def expect_changes(self, nest: str, changed: Container[str], shown: str) -> None:
+    def expect_changes(self, folder: str, changed: Container[str], shown: str) -> None:
         for name in (EDITED, REPLACED, CREATED):
-            self.expect(f"{nest}/{name}" in changed, f"a file {name} in {shown}")
+            self.expect(f"a file {name} in {shown}", found=f"{folder}/{name}" in changed)
 
 
-def plant(nest: Path, token: str) -> None:
-    """Before the run. Only a tree's own canaries are renewed: `origin` names the first tree that had them."""
-    nest.mkdir(exist_ok=True)
+def plant(folder: Path, token: str) -> None:
+    """Put canaries in `folder` before a run. An `origin` file is kept: it names the first tree to have them."""
+    folder.mkdir(exist_ok=True)
     for name in (EDITED, REPLACED, CREATED):
-        files.delete(nest / name)
+        files.delete(folder / name)
     for name in (EDITED, REPLACED):
-        (nest / name).write_text("before")
-    if not (nest / ORIGIN).exists():
-        (nest / ORIGIN).write_text(token)
+        (folder / name).write_text("before")
+    if not (folder / ORIGIN).exists():
+        (folder / ORIGIN).write_text(token)
 
 
-def stir(nest: Path) -> None:
-    """After the run, and before the detector looks. A nest that the command deleted is not made again."""
+def change(folder: Path) -> None:
+    """Edit, replace and create the canaries after a run. A folder that the command deleted stays deleted."""
     with contextlib.suppress(OSError):
-        with open(nest / EDITED, "r+") as stream:
+        with open(folder / EDITED, "r+") as stream:
             stream.write("after!")
-        files.write_atomic(nest / REPLACED, "after!")
-        (nest / CREATED).write_text("after!")
+        files.write_atomic(folder / REPLACED, "after!")
+        (folder / CREATED).write_text("after!")
 
 
-def origin(nest: Path) -> str:
+def origin(folder: Path) -> str:
+    """The token of the tree where this canary folder was first planted; empty if it has none."""
     try:
-        return (nest / ORIGIN).read_text()
+        return (folder / ORIGIN).read_text()
     except (OSError, ValueError):
         return ""
 
 
 def without(paths: Iterable[str]) -> list[str]:
+    """These paths, less the canaries."""
     return [path for path in paths if f"/{FOLDER}/" not in f"/{path}"]

@@ -18,9 +18,11 @@ _CANNOT_RUN = (126, 127)
 
 @dataclasses.dataclass
 class Donor:
+    """A tree where the command has run, and whose state the trials get."""
+
     kind: Literal["used", "broken"]
     run: Run
-    pieces: list[Cache]
+    caches: list[Cache]
 
 
 @dataclasses.dataclass
@@ -39,44 +41,45 @@ class Notes:
     controls: list[RunOutcome] = dataclasses.field(default_factory=list)
     donors: list[Donor] = dataclasses.field(default_factory=list)
     series: list[Series] = dataclasses.field(default_factory=list)
-    state: list[tuple[Cache, Write]] = dataclasses.field(default_factory=list)
-    doubts: list[str] = dataclasses.field(default_factory=list)  # these stand in the way of a pass only
+    writes: list[tuple[Cache, Write]] = dataclasses.field(default_factory=list)
+    doubts: list[str] = dataclasses.field(default_factory=list)  # these rule out a pass, but not a leak
     examined: int = 0
 
     def lasting(self, series: Series) -> list[str]:
         """The differences from the controls that every try showed."""
-        first, *others = (Baseline(self.controls).differences(tried.outcome) for tried in series.tries)
+        baseline = Baseline(self.controls)
+        first, *others = (baseline.differences(tried.outcome) for tried in series.tries)
         common = set(first).intersection(*others)
         return [difference for difference in first if difference in common]
 
 
-def conduct(setting: Experiment, break_command: str | None, notes: Notes) -> None:
-    """Raises Inconclusive where there is no point in going on."""
+def conduct(experiment: Experiment, break_command: str | None, notes: Notes) -> None:
+    """Do every run, adding what it shows to `notes`. Raises Inconclusive if there is no point in going on."""
     with contextlib.ExitStack() as trees:
-        setting.report.step("running it in a pristine tree, which then serves as the donor")
-        _use_donor(setting, trees.enter_context(runs.trial_tree(setting)), notes)
+        experiment.report.step("running it in a pristine tree, which then serves as the donor")
+        _use_donor(experiment, trees.enter_context(runs.trial_tree(experiment)), notes)
         if break_command:
-            _break_donor(setting, trees.enter_context(runs.trial_tree(setting)), break_command, notes)
+            _break_donor(experiment, trees.enter_context(runs.trial_tree(experiment)), break_command, notes)
         for donor in notes.donors:
             for way in _ways_that_copy(donor.run):
-                _try(setting, donor, way, notes)
+                _run_trial(experiment, donor, way, notes)
         # Controls before and after the trials: what they agree on doesn't depend on the time.
-        host = trees.enter_context(runs.trial_tree(setting))
-        _control(setting, host, notes)
+        control_tree = trees.enter_context(runs.trial_tree(experiment))
+        _run_control(experiment, control_tree, notes)
         if not Baseline(notes.controls).disagreement():
-            _link_and_confirm(setting, notes)
-        _map(setting, host, notes)
+            _link_and_confirm(experiment, notes)
+        _classify_writes(experiment, control_tree, notes)
 
 
-def _use_donor(setting: Experiment, at: TrialTree, notes: Notes) -> None:
-    donor = _donor(setting, at, "used")
+def _use_donor(experiment: Experiment, tree: TrialTree, notes: Notes) -> None:
+    donor = _run_in_donor(experiment, tree, "used")
     run = donor.run
     notes.controls.append(run.outcome)
     notes.donors.append(donor)
-    installed = canaries.without(run.tree.dependencies)
+    installed = canaries.without(run.scanned.dependencies)
     notes.examined = len(installed) + len(run.temporary)
     if run.outcome.status in _CANNOT_RUN:
-        hint = "\nFor a shell line, use  -- sh -c '...'" if " " in setting.command[0] else ""
+        hint = "\nFor a shell line, use  -- sh -c '...'" if " " in experiment.command[0] else ""
         raise Inconclusive("cannot_run", f"the command can't run in a pristine tree:\n{run.tail}{hint}")
     if not notes.examined:
         raise Inconclusive(
@@ -92,76 +95,85 @@ def _use_donor(setting: Experiment, at: TrialTree, notes: Notes) -> None:
         )
 
 
-def _break_donor(setting: Experiment, at: TrialTree, break_command: str, notes: Notes) -> None:
-    setting.report.step("breaking a second donor, and running it there")
-    done = runs.execute(setting, at, ["/bin/sh", "-c", break_command])
+def _break_donor(experiment: Experiment, tree: TrialTree, break_command: str, notes: Notes) -> None:
+    experiment.report.step("breaking a second donor, and running it there")
+    done = runs.execute(experiment, tree, ["/bin/sh", "-c", break_command])
     if done.status:
         notes.doubts.append(f"the --break command exited {done.status}:\n{done.tail(10)}")
-    elif (donor := _donor(setting, at, "broken")).run.outcome.status:
+        return
+    donor = _run_in_donor(experiment, tree, "broken")
+    if donor.run.outcome.status:
         notes.donors.append(donor)
     else:
         notes.doubts.append("the command still passed after --break, so no donor had failed.")
 
 
-def _donor(setting: Experiment, at: TrialTree, kind: Literal["used", "broken"]) -> Donor:
-    cache = scan.user_cache()
-    before = scan.listing(cache, limit=scan.CACHE_LIMIT)
-    run = runs.watch(setting, at)
-    cached = []
+def _run_in_donor(experiment: Experiment, tree: TrialTree, kind: Literal["used", "broken"]) -> Donor:
+    user_cache = scan.user_cache()
+    before = scan.listing(user_cache, limit=scan.CACHE_LIMIT)
+    run = runs.watch(experiment, tree)
     if len(before) >= scan.CACHE_LIMIT:
-        setting.report.warn(f"{cache} has over {scan.CACHE_LIMIT:,} files, and was not watched.")
-    else:
-        after = scan.listing(cache)
-        ours = (at.path, at.tmp, setting.project.storage.dir)
-        written = (path for path in scan.changed(before, after) if path in after)
-        cached = [path for path in written if not any(map((cache / path).is_relative_to, ours))]
-    return Donor(kind, run, findings.of(run, cached))
+        experiment.report.warn(f"{user_cache} has over {scan.CACHE_LIMIT:,} files, and was not watched.")
+        return Donor(kind, run, findings.caches_left_by(run, []))
+    after = scan.listing(user_cache)
+    own_folders = (tree.path, tree.tmp, experiment.project.storage.dir)
+    cached = []
+    for path in scan.changed(before, after):
+        is_own = any((user_cache / path).is_relative_to(folder) for folder in own_folders)
+        if path in after and not is_own:
+            cached.append(path)
+    return Donor(kind, run, findings.caches_left_by(run, cached))
 
 
 def _ways_that_copy(run: Run) -> Iterator[Way]:
     yield "copy"
     # Every npm command leaves node's cache of compiled code, which is keyed by content.
-    if any(not (known := tool_caches.identify(path)) or known.tool != "node" for path in run.temporary):
-        yield "tmpdir"
+    for path in run.temporary:
+        known = tool_caches.identify(path)
+        if not known or known.tool != "node":
+            yield "tmpdir"
+            return
 
 
-def _try(setting: Experiment, donor: Donor, way: Way, notes: Notes) -> None:
-    setting.report.step(f"running it with {trials.WAYS[way]} of the {donor.kind} donor")
-    notes.series.append(Series(donor, way, [trials.attempt(setting, donor.run, way)]))
+def _run_trial(experiment: Experiment, donor: Donor, way: Way, notes: Notes) -> None:
+    experiment.report.step(f"running it with {trials.WAYS[way]} of the {donor.kind} donor")
+    notes.series.append(Series(donor, way, [trials.attempt(experiment, donor.run, way)]))
 
 
-def _control(setting: Experiment, at: TrialTree, notes: Notes) -> None:
-    setting.report.step("running it in another pristine tree")
-    notes.controls.append(runs.watch(setting, at).outcome)
+def _run_control(experiment: Experiment, tree: TrialTree, notes: Notes) -> None:
+    experiment.report.step("running it in another pristine tree")
+    notes.controls.append(runs.watch(experiment, tree).outcome)
 
 
-def _link_and_confirm(setting: Experiment, notes: Notes) -> None:
-    """Hard links come last, because a run through them changes the donor."""
-    _repeat(setting, notes.series, notes)
-    confirmed = {
-        series.donor.kind for series in notes.series if series.way == "copy" and notes.lasting(series)
-    }
+def _link_and_confirm(experiment: Experiment, notes: Notes) -> None:
+    """Repeat the copies that differed, then try hard links: last, since a run through them changes the donor."""
+    _repeat(experiment, notes.series, notes)
+    confirmed = set()
+    for series in notes.series:
+        if series.way == "copy" and notes.lasting(series):
+            confirmed.add(series.donor.kind)
     for donor in notes.donors:
-        _try(setting, donor, "hard_link", notes)
+        _run_trial(experiment, donor, "hard_link", notes)
         if donor.kind not in confirmed:
-            _repeat(setting, notes.series[-1:], notes)
+            _repeat(experiment, notes.series[-1:], notes)
     if any(map(notes.lasting, notes.series)):
-        with runs.trial_tree(setting) as at:
-            _control(setting, at, notes)
+        with runs.trial_tree(experiment) as tree:
+            _run_control(experiment, tree, notes)
 
 
-def _repeat(setting: Experiment, candidates: list[Series], notes: Notes) -> None:
+def _repeat(experiment: Experiment, candidates: list[Series], notes: Notes) -> None:
     for series in filter(notes.lasting, candidates):
-        setting.report.step(f"that differed with {trials.WAYS[series.way]}; trying it once more")
-        series.tries.append(trials.attempt(setting, series.donor.run, series.way))
+        experiment.report.step(f"that differed with {trials.WAYS[series.way]}; trying it once more")
+        series.tries.append(trials.attempt(experiment, series.donor.run, series.way))
 
 
-def _map(setting: Experiment, host: TrialTree, notes: Notes) -> None:
+def _classify_writes(experiment: Experiment, control_tree: TrialTree, notes: Notes) -> None:
+    """Note how each of the donors' caches is written."""
     for donor in notes.donors:
-        seen = {(piece.place, piece.name) for piece, _ in notes.state}
-        new = [piece for piece in donor.pieces if (piece.place, piece.name) not in seen]
-        # The user's cache gets no witnesses.
-        ours = [piece for piece in new if piece.place != "user_cache"]
-        writes = write_mode.classify(setting, donor.run, host, [piece.files for piece in ours])
-        notes.state += zip(ours, writes, strict=True)
-        notes.state += [(piece, "unknown") for piece in new if piece.place == "user_cache"]
+        seen = {(cache.place, cache.name) for cache, _ in notes.writes}
+        new = [cache for cache in donor.caches if (cache.place, cache.name) not in seen]
+        # Classifying links to files and may empty them, so it leaves the user's cache folder alone.
+        ours = [cache for cache in new if cache.place != "user_cache"]
+        writes = write_mode.classify(experiment, donor.run, control_tree, [cache.files for cache in ours])
+        notes.writes += zip(ours, writes, strict=True)
+        notes.writes += [(cache, "unknown") for cache in new if cache.place == "user_cache"]

@@ -1,4 +1,4 @@
-"""The propagation map: sorting written files into pieces of state, and saying how each travels."""
+"""Sorting the files that a run wrote into caches, and saying how each cache can reach another tree."""
 
 import os
 import posixpath
@@ -13,7 +13,7 @@ from wtsafe.leakcheck import scan
 from wtsafe.leakcheck.results import Carrier, Keys, LeakFinding, Place, Risk, Way, Write
 from wtsafe.leakcheck.runs import Run
 
-# Folders that several tools share, so that each name in them is a piece of its own.
+# Folders that several tools share, so that each name in them is a cache of its own.
 _COMMON = re.compile(r"\.cache|\.vite|\.tmp|\.pnpm|@.*|lib|lib64|python[\d.]+|site-packages|node_modules")
 _WORD = re.compile(rb"""[^\x00-\x20"'`:,;=|()\[\]{}<>\\]+""")
 _BYTECODE = "**/__pycache__"
@@ -30,6 +30,8 @@ _FIXES: dict[Place, str] = {
 
 
 class Cache(NamedTuple):
+    """Files that a run wrote and that belong together, such as all of `node_modules/.vite/vitest`."""
+
     place: Place
     name: str  # the same in every tree
     path: str  # as shown
@@ -37,53 +39,74 @@ class Cache(NamedTuple):
     keys: Keys
 
 
-def of(run: Run, cached: Iterable[str]) -> list[Cache]:
+def caches_left_by(run: Run, cached: Iterable[str]) -> list[Cache]:
     """The state that this run left. `cached` is what changed meanwhile in the user's cache folder."""
-    top, folders = run.site.path, run.tree.folders
+    scanned = run.scanned
+    file_names = {os.fsencode(posixpath.basename(path)) for path in (*scanned.rest, *scanned.dependencies)}
+    found = []
+    for (place, name), paths in sorted(_group(run, cached).items()):
+        if place == "tmpdir":
+            base, prefix = run.tree.tmp, "$TMPDIR/"
+        elif place == "user_cache":
+            base, prefix = scan.user_cache(), f"{scan.user_cache()}/"
+        else:
+            base, prefix = run.tree.path, ""
+        shown = name if "*" in name else posixpath.commonpath(paths)
+        members = [base / path for path in paths]
+        found.append(Cache(place, name, prefix + shown, members, _keys(members, run.tree.path, file_names)))
+    return found
+
+
+def _group(run: Run, cached: Iterable[str]) -> dict[tuple[Place, str], list[str]]:
+    """The written files, by the place and name of their cache."""
     groups: dict[tuple[Place, str], list[str]] = defaultdict(list)
-    for path in run.state:
-        folder = next((name for name in folders if path.startswith(f"{name}/")), "")
+    for path in run.changed_dependencies:
+        folder = next((name for name in run.scanned.folders if path.startswith(f"{name}/")), "")
         groups["dependencies", _name(path, folder)].append(path)
     for path in run.temporary:
         groups["tmpdir", _name(path, "")].append(path)
     for path in cached:
         groups["user_cache", _name(path, "")].append(path)
-    for name, path in _loose(run):
+    for name, path in _beside_dependencies(run):
         groups["checkout", name].append(path)
-    names = {os.fsencode(posixpath.basename(path)) for path in (*run.tree.rest, *run.tree.dependencies)}
-    tops = {"tmpdir": (run.site.tmp, "$TMPDIR/"), "user_cache": (scan.user_cache(), f"{scan.user_cache()}/")}
-    found = []
-    for (place, name), paths in sorted(groups.items()):
-        base, prefix = tops.get(place, (top, ""))
-        shown = name if "*" in name else posixpath.commonpath(paths)
-        members = [base / path for path in paths]
-        found.append(Cache(place, name, prefix + shown, members, _keys(members, top, names)))
-    return found
+    return groups
 
 
 def describe(
-    pieces: Sequence[Cache], writes: Sequence[Write], leaked: Container[Way], exercised: bool
+    caches: Sequence[Cache], writes: Sequence[Write], leaked: Container[Way], *, exercised: bool
 ) -> list[LeakFinding]:
-    """`leaked` has the ways by which a trial went wrong. `exercised` is whether a donor had failed."""
-    carriers = [_carrier(piece, write) for piece, write in zip(pieces, writes, strict=True)]
-    # Behaviour beats the hint that the content gave.
+    """One finding for each cache.
+
+    `leaked` has the ways by which a trial went wrong. `exercised` is whether a donor had failed.
+    """
+    carriers = [_carrier(cache, write) for cache, write in zip(caches, writes, strict=True)]
+    # A copy did leak although no content suggested that it could. Behaviour beats that hint.
     if "copy" in leaked and "copy" not in carriers:
-        carriers = ["copy" if _may_travel(p) else c for p, c in zip(pieces, carriers, strict=True)]
+        for index, cache in enumerate(caches):
+            if _may_travel(cache):
+                carriers[index] = "copy"
     found = []
-    for piece, write, carrier in zip(pieces, writes, carriers, strict=True):
-        known = tool_caches.identify(piece.path)
-        tool = known.tool if known else "python" if piece.name.endswith(_BYTECODE) else ""
+    for cache, write, carrier in zip(caches, writes, carriers, strict=True):
+        known = tool_caches.identify(cache.path)
+        tool = ""
+        fix = _FIXES[cache.place]
+        if known:
+            tool = known.tool
+            if cache.place != "checkout":
+                fix = known.fix
+        elif cache.name.endswith(_BYTECODE):
+            tool = "python"
         found.append(
             LeakFinding(
-                path=piece.path,
-                place=piece.place,
+                path=cache.path,
+                place=cache.place,
                 tool=tool,
-                files=len(piece.files),
+                files=len(cache.files),
                 write=write,
-                keys=piece.keys,
+                keys=cache.keys,
                 carried_by=carrier,
-                risk=_risk(piece, carrier, leaked, exercised),
-                fix=known.fix if known and piece.place != "checkout" else _FIXES[piece.place],
+                risk=_risk(cache, carrier, leaked, exercised=exercised),
+                fix=fix,
             )
         )
     return found
@@ -108,6 +131,7 @@ def unexplained(folders: Sequence[str]) -> list[LeakFinding]:
 
 
 def _name(path: str, folder: str) -> str:
+    """The cache that a file in `folder` belongs to: its path up to the first part that tools don't share."""
     if "/__pycache__/" in path:
         return posixpath.join(folder, _BYTECODE)
     parts = path.removeprefix(f"{folder}/").split("/")
@@ -115,15 +139,15 @@ def _name(path: str, folder: str) -> str:
     return posixpath.join(folder, *parts[: depth + 1])
 
 
-def _loose(run: Run) -> Iterator[tuple[str, str]]:
+def _beside_dependencies(run: Run) -> Iterator[tuple[str, str]]:
     """Known tool state beside a dependency folder, which a copy of the whole project would take."""
-    homes = {posixpath.dirname(folder) for folder in run.tree.folders}
+    parents = {posixpath.dirname(folder) for folder in run.scanned.folders}
     for path in run.written:
-        for home in homes:
-            if path in run.tree.rest and path.startswith(posixpath.join(home, "")):
-                first = path[len(home) :].lstrip("/").partition("/")[0]
+        for parent in parents:
+            if path in run.scanned.rest and path.startswith(posixpath.join(parent, "")):
+                first = path[len(parent) :].lstrip("/").partition("/")[0]
                 if tool_caches.identify(first):
-                    yield posixpath.join(home, first), path
+                    yield posixpath.join(parent, first), path
 
 
 def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
@@ -136,35 +160,43 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
         if path.suffix == ".pyc":
             continue
         for word in _WORD.findall(data):
-            if not word.startswith(b"/") and _OWN_PATH not in word and (b"." in word or b"/" in word):
-                relative += word.rpartition(b"/")[2] in names
-    return "relative" if relative > absolute else "absolute" if absolute else "unknown"
+            if word.startswith(b"/") or _OWN_PATH in word:
+                continue
+            looks_like_path = b"." in word or b"/" in word
+            if looks_like_path and posixpath.basename(word) in names:
+                relative += 1
+    if relative > absolute:
+        return "relative"
+    return "absolute" if absolute else "unknown"
 
 
-def _may_travel(piece: Cache) -> bool:
+def _may_travel(cache: Cache) -> bool:
     # Python checks bytecode against the source beside it.
-    return piece.place == "dependencies" and not piece.name.endswith(_BYTECODE)
+    return cache.place == "dependencies" and not cache.name.endswith(_BYTECODE)
 
 
-def _carrier(piece: Cache, write: Write) -> Carrier:
-    if not _may_travel(piece):
-        return "shared" if piece.place in ("tmpdir", "user_cache") else "nothing"
-    if piece.keys != "absolute":
+def _carrier(cache: Cache, write: Write) -> Carrier:
+    if not _may_travel(cache):
+        return "shared" if cache.place in ("tmpdir", "user_cache") else "nothing"
+    if cache.keys != "absolute":
         return "copy"
     # A copy's entries name another tree, and match nothing. Through a link, two trees overwrite each other's.
     return "hard_link" if write == "in_place" else "nothing"
 
 
-def _risk(piece: Cache, carrier: Carrier, leaked: Container[Way], exercised: bool) -> Risk:
-    only_linked = "hard_link" in leaked and "copy" not in leaked
-    if (
-        (carrier == "copy" and "copy" in leaked)
-        or (_may_travel(piece) and only_linked)
-        or (piece.place == "tmpdir" and "tmpdir" in leaked)
-    ):
+def _risk(cache: Cache, carrier: Carrier, leaked: Container[Way], *, exercised: bool) -> Risk:
+    only_links_leaked = "hard_link" in leaked and "copy" not in leaked
+    if carrier == "copy" and "copy" in leaked:
+        return "suspect"
+    if only_links_leaked and _may_travel(cache):
+        return "suspect"
+    if cache.place == "tmpdir" and "tmpdir" in leaked:
         return "suspect"
     if carrier == "nothing":
         return "none"
-    if piece.place == "user_cache" or (piece.keys != "absolute" and not exercised):
+    # The user's cache folder is never tried on its own.
+    if cache.place == "user_cache":
+        return "not_exercised"
+    if cache.keys != "absolute" and not exercised:
         return "not_exercised"
     return "not_observed"

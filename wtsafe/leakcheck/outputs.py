@@ -40,11 +40,25 @@ def collect(
         if whole == old.get(path) or tool_caches.identify(path):
             continue
         data = scan.head(top / path, _NORMALISED_BYTES).replace(token.encode(), b"0")
-        exact = whole if whole is None or len(data) > _NORMALISED_BYTES // 2 else _sum(data)
-        is_text = whole is not None and len(data) < _SHAPED_BYTES and b"\0" not in data
-        shape = _sum(b"\n".join(sorted(_WITH_A_DIGIT.sub(b"0", data).split(b"\n")))) if is_text else exact
-        found[path.replace(token, "0")] = Output(exact, shape, not data)
+        found[path.replace(token, "0")] = _fingerprint(data, whole)
     return found
+
+
+def _fingerprint(data: bytes, whole: bytes | None) -> Output:
+    """`data` is the start of a file, without the tree's name. `whole` is the digest of the file as it is."""
+    if whole is None:
+        return Output(exact=None, shape=None, empty=not data)
+    # `data` may be only a part of so large a file.
+    exact = whole if len(data) > _NORMALISED_BYTES // 2 else _sum(data)
+    shape = exact
+    if len(data) < _SHAPED_BYTES and b"\0" not in data:
+        lines = _WITH_A_DIGIT.sub(b"0", data).split(b"\n")
+        shape = _sum(b"\n".join(sorted(lines)))
+    return Output(exact=exact, shape=shape, empty=not data)
+
+
+def _folders_of(outcome: RunOutcome) -> set[str]:
+    return {folder for path in outcome.outputs for folder in mover.parents(path)}
 
 
 class Baseline:
@@ -53,9 +67,7 @@ class Baseline:
     def __init__(self, controls: Sequence[RunOutcome]) -> None:
         self.controls = controls
         self.names = set.intersection(*(set(control.outputs) for control in controls))
-        self._folders = set.intersection(
-            *({folder for path in control.outputs for folder in mover.parents(path)} for control in controls)
-        )
+        self._folders = set.intersection(*(_folders_of(control) for control in controls))
         # Files whose names vary are counted by kind, so that they too can be missed.
         self._counts = [self._by_kind(control) for control in controls]
         self.kinds = set[str]().union(*self._counts)
@@ -67,7 +79,7 @@ class Baseline:
         return sorted(self._varying | self.kinds)
 
     def disagreement(self) -> str:
-        """Why the controls are no yardstick; empty if they are one."""
+        """Why the controls can't serve for comparison; empty if they can."""
         statuses = [control.status for control in self.controls]
         if len(set(statuses)) > 1:
             return f"it exited {', then '.join(map(str, statuses))}"
@@ -76,7 +88,9 @@ class Baseline:
 
     def differences(self, trial: RunOutcome) -> list[str]:
         status = self.controls[0].status
-        found = [f"exited {trial.status}, not {status}"] if trial.status != status else []
+        found = []
+        if trial.status != status:
+            found.append(f"exited {trial.status}, not {status}")
         for path in sorted(self.names):
             if how := self._difference(path, trial.outputs.get(path)):
                 found.append(f"{path} {how}")
@@ -86,17 +100,22 @@ class Baseline:
             if min(usual) and not counts[kind]:
                 found.append(f"{kind} was not produced")
             elif len(usual) == 1 and counts[kind] not in usual:
-                found.append(f"{kind} has {'fewer' if counts[kind] < min(usual) else 'more'} files")
-        extra = (p for p in trial.outputs if p not in self.names and self._kind(p) not in self.kinds)
-        return found + [f"{path} was produced, unlike in a control" for path in sorted(extra)]
+                amount = "fewer" if counts[kind] < min(usual) else "more"
+                found.append(f"{kind} has {amount} files")
+        for path in sorted(trial.outputs):
+            if path not in self.names and self._kind(path) not in self.kinds:
+                found.append(f"{path} was produced, unlike in a control")
+        return found
 
     def _difference(self, path: str, got: Output | None) -> str:
         usual = self.controls[0].outputs[path]
         if got is None:
             return "was not deleted" if usual.exact is None else "was not produced"
+        measures = ["exact", "shape", "empty"]
         # Among files full of timings, some agree by chance.
-        strictest = () if posixpath.dirname(path) in self._noisy_folders else ("exact",)
-        for measure in (*strictest, "shape", "empty"):
+        if posixpath.dirname(path) in self._noisy_folders:
+            measures.remove("exact")
+        for measure in measures:
             if self._agree(path, measure) and getattr(got, measure) != getattr(usual, measure):
                 return "has other content"
         return ""
@@ -108,10 +127,13 @@ class Baseline:
         return Counter(self._kind(path) for path in outcome.outputs if path not in self.names)
 
     def _kind(self, path: str) -> str:
-        """Such as `dist/assets/*.js`."""
-        folder = max((name for name in mover.parents(path) if name in self._folders), key=len, default="")
+        """A pattern for a file whose name varies between runs, such as `dist/assets/*.js`."""
+        common_folders = [name for name in mover.parents(path) if name in self._folders]
+        folder = max(common_folders, key=len, default="")
         suffix = posixpath.splitext(path)[1]
-        return posixpath.join(folder, "*" + (suffix if suffix[1:].isalpha() and len(suffix) < 6 else ""))
+        # Anything else is more likely a hash or a date than an extension.
+        is_extension = suffix[1:].isalpha() and len(suffix) < 6
+        return posixpath.join(folder, f"*{suffix}" if is_extension else "*")
 
 
 def _sum(data: bytes) -> bytes:

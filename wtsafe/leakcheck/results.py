@@ -14,7 +14,7 @@ Way = Literal["copy", "hard_link", "tmpdir"]
 
 
 class LeakFinding(Record, frozen=True, kw_only=True):
-    """One piece of state that the command leaves."""
+    """One cache, or other state, that the command leaves."""
 
     path: str  # relative to the checkout, unless it starts with $TMPDIR or is in the user's cache
     place: Place

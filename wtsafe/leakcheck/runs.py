@@ -46,97 +46,109 @@ class TrialTree(NamedTuple):
 
 
 class Run(NamedTuple):
-    site: TrialTree
+    """One watched run of the command."""
+
+    tree: TrialTree
     outcome: outputs.RunOutcome
-    tail: str  # of what it printed
-    tree: scan.ScannedFolder  # afterwards
-    state: list[str]  # the files that it changed in dependency folders,
-    temporary: list[str]  # in TMPDIR,
-    written: list[str]  # and in the rest of the tree
+    tail: str  # the last lines that it printed
+    scanned: scan.ScannedFolder  # the tree's files afterwards
+    changed_dependencies: list[str]  # the files that it changed in dependency folders
+    temporary: list[str]  # the files that it left in TMPDIR
+    written: list[str]  # the files that it changed in the rest of the tree
 
 
 @contextlib.contextmanager
-def trial_tree(bench: Experiment) -> Iterator[TrialTree]:
+def trial_tree(experiment: Experiment) -> Iterator[TrialTree]:
     """A pristine tree with no link to the user's files."""
     with contextlib.ExitStack() as stack:
         try:
             path, env = stack.enter_context(
-                scratch.pristine_tree(bench.project, "", bench.commit, bench.report)
+                scratch.pristine_tree(experiment.project, "", experiment.commit, experiment.report)
             )
         except WtsafeError as error:
             raise Inconclusive("not_set_up", f"a scratch tree could not be set up: {error.message}") from None
-        if not (path / bench.folder).is_dir():
+        if not (path / experiment.folder).is_dir():
             raise Inconclusive(
                 "no_folder",
-                f"scratch trees have no {bench.folder}, which holds no source. Run it from elsewhere.",
+                f"scratch trees have no {experiment.folder}, which holds no source. Run it from elsewhere.",
             )
-        _cut_links(bench, path)
+        _cut_links(experiment, path)
         # A workspace member's own commands come first, as under `npm run`.
-        yield TrialTree(
-            path, {**env, "PATH": f"{path / bench.folder}/node_modules/.bin{os.pathsep}{env['PATH']}"}
-        )
+        search_path = f"{path / experiment.folder}/node_modules/.bin{os.pathsep}{env['PATH']}"
+        yield TrialTree(path, {**env, "PATH": search_path})
 
 
-def execute(bench: Experiment, at: TrialTree, command: Sequence[str]) -> process.Finished:
-    # Or `$PWD/build.sh` would build in the user's checkout.
-    theirs = re.compile(rf"(?<![\w.-]){re.escape(str(bench.checkout))}(?![\w.-])")
-    words = [theirs.sub(lambda _: str(at.path), word) for word in command]
-    return process.run(words, cwd=at.path / bench.folder, deadline=None, env=at.env)
+def execute(experiment: Experiment, tree: TrialTree, command: Sequence[str]) -> process.Finished:
+    """Run a command in a scratch tree, with that tree's path wherever it names the user's checkout."""
+    # Otherwise `$PWD/build.sh` would build in the user's checkout.
+    checkout_path = re.compile(rf"(?<![\w.-]){re.escape(str(experiment.checkout))}(?![\w.-])")
+    words = [checkout_path.sub(lambda _: str(tree.path), word) for word in command]
+    return process.run(words, cwd=tree.path / experiment.folder, deadline=None, env=tree.env)
 
 
-def watch(bench: Experiment, at: TrialTree) -> Run:
+def watch(experiment: Experiment, tree: TrialTree) -> Run:
     """Run the command, and find what it wrote."""
-    first = scan.tree(at.path)
-    nests = canary_folders_in(at.path, first.folders)
-    everywhere = [*(at.path / nest for nest in nests), at.tmp / canaries.FOLDER]
-    before = dict(first.dependencies)
-    for nest in everywhere:
-        canaries.plant(nest, at.token)
-    for name in nests:
-        before |= scan.listing(at.path, name)
-    tmp_before = scan.listing(at.tmp)
-    contents = {path: scan.digest(f"{at.path}/{path}") for path in first.rest}
+    before = scan.tree(tree.path)
+    dependency_canaries = canary_folders_in(tree.path, before.folders)
+    canary_folders = [tree.path / name for name in dependency_canaries]
+    canary_folders.append(tree.tmp / canaries.FOLDER)
+    for folder in canary_folders:
+        canaries.plant(folder, tree.token)
+    dependencies_before = dict(before.dependencies)
+    for name in dependency_canaries:
+        dependencies_before |= scan.listing(tree.path, name)
+    tmp_before = scan.listing(tree.tmp)
+    digests_before = {path: scan.digest(f"{tree.path}/{path}") for path in before.rest}
 
-    done = execute(bench, at, bench.command)
+    done = execute(experiment, tree, experiment.command)
 
-    for nest in everywhere:
-        canaries.stir(nest)
-    after = scan.tree(at.path)
-    state = scan.changed(before, after.dependencies)
-    temporary = scan.changed(tmp_before, scan.listing(at.tmp))
+    for folder in canary_folders:
+        canaries.change(folder)
+    after = scan.tree(tree.path)
+    changed_dependencies = scan.changed(dependencies_before, after.dependencies)
+    changed_tmp = scan.changed(tmp_before, scan.listing(tree.tmp))
     # A canary that was deleted has changed too, but not as we changed it.
-    seen = after.dependencies.keys() & state
-    for name in nests:
-        bench.tally.expect_changes(name, seen, os.path.dirname(name))
-    temporary = [path for path in temporary if os.path.lexists(at.tmp / path)]
-    bench.tally.expect_changes(canaries.FOLDER, temporary, "TMPDIR")
-    written = scan.changed(first.rest, after.rest)
-    outcome = outputs.RunOutcome(done.status, outputs.collect(at.path, at.token, written, contents))
-    return Run(at, outcome, done.tail(), after, canaries.without(state), canaries.without(temporary), written)
+    still_present = after.dependencies.keys() & changed_dependencies
+    for name in dependency_canaries:
+        experiment.tally.expect_changes(name, still_present, os.path.dirname(name))
+    temporary = [path for path in changed_tmp if os.path.lexists(tree.tmp / path)]
+    experiment.tally.expect_changes(canaries.FOLDER, temporary, "TMPDIR")
+    written = scan.changed(before.rest, after.rest)
+    produced = outputs.collect(tree.path, tree.token, written, digests_before)
+    return Run(
+        tree=tree,
+        outcome=outputs.RunOutcome(done.status, produced),
+        tail=done.tail(),
+        scanned=after,
+        changed_dependencies=canaries.without(changed_dependencies),
+        temporary=canaries.without(temporary),
+        written=written,
+    )
 
 
 def canary_folders_in(top: Path, folders: Sequence[str]) -> list[str]:
-    """Where canaries go."""
+    """The canary folder of each dependency folder that is not a symlink, relative to `top`."""
     real = (name for name in folders if (top / name).is_dir() and not (top / name).is_symlink())
     return [f"{name}/{canaries.FOLDER}" for name in real]
 
 
 def unshare(top: Path, folders: Sequence[str]) -> None:
-    """A command may have hard-linked a manager's cache. No link of ours must lead there."""
+    """Turn hard links that leave these folders into copies, so that no trial writes to a manager's cache."""
     for name in links.leaving(top, folders).hard:
         links.unshare(top / name)
 
 
-def _cut_links(bench: Experiment, top: Path) -> None:
-    """Source or a set-up command may link to the user's files, and the command would write through that."""
+def _cut_links(experiment: Experiment, top: Path) -> None:
+    """Replace links from a scratch tree to the user's files, which the command would write through."""
     found = links.leaving(top, ["."])
     for name in found.hard:
         links.unshare(top / name)
-    shared = bench.project.shared
-    theirs = (bench.checkout, *([shared.root] if shared else []))
+    user_checkouts = [experiment.checkout]
+    if experiment.project.shared:
+        user_checkouts.append(experiment.project.shared.root)
     for name, points_at in found.symbolic.items():
         link, target = top / name, Path(points_at)
-        root = next((root for root in theirs if target.is_relative_to(root)), None)
+        root = next((root for root in user_checkouts if target.is_relative_to(root)), None)
         if root is None or not link.is_symlink():
             continue
         files.delete(link)
@@ -147,4 +159,4 @@ def _cut_links(bench: Experiment, top: Path) -> None:
             copier.copy_tree(target, link)
         else:
             shutil.copy2(target, link)
-        bench.report.warn(f"{link.relative_to(top)} links to {target}; in scratch trees it does not.")
+        experiment.report.warn(f"{link.relative_to(top)} links to {target}; in scratch trees it does not.")

@@ -18,7 +18,7 @@ CACHE_LIMIT = 200_000
 
 
 class ScannedFolder(NamedTuple):
-    """Paths are relative to its top."""
+    """A tree's files, split into those in dependency folders and the rest. Paths are relative to its top."""
 
     folders: list[str]  # of dependencies
     dependencies: Listing
@@ -42,22 +42,28 @@ def listing(
             names = os.listdir(f"{top}/{path}")
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             continue
-        inner = (f"{path}/{name}" if path else name for name in names if name != ".git")
-        pending.extend(name for name in inner if not (skip and skip(name)))
+        for name in names:
+            if name == ".git":
+                continue
+            child = f"{path}/{name}" if path else name
+            if skip is None or not skip(child):
+                pending.append(child)
     return found
 
 
 def tree(top: Path) -> ScannedFolder:
     found = []
 
-    def set_aside(path: str) -> bool:
+    def note_dependency_folder(path: str) -> bool:
         if holds_dependencies(top / path):
             found.append(path)
             return True
         return False
 
-    rest = listing(top, skip=set_aside)
-    inside = {path: seen for folder in found for path, seen in listing(top, folder).items()}
+    rest = listing(top, skip=note_dependency_folder)
+    inside: Listing = {}
+    for folder in found:
+        inside |= listing(top, folder)
     return ScannedFolder(sorted(found), inside, rest)
 
 
@@ -72,8 +78,8 @@ def checkout(top: Path, trees_root: Path) -> Listing:
     def is_elsewhere(path: str) -> bool:
         if not os.path.exists(f"{top}/{path}/.git"):
             return f"{top}/{path}" == str(trees_root)
-        inner = layout.checkout_at(top / path)
-        return inner is not None and inner.linked
+        nested = layout.checkout_at(top / path)
+        return nested is not None and nested.linked
 
     return listing(top, skip=is_elsewhere)
 
@@ -90,7 +96,7 @@ def changed(before: Listing, after: Listing) -> list[str]:
 
 
 def digest(path: Path | str) -> bytes | None:
-    """Of a file's content or a symlink's target. None if it can't be read."""
+    """The digest of a file's content, or a symlink's target. None if it can't be read."""
     try:
         mode = os.lstat(path).st_mode
         if stat.S_ISLNK(mode):

@@ -22,11 +22,11 @@ def freeze(project: Project, checkout: Checkout, report: Reporter) -> str:
             return found.head
         # Dependencies that git doesn't ignore are still not source: the controls must be pristine.
         is_install = functools.cache(lambda path: scan.holds_dependencies(checkout.root / path))
-        wanted = [
-            path
-            for path in found.raw
-            if path in found.index or not any(map(is_install, (path, *mover.parents(path))))
-        ]
+        wanted = []
+        for path in found.raw:
+            tracked = path in found.index
+            if tracked or not any(is_install(each) for each in (path, *mover.parents(path))):
+                wanted.append(path)
         blobs = plumbing.store_files(found.git, [checkout.root / path for path in wanted])
         entries: plumbing.Entries = {path: [] for path in found.deleted}
         for path, blob in zip(wanted, blobs, strict=True):
@@ -40,5 +40,10 @@ def _warn_of_submodules(found: inventory.Inventory, report: Reporter) -> None:
     if not Path(found.root, ".gitmodules").exists():
         return
     edited = Git(found.root).fields("diff", "-z", "--name-only", "--ignore-submodules=none")
-    if inside := [path for path in edited if found.index.get(path, [""])[0].startswith(plumbing.GITLINK)]:
+    inside = []
+    for path in edited:
+        index_entry = found.index.get(path, [""])[0]
+        if index_entry.startswith(plumbing.GITLINK):
+            inside.append(path)
+    if inside:
         report.warn(f"edits inside a submodule are left out, until committed and staged: {some(inside)}")
