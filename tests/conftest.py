@@ -7,6 +7,23 @@ from tests.support import processes, sandbox, tools
 from tests.support.repos import Repo, clone_with_origin
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses among them
+def pytest_collection_modifyitems(items):
+    """Of a test marked `repeats`, every case but the first is `full`."""
+    seen = set()
+    for item in items:
+        if item.get_closest_marker("repeats"):
+            if item.function in seen:
+                item.add_marker("full")
+            seen.add(item.function)
+
+
+@pytest.fixture(params=[3, pytest.param(1, marks=pytest.mark.full)], ids=["every third step", "every step"])
+def stride(request):
+    """How many steps apart a test kills its command."""
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name, value in sandbox.variables(tmp_path).items():

@@ -9,6 +9,8 @@ from wtsafe import UsageError, config, default_config, init
 from wtsafe.project import Project
 from wtsafe.text import parse_duration
 
+pytestmark = pytest.mark.quick
+
 EXAMPLE = (ROOT / "config.example.toml").read_text()
 
 

@@ -1,7 +1,11 @@
 import re
 
+import pytest
+
 from scripts import reference
 from tests.support.tools import ROOT
+
+pytestmark = pytest.mark.quick
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

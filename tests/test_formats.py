@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 import wtsafe
 from tests.support.repos import FIXTURES, Repo, clone_of
 from wtsafe.layout import State, user_data
@@ -9,6 +11,8 @@ from wtsafe.project import Project
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.trees import spares
+
+pytestmark = pytest.mark.quick
 
 V1 = FIXTURES / "formats/v1"
 

@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from tests.support.repos import run
 from tests.support.tools import ROOT
 
@@ -8,12 +10,15 @@ def soak(*options):
     return run(sys.executable, "-m", "benchmarks.fleet", *options, cwd=ROOT, check=False)
 
 
-def test_short_soak_loses_nothing():
-    done = soak("--seed", 1, "--agents", 6, "--operations", 150)
+@pytest.mark.repeats
+@pytest.mark.parametrize(("agents", "operations"), [(3, 50), (6, 150)])
+def test_short_soak_loses_nothing(agents, operations):
+    done = soak("--seed", 1, "--agents", agents, "--operations", operations)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "kills" in done.stdout
 
 
+@pytest.mark.full
 def test_ledger_notices_a_broken_rescue():
     done = soak("--seed", 1, "--agents", 2, "--operations", 80, "--break-rescues")
     assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr

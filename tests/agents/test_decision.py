@@ -13,6 +13,8 @@ from wtsafe.layout import State
 from wtsafe.project import Project
 from wtsafe.state import events, registry
 
+pytestmark = pytest.mark.quick
+
 LINES = Path(__file__).with_name("calls.txt").read_text().splitlines()
 CALLS = [line.split(None, 2) for line in LINES if line and not line.startswith("#")]
 

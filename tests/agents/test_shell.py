@@ -8,6 +8,8 @@ import pytest
 from tests.support.repos import run
 from wtsafe.agents.shell import walk
 
+pytestmark = pytest.mark.quick
+
 NOTE = 'note() { echo "$1 $PWD" >> "$LOG"; }; export -f note\n'
 
 

@@ -3,6 +3,8 @@ import pytest
 from wtsafe.branches.landed import how_landed
 from wtsafe.git.repository import Repository
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def tip(repo):

@@ -9,6 +9,8 @@ import pytest
 import wtsafe
 from tests.support.repos import run
 
+pytestmark = pytest.mark.quick
+
 
 def test_version_and_help(tmp_path):
     assert run("wtsafe", "--version").stdout == f"wtsafe {wtsafe.__version__}\n"

@@ -13,6 +13,7 @@ def foreign(repo, *options):
     return Repo(repo.path.with_name("foreign"))
 
 
+@pytest.mark.quick
 def test_provisions_registers_and_guards_once(tmp_path):
     repo = npm_repo(tmp_path / "shop")
     repo.configure('[trees]\ninclude = [".env"]\nsetup = ["echo ran >> .env.setup"]')

@@ -58,6 +58,7 @@ def test_existing_settings_keep_their_content_style_mode_and_symlink(repo, tmp_p
     assert (repo / tools.CLAUDE_FILE).is_symlink()
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     "content",
     [
@@ -80,6 +81,7 @@ def test_unparsable_file_stops_the_whole_install(repo, content):
     assert not (repo / ".claude").exists()
 
 
+@pytest.mark.quick
 def test_claude_is_installed_in_the_shared_checkouts_from_anywhere(repo):
     inner = Repo.init(repo / "apps/inner")
     done = install_agent("claude", repo=create("feat", repo=repo).path)

@@ -25,6 +25,7 @@ def other(clone, tmp_path):
     return clone_of(tmp_path / "origin.git", tmp_path / "other")
 
 
+@pytest.mark.quick
 def test_prints_only_the_path_of_a_clean_tree_beside_the_checkout(repo, tmp_path):
     done = repo.wtsafe("create", "feat/login")
     tree = Repo(tmp_path / "shop.worktrees/feat--login")
@@ -36,6 +37,7 @@ def test_prints_only_the_path_of_a_clean_tree_beside_the_checkout(repo, tmp_path
     assert path("feat/login", repo=repo).path == tree.path
 
 
+@pytest.mark.quick
 def test_json_has_the_contract_fields(tmp_path):
     repo = npm_repo(tmp_path / "shop")
     result = json.loads(repo.wtsafe("create", "a", "--json", "--owner", "one", "--deps", "install").stdout)
@@ -58,6 +60,7 @@ def test_makes_up_a_name(repo):
     assert Repo(first.path).branch() == first.branch
 
 
+@pytest.mark.quick
 def test_second_call_touches_no_work_and_neither_fetches_nor_installs(tmp_path):
     npm_repo(tmp_path / "origin")
     repo = clone_of(tmp_path / "origin", tmp_path / "shop")

@@ -29,6 +29,7 @@ def in_use(repo):
     return tree
 
 
+@pytest.mark.quick
 def test_healthy_project_raises_no_alarm_and_shows_its_evidence(tmp_path):
     repo = npm_repo(
         tmp_path / "shop", scripts={"lint": "eslint --cache-location .cache && node_modules/.bin/x"}

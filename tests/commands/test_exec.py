@@ -64,6 +64,7 @@ def test_block_with_a_port_in_use_is_passed_over(tmp_path):
         assert runtime_ports.acquire("b", tmp_path).port != first
 
 
+@pytest.mark.quick
 def test_exec_create_is_a_complete_launch(tmp_path):
     repo = npm_repo(
         tmp_path / "shop", {"hi": package("hi", bin={"hi": "hi"}, files={"hi": "#!/bin/sh\necho $0"})}

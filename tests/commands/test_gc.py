@@ -26,6 +26,7 @@ def verdicts(repo, kind="tree", **options):
     return {d.name: f"{d.action}: {d.reason}" for d in gc(repo=repo, **options).decisions if d.kind == kind}
 
 
+@pytest.mark.quick
 def test_a_landed_tree_goes_only_after_an_untouched_hour(repo):
     old, fresh = landed_tree(repo, "old"), landed_tree(repo, "fresh")
     fresh.write({".env": "touched"})

@@ -31,6 +31,7 @@ def hook(repo, name, script):
     (repo / f".git/hooks/{name}").chmod(0o755)
 
 
+@pytest.mark.quick
 def test_ref_index_and_files_move_together_and_unrelated_edits_survive(repo):
     tree = work(repo, "a")
     repo.write({"README.md": "edited", "staged.txt": ""})
@@ -59,6 +60,7 @@ def test_ignored_folder_in_the_way_is_not_overwritten(repo):
     assert (repo / ".env/secret").read_text() == "mine"
 
 
+@pytest.mark.quick
 def test_branch_that_is_behind_is_rebased_and_left_as_it_is(repo):
     repo.git("config", "rebase.updateRefs", "true")
     work(repo, "a")
@@ -125,6 +127,7 @@ def test_husky_hooks_apply_in_the_scratch_tree(tmp_path):
     assert "husky says no" in land("a", repo=repo, squash=True).results[0].output
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("squash", [(), ("--squash",)])
 def test_conflict_names_the_files_and_the_rest_go_on(repo, squash):
     work(repo, "a", {"README.md": "a"})
@@ -148,6 +151,7 @@ def test_pair_that_fails_only_together_lands_one_and_reports_the_other(repo):
     assert len(subjects(repo)) == 2
 
 
+@pytest.mark.quick
 def test_check_runs_on_the_exact_commit_with_pristine_dependencies(tmp_path):
     repo = npm_repo(tmp_path / "shop")
     log = tmp_path / "log"
@@ -198,8 +202,10 @@ def test_upstream_commits_are_neither_copied_nor_squashed(clone, tmp_path):
     assert (subjects(clone), clone.head("main~2")) == (["b 0", "a 0", "theirs", "first"], theirs)
 
 
-def test_16_simultaneous_landings_give_linear_history(repo):
-    names = [f"b{number}" for number in range(16)]
+@pytest.mark.repeats
+@pytest.mark.parametrize("count", [4, 16])
+def test_simultaneous_landings_give_linear_history(repo, count):
+    names = [f"b{number}" for number in range(count)]
     for name in names:
         work(repo, name)
     assert [
@@ -277,8 +283,8 @@ def test_remove_keeps_a_tree_with_uncommitted_work(repo):
         pytest.param({"squash": True, "check": "true", "remove": True}, marks=pytest.mark.full),
     ],
 )
-def test_kill_at_every_step_leaves_the_old_or_the_new_commit(clone, tmp_path, options):
-    for step in itertools.count(1):
+def test_kill_at_every_step_leaves_the_old_or_the_new_commit(clone, tmp_path, options, stride):
+    for step in itertools.count(1, stride):
         name = f"b{step}"
         work(clone, name, fetch=False)
         old = clone.commit({"moved-on.txt": name})

@@ -3,12 +3,16 @@ import os
 import random
 import shutil
 
+import pytest
+
 from tests.support.npm import npm_repo
 from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from wtsafe import create, list_trees
 from wtsafe.git import divergence
 from wtsafe.git.repository import Repository
+
+pytestmark = pytest.mark.quick
 
 
 def tree_of(repo, branch, **options):

@@ -4,6 +4,8 @@ from wtsafe import UsageError, log
 from wtsafe.layout import State
 from wtsafe.state import events
 
+pytestmark = pytest.mark.quick
+
 
 def test_log_filters_by_kind_age_and_number(repo):
     state = State(repo / ".git")

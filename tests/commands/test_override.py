@@ -6,6 +6,8 @@ from tests.support.guarded import ensure, refuses_commits
 from tests.support.repos import Repo, run
 from wtsafe import UsageError, log, override
 
+pytestmark = pytest.mark.quick
+
 COMMIT = ("git", "commit", "--allow-empty", "-qm", "urgent")
 
 

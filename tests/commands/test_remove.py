@@ -27,6 +27,7 @@ def reachable(repo, commit):
     return bool(repo.git("for-each-ref", "--contains", commit))
 
 
+@pytest.mark.quick
 def test_an_unused_tree_goes_with_its_branch_and_twice_is_no_error(repo):
     tree = new_tree(repo)
     done = remove_one(repo)
@@ -36,6 +37,7 @@ def test_an_unused_tree_goes_with_its_branch_and_twice_is_no_error(repo):
     wait_for(lambda: not os.listdir(Project.open(repo).storage.trash))
 
 
+@pytest.mark.quick
 def test_an_unlanded_branch_stays(repo):
     commit = new_tree(repo).commit({"a": "1"})
     done = remove_one(repo)
@@ -51,6 +53,7 @@ def test_a_squashed_branch_goes_but_its_commits_come_back(repo):
     assert (back.branch(), back.head()) == ("work", commit)
 
 
+@pytest.mark.quick
 def test_an_untracked_file_that_status_hides_is_named(repo):
     repo.git("config", "status.showUntrackedFiles", "no")
     tree = new_tree(repo)
@@ -377,6 +380,7 @@ def test_simultaneous_removals_make_one_rescue(repo):
     assert len(rescues(repo=repo).rescues) == 1
 
 
+@pytest.mark.quick
 def test_the_printed_restore_command_works(repo, tmp_path):
     new_tree(repo).write({"new": "kept"})
     assert repo.wtsafe("remove", "work", check=False).returncode == 3

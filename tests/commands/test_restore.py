@@ -16,6 +16,7 @@ def rescued(repo, files=None, branch="work"):
     return remove(branch, repo=repo, force=True).results[0].rescue
 
 
+@pytest.mark.quick
 def test_a_branch_means_its_latest_rescue_and_an_id_means_that_one(repo):
     first, second = rescued(repo, {"new": "1"}), rescued(repo, {"new": "2"})
     assert [record.id for record in rescues(repo=repo).rescues] == [first.id, second.id]
@@ -40,6 +41,7 @@ def test_a_named_branch_that_is_in_use_is_refused(repo):
         restore("work", repo=repo, branch="main")
 
 
+@pytest.mark.quick
 def test_restoring_twice_finds_the_tree_and_keeps_later_edits(repo):
     rescued(repo)
     path = restore("work", repo=repo).path

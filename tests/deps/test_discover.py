@@ -9,6 +9,8 @@ from wtsafe.deps import discover
 from wtsafe.deps.folders import is_dependency_folder
 from wtsafe.progress import Reporter
 
+pytestmark = pytest.mark.quick
+
 WANTS = '{"dependencies": {"ms": "2"}}'
 
 

@@ -15,8 +15,6 @@ from tests.support.repos import Repo, run
 from wtsafe import WtsafeError, check_deps, scrub_deps
 from wtsafe.deps import provision
 
-pytestmark = pytest.mark.full
-
 YARN, BERRY = "yarn@1.22.22", "@yarnpkg/cli-dist@4.18.1"
 PNPM = {"pnpm-workspace.yaml": "packages:\n  - 'packages/*'\ndangerouslyAllowAllBuilds: true\n"}
 NODE = {
@@ -76,7 +74,14 @@ def poison(path):
         )
 
 
-@pytest.mark.parametrize("row", NODE)
+@pytest.mark.parametrize(
+    "row",
+    [
+        *("yarn 1", "yarn 4", "pnpm 12", "bun"),
+        pytest.param("yarn 4, pnpm linker", marks=pytest.mark.full),
+        pytest.param("pnpm 10", marks=pytest.mark.full),
+    ],
+)
 def test_node_trees_share_nothing_and_load_their_own_workspace(tmp_path, use, row):
     spec, program, files, later_method = NODE[row]
     use(spec)
@@ -109,6 +114,7 @@ def test_node_trees_share_nothing_and_load_their_own_workspace(tmp_path, use, ro
     assert "version" in {finding.rule for finding in check_deps(third.tree).findings}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("row", ["yarn 1", "yarn 4"])
 def test_yarn_builds_packages_in_a_tree_from_the_store(tmp_path, use, monkeypatch, row):
     spec, program, files, _ = NODE[row]
@@ -127,6 +133,7 @@ def test_yarn_builds_packages_in_a_tree_from_the_store(tmp_path, use, monkeypatc
         server.shutdown()
 
 
+@pytest.mark.full
 def test_files_that_yarnclean_deleted_are_back_when_the_branch_drops_it(tmp_path, use):
     use(YARN)
     yard = Yard(node_repo(tmp_path / "shop", "yarn", {".yarnclean": "*.md\n"}))
@@ -136,6 +143,7 @@ def test_files_that_yarnclean_deleted_are_back_when_the_branch_drops_it(tmp_path
     assert (yard.provide().tree / "node_modules/ms/readme.md").exists()
 
 
+@pytest.mark.full
 def test_plug_n_play_is_installed_and_works_at_another_depth(tmp_path, use):
     use(BERRY)
     unplug = {".yarnrc.yml": "nodeLinker: pnp\n"}
@@ -155,6 +163,7 @@ def test_plug_n_play_is_installed_and_works_at_another_depth(tmp_path, use):
         assert provision.outdated(made.tree.path, made.deps) == []
 
 
+@pytest.mark.full
 def test_pnpm_commands_name_only_their_own_tree(tmp_path, use):
     use("pnpm@10.34.10")
     yard = Yard(node_repo(tmp_path / "shop", "pnpm", PNPM, {"semver": "7.7.2"}))
@@ -164,6 +173,7 @@ def test_pnpm_commands_name_only_their_own_tree(tmp_path, use):
     assert f"{yard.repo}/" not in (made.tree / "node_modules/.bin/semver").read_text()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("row", ["pnpm 10", "pnpm 12"])
 def test_pnpm_project_inside_a_workspace_that_it_is_no_member_of(tmp_path, use, row):
     use(NODE[row][0])

@@ -50,6 +50,7 @@ def test_prepared_copy_starts_nothing_but_git(shop, monkeypatch):
     assert loads(tree, "greet") == "greet 1.0.0"
 
 
+@pytest.mark.quick
 def test_install_is_plain_and_none_is_nothing(shop):
     yard = Yard(shop)
     assert loads(yard.provide("install").tree, "greet") == "greet 1.0.0"
@@ -217,6 +218,7 @@ def test_only_an_unreachable_registry_falls_back_to_a_copy(tmp_path, monkeypatch
         server.shutdown()
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("prepare", ["husky", "husky >/dev/null"])
 def test_husky_that_lost_the_race_for_git_config_is_run_again(tmp_path, prepare):
     lock = tmp_path / "shop/.git/config.lock"

@@ -21,6 +21,7 @@ def yard(tmp_path):
     return Yard(npm_repo(tmp_path / "shop"))
 
 
+@pytest.mark.quick
 def test_edit_in_one_tree_reaches_no_other_present_or_future(yard):
     first, second = yard.provide(), yard.provide()
     for made in (first, second):
@@ -51,6 +52,7 @@ def edit_keeping_size_and_mtime(entry):
     wait_for(edit)
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     "damage",
     [

@@ -11,6 +11,8 @@ from tests.support.repos import Repo, clone_of, run
 from wtsafe.layout import State
 from wtsafe.state import events
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(params=["plain", pytest.param("hooksPath", marks=pytest.mark.full)])
 def shared(request, each_git, clone):

@@ -66,6 +66,7 @@ def test_a_tree_that_cannot_be_set_up_is_inconclusive(shop):
     assert "exited 9" in reasons(leaks("frob", repo=shop))
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     ("module", "name", "broken", "missed"),
     [

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.made_up import SKIPS, frob_repo
 from wtsafe import leaks
 
@@ -11,6 +13,7 @@ echo src/a.txt ok > node_modules/.frob
 """
 
 
+@pytest.mark.quick
 def test_a_skipped_build_is_a_leak_until_an_uncommitted_fix(tmp_path):
     repo = frob_repo(tmp_path / "my shöp", f"[ -f frob.conf ] && . ./frob.conf\n{SKIPS}")
 

@@ -5,6 +5,8 @@ import pytest
 from tests.support.repos import Repo
 from wtsafe.leakcheck import outputs, scan
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def run(tmp_path):

@@ -41,11 +41,11 @@ def lasting(event, args):
     return writes(event, args) and not (event in ("os.remove", "os.rmdir") and args[1] not in (-1, None))
 
 
-def each_kill(world, action):
+def each_kill(world, action, stride=1):
     """Yield once after each kill, starting from the same state every time."""
     start = world.with_name("start")
     run("cp", "-a", world, start)
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
         if not killed_at(step, action, lasting):
             assert step > 10
             return
@@ -66,10 +66,10 @@ def dirty_tree(shop):
 @pytest.mark.parametrize(
     "finisher", ["remove", *(pytest.param(name, marks=pytest.mark.full) for name in ("gc", "create"))]
 )
-def test_a_killed_remove(world, shop, finisher):
+def test_a_killed_remove(world, shop, finisher, stride):
     tree, before = dirty_tree(shop)
     tree.git("branch", "-f", "side")
-    for step in each_kill(world, lambda: remove("work", repo=shop, force=True)):
+    for step in each_kill(world, lambda: remove("work", repo=shop, force=True), stride):
         shop.git("worktree", "prune")
         if finisher == "gc":
             gc(repo=shop)
@@ -95,10 +95,10 @@ def test_a_killed_remove_of_nested_trees(world, shop):
         assert fingerprint(Repo(restore("work", repo=shop, guard=False).path)) == before, step
 
 
-def test_a_killed_restore(world, shop):
+def test_a_killed_restore(world, shop, stride):
     tree, before = dirty_tree(shop)
     remove("work", repo=shop, force=True)
-    for step in each_kill(world, lambda: restore("work", repo=shop, guard=False)):
+    for step in each_kill(world, lambda: restore("work", repo=shop, guard=False), stride):
         assert restore("work", repo=shop, guard=False).path == tree.path, step
         assert fingerprint(tree) == before, step
         assert shop.worktrees() == [tree.path] and not rescues(repo=shop).rescues, step

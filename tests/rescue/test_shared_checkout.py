@@ -25,6 +25,7 @@ def drifted(repo):
     return repo
 
 
+@pytest.mark.quick
 def test_carry_lists_what_moved_and_leaves_what_is_the_checkouts_own(repo):
     repo.write({"README.md": "edited\n", ".env": "1", ".wtsafe.toml": "", "src/new": "2"})
     Repo.init(repo / "nested")
@@ -57,6 +58,7 @@ def test_an_operation_in_progress_stops_both(drifted):
     assert fingerprint(drifted) == before
 
 
+@pytest.mark.quick
 def test_a_clean_drift_needs_no_rescue(repo):
     repo.git("switch", "-q", "-c", "drift")
     (repo / "README.md").unlink()

@@ -6,6 +6,8 @@ from wtsafe import WtsafeError, create
 from wtsafe.layout import State
 from wtsafe.state import events, registry
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def state(repo):

@@ -6,6 +6,8 @@ import pytest
 from tests.support.processes import sleeper
 from wtsafe.system.busy import processes_in
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def tree(tmp_path):

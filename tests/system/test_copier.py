@@ -12,6 +12,8 @@ from tests.support.npm import contents
 from tests.support.repos import run
 from wtsafe.system import copier
 
+pytestmark = pytest.mark.quick
+
 
 def random_tree(top, seed):
     rng = random.Random(seed)

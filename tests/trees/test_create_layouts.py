@@ -48,6 +48,7 @@ def test_absent_nested_repository_is_found_through_the_outer_checkout(repo, inne
     assert outer.status() == ""
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("how", ["projects/web", "all", "config"])
 def test_nested_trees_get_their_own_guard_registry_and_dependencies(repo, how):
     web = npm_repo(repo / "projects/web")

@@ -30,8 +30,10 @@ def all_succeed(repo, count):
     assert len(repo.git("branch").splitlines()) == count + 1
 
 
-def test_64_simultaneous_creates_all_succeed(clone):
-    all_succeed(clone, 64)
+@pytest.mark.repeats
+@pytest.mark.parametrize("count", [12, 64])
+def test_simultaneous_creates_all_succeed(clone, count):
+    all_succeed(clone, count)
 
 
 @pytest.mark.full
@@ -39,15 +41,17 @@ def test_64_simultaneous_creates_with_reftable(new_git, clone, tmp_path):
     all_succeed(clone_of(tmp_path / "origin.git", tmp_path / "table", "--ref-format=reftable"), 64)
 
 
-def test_16_creates_of_one_branch_all_get_one_complete_tree(tmp_path):
+@pytest.mark.repeats
+@pytest.mark.parametrize("count", [4, 16])
+def test_simultaneous_creates_of_one_branch_all_get_one_complete_tree(tmp_path, count):
     repo = npm_repo(tmp_path / "shop")
     repo.configure('[trees]\nsetup = ["sleep 1; echo ran >> .env.setup"]')
 
     def create_and_look(_):
         return run("sh", "-c", 'WT=$(wtsafe create x) && cd "$WT" && pwd && cat .env.setup', cwd=repo).stdout
 
-    with ThreadPoolExecutor(16) as pool:
-        assert set(pool.map(create_and_look, range(16))) == {f"{tmp_path}/shop.worktrees/x\nran\n"}
+    with ThreadPoolExecutor(count) as pool:
+        assert set(pool.map(create_and_look, range(count))) == {f"{tmp_path}/shop.worktrees/x\nran\n"}
     assert loads(tmp_path / "shop.worktrees/x", "greet") == "greet 1.0.0"
     assert_git_and_registry_agree(repo, ["x"])
 
@@ -80,9 +84,9 @@ def test_creates_mixed_with_removes_keep_the_registry_true(repo):
     assert len({(each.path / ".env.port").read_text() for each in made}) == 12
 
 
-def kill_at_every_step(make_repo, check):
+def kill_at_every_step(make_repo, check, stride=1):
     """Each round has a new repository, so that the first create's own steps are covered too."""
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
         repo = make_repo(step)
         if not killed_at(step, lambda repo=repo: create("x", repo=repo), writes):
             break
@@ -103,7 +107,7 @@ def furnished(repo):
     return repo
 
 
-def test_kill_at_every_step_is_finished_by_the_next_call(tmp_path):
+def test_kill_at_every_step_is_finished_by_the_next_call(tmp_path, stride):
     library = Repo.init(tmp_path / "library", files={"lib.txt": "lib"})
     origin = Repo.init(tmp_path / "origin")
     origin.git("submodule", "add", "-q", library, "lib")
@@ -115,7 +119,7 @@ def test_kill_at_every_step_is_finished_by_the_next_call(tmp_path):
         assert tree.git("rev-parse", "--abbrev-ref", "@{upstream}") == "origin/x"
 
     kill_at_every_step(
-        lambda step: furnished(clone_of(origin, tmp_path / f"{step}/shop", "--recursive")), check
+        lambda step: furnished(clone_of(origin, tmp_path / f"{step}/shop", "--recursive")), check, stride
     )
 
 

@@ -6,6 +6,8 @@ import pytest
 from tests.support.repos import Repo
 from wtsafe import create
 
+pytestmark = pytest.mark.quick
+
 
 def mode(path):
     return stat.S_IMODE(path.stat().st_mode)

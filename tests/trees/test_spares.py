@@ -37,6 +37,7 @@ def methods(created):
     return [deps.method for deps in created.deps]
 
 
+@pytest.mark.quick
 def test_spare_is_unknown_to_git_and_equals_a_plain_install(shop, no_refill):
     assert warm(repo=shop).spares == 1
     assert shop.worktrees() == []
@@ -75,6 +76,7 @@ def test_scripts_included_files_and_setup_come_after_the_claim(tmp_path, no_refi
     assert seen == ["new", str(created.path), str(created.path)]
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("change", ["attributes", "info", "config", "umask", "sparse"])
 def test_spare_that_would_differ_from_a_checkout_is_not_used(repo, no_refill, change):
     repo.configure(ON)

@@ -9,6 +9,8 @@ from tests.support.telegram import TOKEN, rate_limit
 from wtsafe.config import NotifySection
 from wtsafe.watchdog import notify
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def telegram(monkeypatch):

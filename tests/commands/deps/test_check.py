@@ -29,6 +29,7 @@ def findings(path, **options):
     return [(finding.rule, finding.path) for finding in check_deps(path, **options).findings]
 
 
+@pytest.mark.quick
 def test_healthy_project_raises_no_alarm_and_is_not_touched(shop):
     os.link(shop / "node_modules/greet/index.js", shop / "node_modules/built/inner-link.js")
     os.link(shop / "lib/index.js", shop / "node_modules/built/from-the-checkout.js")

@@ -21,6 +21,7 @@ def job(tmp_path):
     return job
 
 
+@pytest.mark.quick
 def test_scrub_leaves_what_an_install_would_and_dry_run_nothing_less(job, tmp_path):
     clean = contents(job / "node_modules")
     job.write(dict.fromkeys(STATE, "state") | {"kept/file": "x"})

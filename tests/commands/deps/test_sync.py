@@ -15,6 +15,7 @@ def shop(tmp_path):
     return npm_repo(tmp_path / "shop")
 
 
+@pytest.mark.quick
 def test_create_only_warns_and_sync_updates_what_changed(shop):
     shop.commit(npm_files(dir="other"))
     tree = Repo(create("work", repo=shop).path)

@@ -47,6 +47,7 @@ def test_worktree_is_reopened_by_a_later_session_but_not_taken_from_others(repo,
     assert "belongs to worker-1" in capsys.readouterr().err
 
 
+@pytest.mark.quick
 def test_failed_set_up_gives_no_path(repo, capsys):
     repo.configure('[trees]\nsetup = ["exit 7"]\n')
     assert payloads.send("claude", event("WorktreeCreate", repo, name="x")) == (1, "")

@@ -27,6 +27,7 @@ def failures(repo):
     return [event["reason"] for event in events.read(State(repo / ".git")) if event["event"] == "hook_error"]
 
 
+@pytest.mark.quick
 def test_decision_imports_nothing_heavy_and_starts_no_process(shared):
     program = (
         "import sys\n"

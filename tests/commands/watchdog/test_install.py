@@ -15,6 +15,8 @@ from tests.support.repos import Repo, run
 from tests.support.telegram import TOKEN
 from wtsafe import UsageError, WtsafeError, watchdog_install, watchdog_status, watchdog_uninstall
 
+pytestmark = pytest.mark.quick
+
 STAND_INS = {
     "crontab": """
         [ ! -e "$HOME/denied" ] || { echo "You are not allowed to use this program" >&2; exit 1; }

@@ -69,6 +69,7 @@ def restored(message):
     return Repo(run("sh", "-c", f"{command} && pwd", cwd="/").stdout.splitlines()[-1])
 
 
+@pytest.mark.quick
 def test_incident_in_a_nested_repository(repo, telegram, wait):
     repo.commit({".gitignore": "projects/\n"})
     inner = Repo.init(repo / "projects/inner")
@@ -131,6 +132,7 @@ def test_drift_counts_from_the_switch_and_not_from_the_pass_that_sees_it(repo, w
     assert finding.action == "repaired" and finding.seconds >= 399
 
 
+@pytest.mark.quick
 def test_edits_on_the_right_branch_alert_once_and_survive(repo, telegram, wait):
     tree_of(repo, "feat")
     Repo.init(repo / "nested")
