@@ -20,7 +20,7 @@ from wtsafe.commands.deps.scrub import Scrubbed, scrub_deps
 from wtsafe.commands.deps.sync import Synced, sync_deps
 from wtsafe.commands.doctor.checkup import Checkup, doctor
 from wtsafe.commands.exec import Environment, Ran, env, run
-from wtsafe.commands.gc import Collected, gc
+from wtsafe.commands.gc.collect import Collected, gc
 from wtsafe.commands.guard import GuardStatus, guard_install, guard_status, guard_uninstall
 from wtsafe.commands.init import Defaults, Initialised, default_config, init
 from wtsafe.commands.land import Landed, land

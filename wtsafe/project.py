@@ -16,7 +16,7 @@ from wtsafe.guard import policy
 from wtsafe.layout import Checkout, Storage, user_data
 from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
-from wtsafe.progress import Progress, Reporter, activity
+from wtsafe.progress import Progress, activity
 from wtsafe.state import registry
 from wtsafe.system import files, locks
 
@@ -219,7 +219,7 @@ class Project:
         # Folded, because on some filesystems `Feat` and `feat` are one ref.
         return self.state.lock(f"branch-{digest(branch.casefold(), 16)}")
 
-    def branch_lock(self, branch: str, report: Reporter) -> contextlib.AbstractContextManager[None]:
+    def branch_lock(self, branch: str) -> contextlib.AbstractContextManager[None]:
         """Held by whatever makes, changes or removes this branch's tree. Pass `label(entry)` for an entry."""
         return locks.lock(
             self.branch_lock_file(branch),

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.commands import gc
+from wtsafe.commands.gc import collect
 from wtsafe.text import size
 
 app = typer.Typer()
@@ -30,13 +30,13 @@ def command(
     locked and missing trees are spared. It exits 1 if a removal failed.
     """
     with output.progress() as progress:
-        result = gc.gc(repo=repo, idle=idle, dry_run=dry_run, progress=progress)
+        result = collect.gc(repo=repo, idle=idle, dry_run=dry_run, progress=progress)
     output.emit(result, as_json, _lines(result))
     if any(decision.action == "failed" for decision in result.decisions):
         raise typer.Exit(1)
 
 
-def _lines(result: gc.Collected) -> Iterator[str]:
+def _lines(result: collect.Collected) -> Iterator[str]:
     for decision in result.decisions:
         action = "could not remove" if decision.action == "failed" else decision.action.replace("_", " ")
         freed = f" ({size(decision.freed)})" if decision.freed else ""

@@ -4,7 +4,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.commands import remove as ops_remove
-from wtsafe.trees import remove
+from wtsafe.trees import remove_steps
 
 app = typer.Typer()
 
@@ -31,4 +31,4 @@ def command(
         result = ops_remove.remove(
             branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress
         )
-    output.emit(result, as_json, (line for tree in result.results for line in remove.describe(tree)))
+    output.emit(result, as_json, (line for tree in result.results for line in remove_steps.describe(tree)))

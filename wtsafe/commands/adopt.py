@@ -29,19 +29,26 @@ def adopt(
     prepare.check_mode(deps)
     project, report = Project.open(path), Reporter(progress)
     worktree = _adoptable(project)
-    wishes = prepare.PrepareOptions(deps, scripts, guard)
+    options = prepare.PrepareOptions(deps=deps, scripts=scripts, guard="install" if guard else "skip")
+    caller = resolve_owner(owner)
     known = _entry_of(project, worktree)
-    with project.branch_lock(label(known) if known else worktree.branch or worktree.git_dir.name, report):
+    name = label(known) if known else (worktree.branch or worktree.git_dir.name)
+    with project.branch_lock(name):
         project.record()
-        entry = _register(project, worktree, resolve_owner(owner), takeover)
+        entry = _entry_of(project, worktree)
+        _make_way(project, worktree, entry)
+        if entry is None:
+            entry = _register(project, worktree, caller)
+        else:
+            lookup.check_owner(entry, caller, takeover=takeover)
+            entry = lookup.hand_over(project, _follow_branch(project, entry, worktree), caller, report)
         if entry.phase == "ready":
-            return create.found(project, entry, worktree.path, wishes, report)
-        submodules.populate(worktree.path, project.shared_root, report)
-        entry = prepare.prepare(project, entry, worktree.path, wishes, report)
-        prepare.ensure_guard(project, wishes, report)
+            return create.found(project, entry, worktree.path, options, report)
+        submodules.populate(worktree.path, project.shared_root, report, hooks=scripts)
+        entry = prepare.prepare(project, entry, worktree.path, options, report).entry
         entry = registry.update(project.state, entry, phase="ready")
         events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)
-    return create.result(entry, worktree.path, True, report)
+    return create.result(entry, worktree.path, report, created=True)
 
 
 def _adoptable(project: Project) -> Worktree:
@@ -54,12 +61,13 @@ def _adoptable(project: Project) -> Worktree:
         )
     known = worktrees.read_linked(worktree.git_dir)
     if known and known.path != worktree.path:
+        if known.missing:
+            repair = ["git", "-C", str(worktree.path), "worktree", "repair"]
+            hint = f"Tell git of the move:  {shlex.join(repair)}"
+        else:
+            hint = f"Adopt the original:  {shlex.join(['wtsafe', 'adopt', str(known.path)])}"
         raise UsageError(
-            "not_a_worktree",
-            f"git has this worktree at {known.path}, not at {worktree.path}.",
-            f"Tell git of the move:  {shlex.join(['git', '-C', str(worktree.path), 'worktree', 'repair'])}"
-            if known.missing
-            else f"Adopt the original:  {shlex.join(['wtsafe', 'adopt', str(known.path)])}",
+            "not_a_worktree", f"git has this worktree at {known.path}, not at {worktree.path}.", hint
         )
     if worktree.branch == project.protected:
         raise Refused(
@@ -74,26 +82,31 @@ def _entry_of(project: Project, worktree: Worktree) -> Entry | None:
     return next((entry for entry in project.entries() if registry.owns(entry, worktree.git_dir)), None)
 
 
-def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) -> Entry:
-    entry = _entry_of(project, worktree)
-    branch = worktree.branch or ""
-    rival = registry.read(project.state).find(branch)
-    if rival and rival != entry and rival.phase in ("ready", "provisioning") and not project.worktree(rival):
-        ports.release(rival.token)
-        registry.drop(project.state, rival)
-    elif rival and rival != entry:
+def _make_way(project: Project, worktree: Worktree, entry: Entry | None) -> None:
+    """Refuse if the branch has another tree. The entry of one that git no longer has is dropped."""
+    rival = registry.read(project.state).find(worktree.branch or "")
+    if rival is None or rival == entry:
+        return
+    if rival.phase not in ("ready", "provisioning") or project.worktree(rival):
         raise _unfinished_or_taken(project, rival)
-    if entry:
-        lookup.check_owner(project, entry, owner, takeover)
-        if entry.phase == "removing" or (not entry.adopted and entry.phase != "ready"):
-            raise _unfinished_or_taken(project, entry)
-        if not (entry.adopted or branch):
-            lookup.check_on_branch(entry, worktree)
-        # Agents and their tools name the branch late, or rename it.
-        if (entry.branch, entry.owner, entry.idle) != (branch, owner, False):
-            base = entry.base if entry.branch == branch else _base(project, worktree)
-            entry = registry.update(project.state, entry, branch=branch, owner=owner, idle=False, base=base)
+    ports.release(rival.token)
+    registry.drop(project.state, rival)
+
+
+def _follow_branch(project: Project, entry: Entry, worktree: Worktree) -> Entry:
+    """Agents and their tools name the branch late, or rename it."""
+    unfinished_create = not entry.adopted and entry.phase != "ready"
+    if unfinished_create or entry.phase == "removing":
+        raise _unfinished_or_taken(project, entry)
+    branch = worktree.branch or ""
+    if not branch and not entry.adopted:
+        lookup.check_on_branch(entry, worktree)
+    if entry.branch == branch:
         return entry
+    return registry.update(project.state, entry, branch=branch, base=_base(project, worktree))
+
+
+def _register(project: Project, worktree: Worktree, owner: str) -> Entry:
     if not (worktree.git_dir / "index").exists() and worktrees.head_commit(worktree.git_dir):
         raise UsageError(
             "not_checked_out",
@@ -102,7 +115,7 @@ def _register(project: Project, worktree: Worktree, owner: str, takeover: bool) 
         )
     entry = Entry(
         token=files.new_token(),
-        branch=branch,
+        branch=worktree.branch or "",
         path=str(worktree.path),
         admin=worktree.git_dir.name,
         owner=owner,

@@ -7,7 +7,7 @@ from wtsafe.commands.create import create as create_tree
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode, Record
 from wtsafe.progress import Progress, Reporter
-from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables
 from wtsafe.system import process
 from wtsafe.trees import lookup
@@ -44,15 +44,19 @@ def env(
     """The environment for commands in the tree of `branch`. With `create`, make the tree first."""
     if create:
         create_tree(branch, repo=repo, deps=deps, owner=owner, takeover=takeover, progress=progress)
-    project = Project.open(repo)
+    project, report = Project.open(repo), Reporter(progress)
     entry, worktree = lookup.require(project, branch)
     # A caller with no name is the orchestrator, and acts as the tree's owner.
     if caller := resolve_owner(owner):
-        lookup.check_owner(project, entry, caller, takeover)
+        lookup.check_owner(entry, caller, takeover=takeover)
+        taken_from_another = entry.owner not in ("", caller)
+        if taken_from_another or (takeover and not entry.owner):
+            with project.branch_lock(label(entry)):
+                entry, worktree = lookup.require(project, branch)
+                lookup.check_owner(entry, caller, takeover=takeover)
+                entry = lookup.hand_over(project, entry, caller, report)
     if entry.branch and worktree.branch != entry.branch:
-        Reporter(progress).warn(
-            f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}"
-        )
+        report.warn(f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}")
     lookup.mark_used(project, entry)
     variables = tree_variables(project, entry, worktree.path)
     if caller and not entry.owner:

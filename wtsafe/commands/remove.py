@@ -6,10 +6,12 @@ from pathlib import Path
 
 from wtsafe import errors, layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.model import Record
+from wtsafe.model import Record, Worktree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
-from wtsafe.trees.remove import RemovedTree, describe, remove_tree
+from wtsafe.trees.remove import remove_tree
+from wtsafe.trees.remove_checks import RemoveOptions
+from wtsafe.trees.remove_steps import RemovedTree, describe
 
 
 class Removed(Record, frozen=True):
@@ -33,43 +35,58 @@ def remove(
     progress or a process at work. One tree's refusal doesn't stop the others; it is raised at the end.
     """
     project, report = Project.open(repo), Reporter(progress)
+    options = RemoveOptions(force=force, owner=resolve_owner(owner), takeover=takeover)
     results, failures = [], []
     for name in dict.fromkeys([branches] if isinstance(branches, str) else branches):
         try:
-            results.append(_remove_named(project, name, force, resolve_owner(owner), takeover, report))
-        except WtsafeError as error:
-            failures.append(error)
-        except OSError as error:
-            failures.append(errors.from_os_error(error))
+            results.append(_remove_named(project, name, options, report))
+        except (WtsafeError, OSError) as error:
+            failures.append(errors.wrap(error))
     if failures:
-        first = min(failures, key=lambda error: error.exit_code)
-        message = "\n".join(
-            [*(error.message for error in failures), *(line for r in results for line in describe(r))]
-        )
-        kind = {3: Refused, 2: UsageError}.get(first.exit_code, WtsafeError)
-        raise kind(first.code, message, "\n".join(dict.fromkeys(error.hint for error in failures)))
+        raise _combined(failures, results)
     return Removed(tuple(results), tuple(report.warnings))
 
 
-def _remove_named(
-    project: Project, name: str, force: bool, owner: str, takeover: bool, report: Reporter
-) -> RemovedTree:
-    # No branch starts with a dot.
-    place = Path(os.path.realpath(name)) if name.startswith((".", "/")) else None
-    if place and place.is_dir() and (around := layout.find_checkout(place)) and around.linked:
-        place = around.root
+def _combined(failures: list[WtsafeError], results: list[RemovedTree]) -> WtsafeError:
+    """One error that tells of every tree. A failure outranks a refusal."""
+    first = min(failures, key=lambda error: error.exit_code)
+    lines = [error.message for error in failures]
+    for result in results:
+        lines += describe(result)
+    hints = dict.fromkeys(error.hint for error in failures)
+    kind = {Refused.exit_code: Refused, UsageError.exit_code: UsageError}.get(first.exit_code, WtsafeError)
+    return kind(first.code, "\n".join(lines), "\n".join(hints))
+
+
+def _remove_named(project: Project, name: str, options: RemoveOptions, report: Reporter) -> RemovedTree:
+    place = _as_path(name)
     if entry := project.find(str(place or name)):
-        return remove_tree(project, entry, report, force=force, owner=owner, takeover=takeover)
+        return remove_tree(project, entry, options, report)
     for worktree in project.worktrees():
         if worktree.branch == name or worktree.path == place:
-            if tree := project.find(str(worktree.path)) or project.find(name):
-                what, hint = f"the tree of {label(tree)}", project.command("remove", label(tree))
-            elif project.shared and worktree.path == project.shared.root:
-                what, hint = "the shared checkout", project.command("list")
-            else:
-                what, hint = (
-                    "a worktree that wtsafe didn't make",
-                    project.command("adopt", str(worktree.path)),
-                )
-            raise Refused("not_a_tree", f"{name} is checked out in {worktree.path}, {what}.", f"Try:  {hint}")
+            raise _not_a_tree(project, name, worktree)
     return RemovedTree(name, "absent")
+
+
+def _as_path(name: str) -> Path | None:
+    """If `name` is a path, the top of the worktree around it. No branch starts with a dot or a slash."""
+    if not name.startswith((".", "/")):
+        return None
+    place = Path(os.path.realpath(name))
+    around = layout.find_checkout(place) if place.is_dir() else None
+    if around and around.linked:
+        return around.root
+    return place
+
+
+def _not_a_tree(project: Project, name: str, worktree: Worktree) -> Refused:
+    if tree := project.find(str(worktree.path)) or project.find(name):
+        what = f"the tree of {label(tree)}"
+        command = project.command("remove", label(tree))
+    elif worktree.path == project.shared_root:
+        what = "the shared checkout"
+        command = project.command("list")
+    else:
+        what = "a worktree that wtsafe didn't make"
+        command = project.command("adopt", str(worktree.path))
+    return Refused("not_a_tree", f"{name} is checked out in {worktree.path}, {what}.", f"Try:  {command}")

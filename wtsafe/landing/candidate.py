@@ -13,7 +13,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime.environment import tree_environment
 from wtsafe.system import process
-from wtsafe.trees.prepare import install_for_scratch
+from wtsafe.trees import prepare
 from wtsafe.trees.scratch import pristine_tree, scratch_tree
 
 # The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
@@ -119,7 +119,8 @@ def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
 def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
     """Hooks such as husky's exist only after an install, and run the project's own tools."""
     try:
-        return install_for_scratch(project, entry, path, report)
+        options = prepare.PrepareOptions(scratch=True, setup=False)
+        return prepare.prepare(project, entry, path, options, report).entry
     except WtsafeError as error:
         raise Stopped("refused", "the project's hooks could not be set up", output=error.message) from error
 

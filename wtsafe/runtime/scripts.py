@@ -1,31 +1,64 @@
-"""The config's set-up and tear-down commands."""
+"""The config's set-up and tear-down commands, for trees and scratch trees alike."""
 
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry
+from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime.environment import tree_environment
 from wtsafe.system import process
 
 
-def run_setup(project: Project, entry: Entry, path: Path, command: str, report: Reporter) -> None:
+class TeardownFailure(NamedTuple):
+    problem: str
+    output: str
 
+
+def pending_setup(project: Project, entry: Entry) -> dict[str, str]:
+    """The set-up commands that have not yet succeeded in this tree, in order, by their marks in `setup_done`."""
+    seen: Counter[str] = Counter()
+    pending = {}
+    for command in project.config.trees.setup:
+        # A command that stands twice runs twice.
+        repeat = f"\0{seen[command]}" if seen[command] else ""
+        seen[command] += 1
+        mark = digest(command + repeat, 12)
+        if mark not in entry.setup_done:
+            pending[mark] = command
+    return pending
+
+
+def run_setup(
+    project: Project, entry: Entry, path: Path, command: str, report: Reporter, *, deadline: float | None
+) -> None:
     report.step(f"set-up: {command}")
-    done = process.shell(
-        command, cwd=path, deadline=None, env=tree_environment(project, entry, path), on_line=report.output
+    env = tree_environment(project, entry, path)
+    done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output)
+    if not done.status:
+        return
+    message = f"the set-up command `{command}` {done.ending} in {path}."
+    if report.progress is None:
+        # Nobody has seen the output yet.
+        message = f"{message}\n{done.tail()}".rstrip()
+    raise WtsafeError(
+        "setup_failed",
+        message,
+        "Fix it and run the same command again, which goes on from here. --no-scripts skips set-up.",
     )
-    if done.status:
-        shown = "" if report.progress else f"\n{done.tail()}".rstrip()
-        raise WtsafeError(
-            "setup_failed",
-            f"the set-up command `{command}` exited {done.status} in {path}.{shown}",
-            "Mend it and run the same command again, which goes on from here. --no-scripts skips set-up.",
-        )
 
 
-def tear_down(project: Project, path: Path, env: dict[str, str], report: Reporter) -> None:
+def tear_down(
+    project: Project, entry: Entry, path: Path, report: Reporter, *, deadline: float | None
+) -> Iterator[TeardownFailure]:
+    """Run the tear-down commands, and yield each failure. The caller may stop at one, or go on."""
     for command in project.config.trees.teardown:
-        if status := process.shell(command, cwd=path, deadline=None, env=env, on_line=report.output).status:
-            report.warn(f"the tear-down command `{command}` exited {status}")
+        report.step(f"tearing down: {command}")
+        env = tree_environment(project, entry, path)
+        done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output)
+        if done.status:
+            yield TeardownFailure(f"the tear-down command `{command}` {done.ending}", done.tail(5))

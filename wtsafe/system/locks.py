@@ -60,9 +60,11 @@ def lock(path: Path, *, waiting_for: str = "", outlive: bool = False) -> Iterato
     With `outlive`, a child that survives this process keeps the lock until it ends, so that
     the next caller doesn't work beside it. That goes for the innermost such lock only.
     """
-    if any(held.path == path for held in _held.get()):
-        yield
-        return
+    for held in _held.get():
+        if held.path == path:
+            with _innermost(held):
+                yield
+            return
     with _open(path) as file:
         if not _acquire(file, wait=False):
             _refuse_deadlock(path)
@@ -147,12 +149,20 @@ def _refuse_deadlock(path: Path) -> None:
 def _holding(held: _Held) -> Iterator[None]:
     doing = progress.current().doing.encode(errors="replace").decode()
     _write(held.file, msgspec.json.encode(Holder(1, os.getpid(), doing, time.time())))
+    try:
+        with _innermost(held):
+            yield
+    finally:
+        _write(held.file, b"")
+
+
+@contextlib.contextmanager
+def _innermost(held: _Held) -> Iterator[None]:
     before = _held.set((*_held.get(), held))
     try:
         yield
     finally:
         _held.reset(before)
-        _write(held.file, b"")
 
 
 def _write(file: BinaryIO, content: bytes) -> None:

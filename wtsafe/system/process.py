@@ -56,6 +56,11 @@ class Finished(NamedTuple):
     output: str  # the last lines of stdout and stderr together
     timed_out: bool = False
 
+    @property
+    def ending(self) -> str:
+        """How the command ended, to follow its name in a message."""
+        return "ran out of time, and was stopped" if self.timed_out else f"exited {self.status}"
+
     def tail(self, lines: int = 20) -> str:
         return "\n".join(self.output.splitlines()[-lines:])
 

@@ -1,7 +1,7 @@
 """Adding a worktree and its files, in steps that a kill can't leave half done.
 
-The files are checked out aside and renamed into place, so the tree's folder is either empty or whole.
-Until then git holds the worktree locked, with a reason that names the entry: that marks it as our debris.
+The files are checked out in a staging folder and renamed into place, so the tree's folder is either empty
+or whole. Until then git holds the worktree locked, with a reason that names the entry: that marks it as ours.
 """
 
 import contextlib
@@ -26,12 +26,13 @@ from wtsafe.system import files, process, trash
 from wtsafe.trees import lookup
 
 _REASON = "wtsafe is making this tree: "
-# Nothing may start watching a folder that is about to be renamed.
-ASIDE = ("-c", "core.fsmonitor=false")
+# For git in a staging folder. Nothing may start watching a folder that is about to be renamed,
+# and a hook there could be the branch's own code.
+ASIDE = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
 
 
 def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Path:
-    """Add a locked worktree with no files yet, and return its admin folder. `target` ends with the commit."""
+    """Add a locked worktree with no files yet, and return its git folder. `target` ends with the commit."""
     # From the caller's checkout, whose sparse patterns it inherits.
     git = Git(project.here.root, {"GIT_DIR": str(project.here.git_dir)})
     options = ("--quiet", "--no-checkout", "--lock", "--reason", reason, *target[:-1])
@@ -42,7 +43,8 @@ def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Pat
     return checkout.git_dir
 
 
-def add(project: Project, entry: Entry, branch_exists: bool) -> Path:
+def add(project: Project, entry: Entry, *, branch_exists: bool) -> Path:
+    """Add the entry's worktree, and its branch if need be. Returns the worktree's git folder."""
     if not branch_exists:
         # On its own, so that a retry of either command is safe.
         with project.repo.admin_lock():
@@ -92,13 +94,13 @@ def set_upstream(project: Project, branch: str) -> None:
             project.git.run("config", f"branch.{branch}.{key}", value, retry=True, own_process_group=True)
 
 
-def unlock(admin: Path, entry: Entry) -> None:
-    if _is_ours(admin, entry):
-        (admin / "locked").unlink()
+def unlock(git_dir: Path, entry: Entry) -> None:
+    if _is_ours(git_dir, entry):
+        (git_dir / "locked").unlink()
 
 
 def whole(project: Project, entry: Entry) -> Path | None:
-    """The admin folder of an entry in phase `adding`, if its files have been moved in."""
+    """The git folder of an entry in phase `adding`, if its files have been moved in."""
     checkout = layout.checkout_at(Path(entry.path))
     if checkout is None or not _is_ours(checkout.git_dir, entry):
         return None
@@ -120,16 +122,16 @@ def discard_leftovers(project: Project, entry: Entry) -> None:
         trash.discard(path, project.storage.trash)
     # Taking the lock waits for a `worktree add` that outlived its caller.
     with project.repo.admin_lock():
-        ours = [
-            admin for admin in files.children(project.repo.common_dir / "worktrees") if _is_ours(admin, entry)
-        ]
+        git_dirs = files.children(project.repo.common_dir / "worktrees")
+        ours = [git_dir for git_dir in git_dirs if _is_ours(git_dir, entry)]
         pointer = layout.read_pointer(path / ".git", "gitdir: ")
         alone = [item.name for item in files.children(path)] == [".git"]
-        if pointer in ours or (alone and (pointer is None or not pointer.exists())):
+        dangling = pointer is None or not pointer.exists()
+        if pointer in ours or (alone and dangling):
             with contextlib.suppress(IsADirectoryError, PermissionError):
                 (path / ".git").unlink()
-        for admin in ours:
-            forget_worktree(project, admin)
+        for git_dir in ours:
+            forget_worktree(project, git_dir)
         _drop_ref_lock(project, entry)
     with contextlib.suppress(OSError):
         path.rmdir()
@@ -138,7 +140,8 @@ def discard_leftovers(project: Project, entry: Entry) -> None:
 
 def discard_staging(project: Project, entry: Entry) -> None:
     for folder in _stagings(project, entry):
-        if (folder / "tree").exists() or any(map(files.children, files.children(folder / "deps"))):
+        has_deps = any(files.children(copy) for copy in files.children(folder / "deps"))
+        if has_deps or (folder / "tree").exists():
             trash.discard(folder, project.storage.trash)
         else:
             files.delete(folder)
@@ -157,26 +160,25 @@ def abandoned_stagings(project: Project) -> list[Path]:
     return [path for path in found if path.name not in active]
 
 
-def forget_worktree(project: Project, admin: Path) -> None:
+def forget_worktree(project: Project, git_dir: Path) -> None:
     """Make git forget one worktree. A repository-wide prune would orphan moved and unmounted ones."""
     with project.repo.admin_lock():
         gone = project.state.dir / "forgotten"
         files.delete(gone)
-        # In one step: git fails on a half-deleted admin folder.
+        # In one step: git fails on a half-deleted git folder.
         with contextlib.suppress(FileNotFoundError):
-            os.rename(admin, gone)
+            os.rename(git_dir, gone)
         files.delete(gone)
 
 
 def half_added(project: Project) -> list[Path]:
-    """Our admin folders with an empty `commondir`, which break fetch and gc for the whole repository."""
+    """Our git folders with an empty `commondir`, which break fetch and gc for the whole repository."""
     found = []
-    for admin in files.children(project.repo.common_dir / "worktrees"):
+    for git_dir in files.children(project.repo.common_dir / "worktrees"):
         with contextlib.suppress(OSError):
-            if not os.path.getsize(admin / "commondir") and (admin / "locked").read_text().startswith(
-                "wtsafe "
-            ):
-                found.append(admin)
+            empty = os.path.getsize(git_dir / "commondir") == 0
+            if empty and (git_dir / "locked").read_text().startswith("wtsafe "):
+                found.append(git_dir)
     return found
 
 
@@ -184,24 +186,25 @@ def heal(project: Project) -> None:
     if half_added(project):
         # Under the lock, no add of ours is running.
         with project.repo.admin_lock():
-            for admin in half_added(project):
-                forget_worktree(project, admin)
+            for git_dir in half_added(project):
+                forget_worktree(project, git_dir)
 
 
 def check_not_checked_out(project: Project, branch: str) -> None:
     for worktree in project.worktrees():
-        if worktree.branch == branch:
-            shared = project.shared and worktree.path == project.shared.root
-            way = (
-                f"Or switch that checkout back to {project.protected}."
-                if shared
-                else lookup.foreign_hint(project, worktree)
-            )
-            raise Refused(
-                "branch_checked_out",
-                f"{branch} is checked out in {'the shared checkout, ' if shared else ''}{worktree.path}.",
-                f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\n{way}",
-            )
+        if worktree.branch != branch:
+            continue
+        if worktree.path == project.shared_root:
+            where = f"the shared checkout, {worktree.path}"
+            other_way = f"Or switch that checkout back to {project.protected}."
+        else:
+            where = str(worktree.path)
+            other_way = lookup.foreign_hint(project, worktree)
+        raise Refused(
+            "branch_checked_out",
+            f"{branch} is checked out in {where}.",
+            f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\n{other_way}",
+        )
 
 
 def _stagings(project: Project, entry: Entry) -> tuple[Path, Path]:
@@ -209,8 +212,8 @@ def _stagings(project: Project, entry: Entry) -> tuple[Path, Path]:
     return project.storage.scratch / name, Path(entry.path).with_name(f".wtsafe-{name}")
 
 
-def _is_ours(admin: Path, entry: Entry) -> bool:
-    return worktrees.lock_reason(admin) == _REASON + entry.token
+def _is_ours(git_dir: Path, entry: Entry) -> bool:
+    return worktrees.lock_reason(git_dir) == _REASON + entry.token
 
 
 def _drop_ref_lock(project: Project, entry: Entry) -> None:

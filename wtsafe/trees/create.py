@@ -47,36 +47,41 @@ class Request(Record, frozen=True, kw_only=True):
     rescue: str = ""  # unpacked after the checkout
     place: Path | None = None
 
+    @property
+    def prepare_options(self) -> prepare.PrepareOptions:
+        guard: prepare.GuardWish = "install" if self.guard else "skip"
+        return prepare.PrepareOptions(deps=self.deps, scripts=self.scripts, guard=guard)
+
 
 def ensure_ready(project: Project, request: Request, report: Reporter) -> Created:
-    """One repository's part of a create."""
+    """Make, finish or find the tree of one branch in one repository."""
     began = time.time()
     naming.check(project, request.branch)
-    wishes = prepare.PrepareOptions(request.deps, request.scripts, request.guard)
-    with project.branch_lock(request.branch, report):
+    options = request.prepare_options
+    with project.branch_lock(request.branch):
         entry, worktree = _existing(project, request, report)
         if entry and worktree and entry.phase == "ready":
             if request.place and request.place != worktree.path:
                 report.warn(
                     f"{entry.branch} has its tree at {worktree.path}, so there is none at {request.place}"
                 )
-            return found(project, entry, worktree.path, wishes, report)
+            return found(project, entry, worktree.path, options, report)
+
         project.record()
         carried: tuple[str, ...] = ()
         if entry is None or worktree is None:
             entry, carried = _add(project, entry, request, began, report)
-        path = worktree.path if worktree else Path(entry.path)
-        admin = registry.git_dir_of(project.state, entry)
-        checkout.unlock(admin, entry)
+            # Only in this branch: what a killed call left of a spare's dependencies may be incomplete.
+            options = replace(options, from_spare=checkout.staging(project, entry) / "deps")
+        path = Path(entry.path)
+        git_dir = registry.git_dir_of(project.state, entry)
+        checkout.unlock(git_dir, entry)
         if entry.rescue and not entry.provisioned:
             unpack.unpack(project, entry.rescue, path, report)
-        # What a killed call left of a spare's dependencies may be incomplete.
-        prepared = None if worktree else checkout.staging(project, entry) / "deps"
         try:
-            entry = prepare.prepare(project, entry, path, wishes, report, prepared)
+            entry = prepare.prepare(project, entry, path, options, report).entry
         finally:
             checkout.discard_staging(project, entry)
-        prepare.ensure_guard(project, wishes, report)
         if entry.rescue:
             records.finish(project, entry.rescue)
         entry = registry.update(project.state, entry, phase="ready", rescue="")
@@ -84,24 +89,23 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
             project.state, "create", branch=entry.branch, path=path, owner=entry.owner, base=entry.base
         )
     if request.scripts:
-        spares.refill_later(project, entry, admin)
-    return replace(result(entry, path, True, report), carried=carried)
+        spares.refill_later(project, entry, git_dir)
+    return replace(result(entry, path, report, created=True), carried=carried)
 
 
 def found(
-    project: Project, entry: Entry, path: Path, wishes: prepare.PrepareOptions, report: Reporter
+    project: Project, entry: Entry, path: Path, options: prepare.PrepareOptions, report: Reporter
 ) -> Created:
     """The answer for a tree that was ready: nothing in it is touched."""
     lookup.mark_used(project, entry)
     age = span(time.time() - entry.created_at)
     report.info(f"the tree of {label(entry)} existed already (owner: {entry.owner or 'nobody'}; age: {age})")
-    prepare.warn_of_old_dependencies(project, entry, path, report)
-    prepare.ensure_guard(project, wishes, report)
+    prepare.review(project, entry, path, options, report)
     kept = tuple(replace(deps, method="kept") for deps in entry.deps)
-    return replace(result(entry, path, False, report), deps=kept)
+    return replace(result(entry, path, report, created=False), deps=kept)
 
 
-def result(entry: Entry, path: Path, created: bool, report: Reporter) -> Created:
+def result(entry: Entry, path: Path, report: Reporter, *, created: bool) -> Created:
     return Created(
         path, entry.branch, entry.base, created, entry.owner or None, entry.deps, tuple(report.warnings)
     )
@@ -111,12 +115,14 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
     """The branch's entry if the caller may use it, and its worktree if that has its files."""
     entry = registry.read(project.state).find(request.branch)
     if entry and entry.phase == "removing":
+        # Imported late, since few creates need it and all pay for what is loaded.
         from wtsafe.trees.remove import finish_removal
 
         finish_removal(project, entry, report)
         entry = registry.read(project.state).find(request.branch)
     if entry is None:
         return None, None
+
     worktree = None
     if entry.phase != "adding":
         entry = lookup.reconnect(project, entry)
@@ -126,20 +132,15 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
             ports.release(entry.token)
             registry.drop(project.state, entry)
             return None, None
-    lookup.check_owner(project, entry, request.owner, request.takeover)
+    lookup.check_owner(entry, request.owner, takeover=request.takeover)
     if worktree:
         lookup.check_present(project, entry, worktree)
         # An unfinished restore may have put a detached HEAD back.
         if not entry.rescue:
             lookup.check_on_branch(entry, worktree)
-    path = str(worktree.path) if worktree else entry.path
-    if (entry.owner, entry.idle, entry.path) != (request.owner, False, path):
-        if entry.owner not in ("", request.owner):
-            report.info(f"took the tree over from {entry.owner}")
-            events.append(
-                project.state, "takeover", branch=entry.branch, owner=request.owner, before=entry.owner
-            )
-        entry = registry.update(project.state, entry, owner=request.owner, idle=False, path=path)
+        if entry.path != str(worktree.path):
+            entry = registry.update(project.state, entry, path=str(worktree.path))
+    entry = lookup.hand_over(project, entry, request.owner, report)
     if request.carry and worktree and not entry.rescue:
         _refuse_second_carry(project, entry)
     return entry, worktree
@@ -148,56 +149,75 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
 def _add(
     project: Project, entry: Entry | None, request: Request, began: float, report: Reporter
 ) -> tuple[Entry, tuple[str, ...]]:
-    """Take the tree from nothing, or from a killed call's debris, to a whole checkout."""
+    """Take the tree from nothing, or from what a killed call left, to a whole checkout.
+
+    Also returns the paths that were carried from the shared checkout.
+    """
     carried: tuple[str, ...] = ()
-    admin = checkout.whole(project, entry) if entry else None
-    if entry is None or admin is None:
+    git_dir = checkout.whole(project, entry) if entry else None
+    if entry is None or git_dir is None:
         if entry:
             checkout.discard_leftovers(project, entry)
+            request = _resumed(project, request, entry)
         checkout.heal(project)
         checkout.check_not_checked_out(project, request.branch)
-        rescue = request.rescue or (entry.rescue if entry else "")
-        commit = request.start or (entry.base if entry and entry.rescue else "")
-        if request.carry and not rescue:
-            rescue, commit, carried = _take_changes(project, request.branch, report)
+        if request.carry and not request.rescue:
+            taken = _take_changes(project, request.branch, report)
+            request = replace(request, rescue=taken.rescue, start=taken.head)
+            carried = taken.paths
         fetch_since = began if request.fetch and project.config.repo.fetch else None
-        chosen = start_point.choose(project, request.branch, request.base, commit, fetch_since, report)
-        intent = Entry(
-            token=entry.token if entry else files.new_token(),
-            branch=request.branch,
-            path="",
-            owner=request.owner,
-            base=chosen.commit,
-            created_at=began,
-            attached=entry.attached if entry else chosen.exists,
-            track=chosen.track or bool(entry and entry.track),
-            rescue=rescue,
-        )
-        # A killed call's place may be inside an outer tree.
-        wanted = request.place or (
-            Path(entry.path) if entry and Path(entry.path).parent != project.root else None
-        )
-        entry = checkout.register(project, intent, wanted, report)
-        report.step(f"checking out {entry.branch} from {chosen.source} ({chosen.commit[:10]})")
-        admin = _check_out(
-            project, entry, chosen.exists, (request.deps or project.config.deps.mode) == "auto"
-        )
-    if (admin / "info/sparse-checkout").exists():
+        start = start_point.choose(project, request.branch, request.base, request.start, fetch_since, report)
+        entry = checkout.register(project, _intent(request, start, entry, began), request.place, report)
+        report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")
+        git_dir = _check_out(project, entry, request, start)
+
+    if (git_dir / "info/sparse-checkout").exists():
         report.info(f"the tree is sparse, with the patterns of {project.here.root}")
     if entry.track:
         checkout.set_upstream(project, entry.branch)
-    submodules.populate(Path(entry.path), project.shared_root, report)
-    checkout.run_post_checkout(Path(entry.path), entry.base, report)
-    return registry.update(project.state, entry, admin=admin.name, phase="provisioning"), carried
+    submodules.populate(Path(entry.path), project.shared_root, report, hooks=request.scripts)
+    # The hook may be the branch's own, or run what the branch configures.
+    if request.scripts:
+        checkout.run_post_checkout(Path(entry.path), entry.base, report)
+    return registry.update(project.state, entry, admin=git_dir.name, phase="provisioning"), carried
 
 
-def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: bool) -> Path:
+def _resumed(project: Project, request: Request, killed: Entry) -> Request:
+    """The request, with what a killed call for the same branch had already decided."""
+    if killed.rescue:
+        request = replace(request, rescue=request.rescue or killed.rescue, start=request.start or killed.base)
+    # Its place may be inside an outer tree.
+    if request.place is None and Path(killed.path).parent != project.root:
+        request = replace(request, place=Path(killed.path))
+    return request
+
+
+def _intent(request: Request, start: start_point.Start, killed: Entry | None, began: float) -> Entry:
+    entry = Entry(
+        token=files.new_token(),
+        branch=request.branch,
+        path="",
+        owner=request.owner,
+        base=start.commit,
+        created_at=began,
+        attached=start.exists,
+        track=start.track,
+        rescue=request.rescue,
+    )
+    if killed is None:
+        return entry
+    # The killed call may have made the branch, which then only looks as if it had been there before.
+    return replace(entry, token=killed.token, attached=killed.attached, track=start.track or killed.track)
+
+
+def _check_out(project: Project, entry: Entry, request: Request, start: start_point.Start) -> Path:
+    with_deps = (request.deps or project.config.deps.mode) == "auto"
     try:
-        admin = checkout.add(project, entry, branch_exists)
+        git_dir = checkout.add(project, entry, branch_exists=start.exists)
         staging = checkout.staging(project, entry)
-        if not spares.claim(project, entry, admin, staging, with_deps):
+        if not spares.claim(project, entry, git_dir, staging, with_deps=with_deps):
             (staging / "tree").mkdir(parents=True)
-            checkout.write_files(project, checkout.git_for(staging / "tree", admin), entry.base)
+            checkout.write_files(project, checkout.git_for(staging / "tree", git_dir), entry.base)
         checkout.move_in(staging / "tree", Path(entry.path))
     except (WtsafeError, OSError):
         # On a full disk, giving the space back matters most. The next call would do it anyway.
@@ -206,31 +226,31 @@ def _check_out(project: Project, entry: Entry, branch_exists: bool, with_deps: b
             if not (entry.rescue or entry.track):
                 registry.drop(project.state, entry)
         raise
-    return admin
+    return git_dir
 
 
-def _take_changes(project: Project, branch: str, report: Reporter) -> tuple[str, str, tuple[str, ...]]:
+def _take_changes(project: Project, branch: str, report: Reporter) -> carry.Carried:
     tip = start_point.local_tip(project, branch)
-    if (
-        tip
-        and project.shared
-        and not carry.unfinished(project, branch)
-        and tip != worktrees.head_commit(project.shared.git_dir)
-    ):
-        raise Refused(
-            "carry_needs_new_branch",
-            f"{branch} exists, and is not at the shared checkout's HEAD, which the changes were made on.",
-            f"Carry them to a new branch:  {project.enter_command('create', f'{branch}-2', '--carry')}",
-        )
-    taken = carry.take(project, branch, report)
-    return taken.rescue, taken.head, tuple(taken.paths)
+    if tip and project.shared and not carry.unfinished(project, branch):
+        head = worktrees.head_commit(project.shared.git_dir)
+        if tip != head:
+            why = (
+                f"{branch} exists, and is not at the shared checkout's HEAD, which the changes were made on."
+            )
+            raise _needs_new_branch(project, branch, why)
+    return carry.take(project, branch, report)
 
 
 def _refuse_second_carry(project: Project, entry: Entry) -> None:
-    changes = status.changes(project.shared.root) if project.shared else []
-    if any(change.path != layout.REPO_CONFIG and not change.path.endswith("/") for change in changes):
-        raise Refused(
-            "carry_needs_new_branch",
-            f"{entry.branch} has a tree already, whose work the changes could overwrite.",
-            f"Carry them to a new branch:  {project.enter_command('create', f'{entry.branch}-2', '--carry')}",
-        )
+    if project.shared is None:
+        return
+    for change in status.changes(project.shared.root):
+        # A name that ends in a slash is a nested repository, which a carry leaves alone.
+        if change.path != layout.REPO_CONFIG and not change.path.endswith("/"):
+            why = f"{entry.branch} has a tree already, whose work the changes could overwrite."
+            raise _needs_new_branch(project, entry.branch, why)
+
+
+def _needs_new_branch(project: Project, branch: str, why: str) -> Refused:
+    command = project.enter_command("create", f"{branch}-2", "--carry")
+    return Refused("carry_needs_new_branch", why, f"Carry them to a new branch:  {command}")

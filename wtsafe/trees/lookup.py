@@ -8,28 +8,33 @@ from pathlib import Path
 from wtsafe import layout
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.model import Entry, Worktree
+from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.state import registry
+from wtsafe.state import events, registry
 
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     """The tree that is ready for work under this name."""
     entry = project.find(name)
     worktree = project.worktree(entry) if entry else None
-    if entry and (entry.phase == "adding" or (worktree and entry.phase != "ready")):
-        again = (
-            project.command("adopt", entry.path) if entry.adopted else project.enter_command("create", name)
-        )
-        raise WtsafeError("tree_incomplete", f"the tree of {name} is not ready.", f"Finish it:  {again}")
+    if entry and entry.phase == "adding":
+        raise _incomplete(project, entry, name)
     if entry is None or worktree is None:
         raise WtsafeError(
             "no_tree", f"{name} has no tree.", f"Make one:  {project.enter_command('create', name)}"
         )
+    if entry.phase != "ready":
+        raise _incomplete(project, entry, name)
     if worktree.missing:
         entry = reconnect(project, entry)
         worktree = project.worktree(entry) or worktree
     check_present(project, entry, worktree)
     return entry, worktree
+
+
+def _incomplete(project: Project, entry: Entry, name: str) -> WtsafeError:
+    again = project.command("adopt", entry.path) if entry.adopted else project.enter_command("create", name)
+    return WtsafeError("tree_incomplete", f"the tree of {name} is not ready.", f"Finish it:  {again}")
 
 
 def mark_used(project: Project, entry: Entry) -> None:
@@ -38,14 +43,30 @@ def mark_used(project: Project, entry: Entry) -> None:
         os.utime(registry.git_dir_of(project.state, entry) / layout.ENTRY_FILE)
 
 
-def check_owner(project: Project, entry: Entry, owner: str, takeover: bool) -> None:
-    """A tree that nobody owns, or whose agent has finished, is anyone's."""
-    if entry.owner not in ("", owner) and not (takeover or entry.idle):
-        raise Refused(
-            "other_owner",
-            f"the tree of {label(entry)} belongs to {entry.owner}, and you are {owner or 'nobody'}.",
-            "Use another branch. If its owner has finished, add --takeover.",
-        )
+def owner_refusal(entry: Entry, owner: str, *, takeover: bool) -> Refused | None:
+    """Why `owner` may not use this tree. One that nobody owns, or whose agent has finished, is anyone's."""
+    if entry.owner in ("", owner) or entry.idle or takeover:
+        return None
+    return Refused(
+        "other_owner",
+        f"the tree of {label(entry)} belongs to {entry.owner}, and you are {owner or 'nobody'}.",
+        "Use another branch. If its owner has finished, add --takeover.",
+    )
+
+
+def check_owner(entry: Entry, owner: str, *, takeover: bool) -> None:
+    if refusal := owner_refusal(entry, owner, takeover=takeover):
+        raise refusal
+
+
+def hand_over(project: Project, entry: Entry, owner: str, report: Reporter) -> Entry:
+    """Make the tree `owner`'s, once `check_owner` has allowed it. Hold the branch's lock."""
+    if entry.owner == owner and not entry.idle:
+        return entry
+    if entry.owner not in ("", owner):
+        report.info(f"took the tree over from {entry.owner}")
+        events.append(project.state, "takeover", branch=entry.branch, owner=owner, before=entry.owner)
+    return registry.update(project.state, entry, owner=owner, idle=False)
 
 
 def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
@@ -94,13 +115,13 @@ def disconnected(project: Project, entry: Entry) -> Path | None:
 
 
 def reconnect(project: Project, entry: Entry) -> Entry:
-    """Mend those links, if they are broken."""
+    """Repair the links between a tree and its repository, if a move has broken them."""
     place = disconnected(project, entry)
     if place is None:
         return entry
-    admin = registry.git_dir_of(project.state, entry)
+    git_dir = registry.git_dir_of(project.state, entry)
     # By hand: `git worktree repair` would also rewrite every other worktree.
     with project.repo.admin_lock():
-        (admin / "gitdir").write_bytes(os.fsencode(place / ".git") + b"\n")
-        (place / ".git").write_bytes(b"gitdir: " + os.fsencode(admin) + b"\n")
+        (git_dir / "gitdir").write_bytes(os.fsencode(place / ".git") + b"\n")
+        (place / ".git").write_bytes(b"gitdir: " + os.fsencode(git_dir) + b"\n")
     return registry.update(project.state, entry, path=str(place))

@@ -1,29 +1,43 @@
-"""From a checkout to a ready tree: included files, dependencies, set-up commands, and the guard."""
+"""From a checkout to a ready tree: included files, dependencies, set-up commands, and last the guard.
+
+Create, adopt, restore, `deps sync` and scratch trees all go through `prepare`.
+"""
 
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
 from wtsafe.deps import provision
-from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.errors import UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
-from wtsafe.model import Deps, DepsMode, Entry
-from wtsafe.names import digest
+from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.runtime.scripts import run_setup
+from wtsafe.runtime import scripts
 from wtsafe.state import registry
 from wtsafe.trees.include import copy_included
 
+# "repair" looks after a guard that is there, and installs none.
+GuardWish = Literal["install", "repair", "skip"]
 
-class PrepareOptions(NamedTuple):
-    """What the caller may turn off."""
 
-    deps: DepsMode | None = None
-    scripts: bool = True
-    guard: bool = True
+class PrepareOptions(Record, frozen=True, kw_only=True):
+    deps: DepsMode | None = None  # None: as in the config
+    # Which projects to install again, in a tree that has been given its dependencies before.
+    reinstall: Literal["none", "outdated", "all"] = "none"
+    scripts: bool = True  # False runs none of the branch's code
+    setup: bool = True
+    guard: GuardWish = "repair"
+    scratch: bool = False  # the tree is in no registry, and nobody will work in it
+    deadline: float | None = None  # for each set-up command
+    from_spare: Path | None = None  # the dependencies that came with a claimed spare
+
+
+class Prepared(Record, frozen=True):
+    entry: Entry
+    deps: tuple[Deps, ...]  # what this call did for each project
 
 
 def check_mode(mode: str | None) -> None:
@@ -33,65 +47,110 @@ def check_mode(mode: str | None) -> None:
         )
 
 
-def deps_options(project: Project, wishes: PrepareOptions, prepared: Path | None = None) -> provision.Options:
+def prepare(
+    project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter
+) -> Prepared:
+    """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
+    deps = entry.deps
+    must_install = _must_install(project, entry, options)
+    try:
+        if must_install:
+            # Included files come first: one of them may hold the token for a private registry.
+            copy_included(project, path, report)
+            entry, deps = _install(project, entry, path, options, report)
+        if options.scripts and options.setup:
+            for mark, command in scripts.pending_setup(project, entry).items():
+                scripts.run_setup(project, entry, path, command, report, deadline=options.deadline)
+                entry = _record(project, entry, options, setup_done=(*entry.setup_done, mark))
+    finally:
+        # A script may have displaced it, even one that then failed.
+        verify_guard(project, options.guard, report)
+    if options.scratch:
+        return Prepared(entry, deps)
+    if not must_install or entry.deps_mode == "none":
+        _warn_of_old_dependencies(project, entry, path, report)
+    if not options.scripts:
+        report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
+    _warn_of_inactive_hooks(project, path, report)
+    return Prepared(entry, deps)
+
+
+def review(project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter) -> None:
+    """For a tree that is ready, and may be in use: say what `prepare` would still do there, and verify the guard."""
+    _warn_of_old_dependencies(project, entry, path, report)
+    if options.scripts and (pending := scripts.pending_setup(project, entry)):
+        first = next(iter(pending.values()))
+        report.warn(
+            f"the set-up command `{first}` has not run in this tree. To run it:  {_sync(project, entry)}"
+        )
+    verify_guard(project, options.guard, report)
+
+
+def verify_guard(project: Project, wish: GuardWish, report: Reporter) -> None:
+    if wish == "skip":
+        report.warn("the guard was neither installed nor checked (--no-guard)")
+    elif wish == "install" or install.was_installed(project.state):
+        install.ensure(project.repo, project.policy, project.shared_root, report)
+
+
+def deps_options(project: Project, options: PrepareOptions) -> provision.Options:
+    mode = options.deps or project.config.deps.mode
+    shared = project.shared_root
+    if options.scratch:
+        # A verdict must not rest on a copy of the shared checkout's, which may have been edited.
+        shared = None
+        if mode == "copy":
+            mode = "auto"
     return provision.Options(
-        mode=wishes.deps or project.config.deps.mode,
+        mode=mode,
         dirs=project.config.deps.dirs,
-        scripts=wishes.scripts,
-        shared=project.shared_root,
+        scripts=options.scripts,
+        shared=shared,
         storage=project.storage,
-        prepared=prepared,
+        prepared=options.from_spare,
     )
 
 
-def install_dependencies(
-    project: Project, path: Path, wishes: PrepareOptions, report: Reporter, prepared: Path | None = None
-) -> tuple[Deps, ...]:
-    # Included files come first: an ignored .npmrc may hold the registry's token.
-    copy_included(project, path, report)
-    return provision.provision(path, deps_options(project, wishes, prepared), report)
+def _must_install(project: Project, entry: Entry, options: PrepareOptions) -> bool:
+    if not entry.provisioned or options.reinstall != "none":
+        return True
+    wanted = options.deps or project.config.deps.mode
+    return entry.deps_mode == "none" and wanted != "none"
 
 
-def prepare(
-    project: Project,
-    entry: Entry,
-    path: Path,
-    wishes: PrepareOptions,
-    report: Reporter,
-    prepared: Path | None = None,
-) -> Entry:
-    """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
-    mode = wishes.deps or project.config.deps.mode
-    installed = entry.provisioned and (entry.deps_mode != "none" or mode == "none")
-    try:
-        if not installed:
-            deps = install_dependencies(project, path, wishes, report, prepared)
-            entry = registry.update(project.state, entry, deps=deps, deps_mode=mode, provisioned=True)
-        for command in project.config.trees.setup if wishes.scripts else ():
-            if (mark := digest(command, 12)) not in entry.setup_done:
-                run_setup(project, entry, path, command, report)
-                entry = registry.update(project.state, entry, setup_done=(*entry.setup_done, mark))
-    except WtsafeError:
-        # A script may have displaced the guard before it failed.
-        if wishes.guard:
-            ensure_guard(project, wishes, report)
-        raise
-    if installed or entry.deps_mode == "none":
-        warn_of_old_dependencies(project, entry, path, report)
-    if not wishes.scripts:
-        report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
-    _warn_of_inactive_hooks(project, path, report)
-    return entry
+def _install(
+    project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter
+) -> tuple[Entry, tuple[Deps, ...]]:
+    keep: tuple[Deps, ...] = ()
+    if options.reinstall == "outdated":
+        keep = tuple(deps for deps in entry.deps if _is_up_to_date(path, deps, options))
+    if keep != entry.deps:
+        # After a kill, what was half replaced must not pass for up to date.
+        doubted = tuple(deps if deps in keep else replace(deps, stamp="", key="") for deps in entry.deps)
+        entry = _record(project, entry, options, deps=doubted)
+
+    wanted = replace(deps_options(project, options), keep=keep)
+    done = provision.provision(path, wanted, report)
+
+    # The registry goes on saying how a kept project first got its dependencies.
+    before = {(deps.dir, deps.manager): deps for deps in keep}
+    recorded = tuple(before[deps.dir, deps.manager] if deps.method == "kept" else deps for deps in done)
+    return _record(project, entry, options, deps=recorded, deps_mode=wanted.mode, provisioned=True), done
 
 
-def ensure_guard(project: Project, wishes: PrepareOptions, report: Reporter) -> None:
-    if wishes.guard:
-        install.ensure(project.repo, project.policy, project.shared_root, report)
-    else:
-        report.warn("the guard was neither installed nor checked (--no-guard)")
+def _is_up_to_date(path: Path, deps: Deps, options: PrepareOptions) -> bool:
+    if options.scripts and provision.lacks_scripts(deps):
+        return False
+    return not provision.outdated(path, (deps,))
 
 
-def warn_of_old_dependencies(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+def _record(project: Project, entry: Entry, options: PrepareOptions, **changes: Any) -> Entry:
+    if options.scratch:
+        return replace(entry, **changes)
+    return registry.update(project.state, entry, **changes)
+
+
+def _warn_of_old_dependencies(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
     if entry.deps_mode == "none":
         report.warn(f"this tree has no dependencies (--deps none). To get them:  {_sync(project, entry)}")
     elif outdated := provision.outdated(path, entry.deps):
@@ -116,11 +175,3 @@ def _warn_of_inactive_hooks(project: Project, path: Path, report: Reporter) -> N
             f"the project's git hooks are inactive in this tree, because {hooks} is missing. "
             "Run what makes it there (for husky, `npm run prepare`)."
         )
-
-
-def install_for_scratch(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
-    copy_included(project, path, report)
-    # Never a copy of the shared checkout's: it may have been edited.
-    mode = "auto" if project.config.deps.mode == "copy" else project.config.deps.mode
-    options = replace(deps_options(project, PrepareOptions(mode)), shared=None)
-    return replace(entry, deps=provision.provision(path, options, report))

@@ -1,41 +1,98 @@
-"""The reasons not to remove a tree. Looking for them changes nothing."""
+"""Planning a removal: which trees would go, and the reasons not to. Nothing here changes anything."""
 
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
-from wtsafe.model import Entry, Worktree
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.project import Project, label
 from wtsafe.rescue import inventory, rebuildable
+from wtsafe.rescue.records import Reason
 from wtsafe.state import registry
 from wtsafe.system import busy
 from wtsafe.text import some
 from wtsafe.trees import lookup
 
 
-class NestedTree(NamedTuple):
+class RemoveOptions(Record, frozen=True, kw_only=True):
+    force: bool = False
+    owner: str = ""
+    takeover: bool = False
+    reason: Reason = "remove"
+
+
+class Removal(Record, frozen=True, kw_only=True):
+    """What removing one tree would take."""
+
     project: Project
     entry: Entry
-    path: Path
+    worktree: Worktree | None  # None if git doesn't have it
+    options: RemoveOptions
+    nested: tuple["Removal", ...] = ()  # the trees of other repositories directly inside it
+    refusals: tuple[Refused, ...] = ()  # its own and theirs; it may go only if there are none
+
+    def with_nested(self) -> Iterator["Removal"]:
+        """This removal and those inside it, at any depth, outer ones first."""
+        yield self
+        for inner in self.nested:
+            yield from inner.with_nested()
+
+
+def plan(project: Project, entry: Entry, options: RemoveOptions) -> Removal:
+    """Check this tree and every tree inside it. Of each tree's refusals, only the first is looked for."""
+    worktree = project.worktree(entry)
+    nested: tuple[Removal, ...] = ()
+    refusals = []
+    try:
+        # A removal that has begun is past refusing.
+        if not begun(project, entry):
+            lookup.check_owner(entry, options.owner, takeover=options.takeover)
+            if worktree and entry.phase != "adding":
+                nested = tuple(plan(*tree, options) for tree in _nested_trees(worktree))
+                if not options.force:
+                    _check(project, entry, worktree, nested, options)
+    except Refused as refusal:
+        refusals.append(refusal)
+    for inner in nested:
+        for each in inner.refusals:
+            refusals.append(Refused(each.code, f"in {inner.entry.path}, {each.message}", each.hint))
+    return Removal(
+        project=project,
+        entry=entry,
+        worktree=worktree,
+        options=options,
+        nested=nested,
+        refusals=tuple(refusals),
+    )
+
+
+def begun(project: Project, entry: Entry) -> bool:
+    """Whether a removal has got as far as moving the tree. Before that, it can still be refused."""
+    if entry.phase != "removing":
+        return False
+    worktree = project.worktree(entry)
+    return worktree is None or worktree.missing
 
 
 def force_command(project: Project, entry: Entry, owner: str) -> str:
     """For a caller who has passed the owner check, and must pass it again."""
-    who = [] if not entry.owner else [f"--owner={owner}"] if owner == entry.owner else ["--takeover"]
-    return project.command("remove", label(entry), "--force", *who)
+    words = ["remove", label(entry), "--force"]
+    if entry.owner:
+        words.append(f"--owner={owner}" if owner == entry.owner else "--takeover")
+    return project.command(*words)
 
 
-def check(
-    project: Project, entry: Entry, worktree: Worktree, nested: list[NestedTree], owner: str, caller_too: bool
+def _check(
+    project: Project, entry: Entry, worktree: Worktree, nested: tuple[Removal, ...], options: RemoveOptions
 ) -> None:
     """Raise whichever refusal `--force` would override."""
     name, path = label(entry), worktree.path
-    force = force_command(project, entry, owner)
+    force = force_command(project, entry, options.owner)
     hint = f"To remove it anyway, with its work rescued:  {force}"
     if worktree.missing:
         raise Refused(
@@ -55,11 +112,13 @@ def check(
         )
     if paths := _uncommitted(project, worktree, nested):
         raise Refused("uncommitted_work", f"the tree of {name} has uncommitted work: {some(paths)}.", hint)
-    if workers := busy.workers_in(path, "counted" if caller_too else "ignored"):
+    # Someone who asks for a tree's removal may stand in it. `gc` was asked for no tree in particular.
+    caller: busy.Caller = "counted" if options.reason == "gc" else "ignored"
+    if workers := busy.workers_in(path, caller):
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 
 
-def nested_trees(worktree: Worktree) -> list[NestedTree]:
+def _nested_trees(worktree: Worktree) -> list[tuple[Project, Entry]]:
     """The trees directly inside this one. Any other tool's worktree in there is a refusal."""
     top, found = worktree.path, []
     if worktree.missing:
@@ -78,16 +137,15 @@ def nested_trees(worktree: Worktree) -> list[NestedTree]:
     return found
 
 
-def _as_tree(checkout: layout.Checkout, top: Path) -> NestedTree:
+def _as_tree(checkout: layout.Checkout, top: Path) -> tuple[Project, Entry]:
     copy = registry.entry_in(checkout.git_dir)
     if copy:
         # From the repository's own folder, since this checkout is about to go.
         project = Project.open(Project(checkout).home)
         for entry in project.entries():
-            worktree = project.worktree(entry)
-            here = worktree and (worktree.path == checkout.root or entry.phase == "removing")
-            if entry.token == copy.token and worktree and here:
-                return NestedTree(project, entry, worktree.path)
+            worktree = project.worktree(entry) if entry.token == copy.token else None
+            if worktree and (worktree.path == checkout.root or entry.phase == "removing"):
+                return project, entry
     raise Refused(
         "foreign_worktree",
         f"{top} holds {checkout.root}, a worktree that wtsafe didn't make.",
@@ -95,36 +153,12 @@ def _as_tree(checkout: layout.Checkout, top: Path) -> NestedTree:
     )
 
 
-def _uncommitted(project: Project, worktree: Worktree, nested: list[NestedTree]) -> list[str]:
+def _uncommitted(project: Project, worktree: Worktree, nested: tuple[Removal, ...]) -> list[str]:
     top = worktree.path
-    trees = {tree.path for tree in nested}
+    trees = {inner.worktree.path for inner in nested if inner.worktree}
     if paths := [change.path for change in status.changes(top) if top / change.path not in trees]:
         return paths
     if not any(os.path.lexists(top / path) for path in inventory.flagged(Git(top))):
         return []
     with inventory.take(project.repo, worktree.git_dir, top, []) as found:
         return [path for path in found.raw if path in found.flagged]
-
-
-def check_all(
-    project: Project,
-    entry: Entry,
-    worktree: Worktree,
-    force: bool,
-    owner: str,
-    takeover: bool,
-    *,
-    caller_too: bool,
-) -> list[NestedTree]:
-    """Check this tree and every tree inside it, before any is touched. Returns those directly inside."""
-    lookup.check_owner(project, entry, owner, takeover)
-    nested = nested_trees(worktree)
-    if not force:
-        check(project, entry, worktree, nested, owner, caller_too)
-    for tree in nested:
-        if (inner := tree.project.worktree(tree.entry)) and not inner.missing:
-            try:
-                check_all(tree.project, tree.entry, inner, force, owner, takeover, caller_too=caller_too)
-            except Refused as error:
-                raise Refused(error.code, f"in {tree.path}, {error.message}", error.hint) from None
-    return nested

@@ -1,276 +1,183 @@
-"""The steps of a removal, once it has been decided on. Run again, they go on from where a kill left them.
-
-1. The tree is renamed aside. From then on, no write by its path can slip in behind the snapshot.
-2. What is unique is saved. If that fails, the tree is renamed back.
-3. A second rename marks it as saved. Only then is anything deleted.
-"""
+"""Applying a removal that has been planned. Run again, it goes on from where a kill left it."""
 
 import contextlib
-import json
 import os
 from pathlib import Path
-
-import msgspec
+from typing import Literal
 
 from wtsafe import errors
-from wtsafe.branches import landed
 from wtsafe.errors import WtsafeError
-from wtsafe.git import history, worktrees
+from wtsafe.git import worktrees
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import rebuildable, records
-from wtsafe.rescue.inventory import Inventory, take
-from wtsafe.rescue.records import NestedRemoval, Reason, Rescue
-from wtsafe.runtime import ports
+from wtsafe.rescue import records
+from wtsafe.rescue.records import NestedRemoval, Rescue
+from wtsafe.runtime import ports, scripts
 from wtsafe.state import events, registry
-from wtsafe.system import busy, files, mover, trash
-from wtsafe.system.busy import workers_in
-from wtsafe.text import count, some
-from wtsafe.trees import checkout
+from wtsafe.system import files, mover, trash
+from wtsafe.trees import checkout, remove_branch, remove_checks, remove_rescue
+from wtsafe.trees.remove_checks import Removal
 
 _LOCK_REASON = "wtsafe is removing this tree"
-_INNER_FILE = "wtsafe-inner.json"
 
 
-class Outcome(Record, frozen=True):
-    rescue: Rescue | None
-    branch_deleted: bool
+class RemovedTree(Record, frozen=True):
+    branch: str
+    outcome: Literal["removed", "absent"]
+    path: Path | None = None
+    branch_deleted: bool = False
+    rescue: Rescue | None = None  # None if nothing in the tree was unique
+    restore_command: str | None = None
 
 
-def begun(project: Project, entry: Entry) -> bool:
-    """Whether a removal has got as far as moving the tree. Before that, it can still be refused."""
-    worktree = project.worktree(entry)
-    return entry.phase == "removing" and (worktree is None or worktree.missing)
+def apply(removal: Removal, report: Reporter, rescue_id: str = "") -> RemovedTree:
+    """Tear down, rescue and remove the tree and those inside it. Hold the locks of them all."""
+    project, entry, worktree = removal.project, removal.entry, removal.worktree
+    # Taken again, so that it is this tree's lock that a child keeps if we are killed.
+    with project.branch_lock(label(entry)):
+        if entry.phase == "adding":
+            return _discard_unfinished(project, entry, report)
+        if entry.phase != "removing":
+            if worktree and not worktree.missing:
+                _tear_down(removal, worktree.path, report)
+                for nested in removal.nested:
+                    _apply_nested(nested, worktree, report)
+            _release_rescue(project, entry, report)
+            path = str(worktree.path) if worktree else entry.path
+            rescue_id = rescue_id or records.new_id()
+            entry = registry.update(project.state, entry, phase="removing", rescue=rescue_id, path=path)
+        if worktree:
+            _rescue(removal, entry, worktree, report)
+        return _delete(removal, entry, report)
 
 
-def cancel(project: Project, entry: Entry) -> None:
-    """Call off a removal that has not begun."""
-    admin = registry.git_dir_of(project.state, entry)
-    if worktrees.lock_reason(admin) == _LOCK_REASON:
-        (admin / "locked").unlink()
-    if entry.phase == "removing":
-        registry.update(
-            project.state, entry, phase="ready" if entry.provisioned else "provisioning", rescue=""
-        )
-    else:
-        registry.update(project.state, entry, phase=entry.phase, rescue=entry.rescue)
-
-
-def note_inner(admin: Path, inner: NestedRemoval) -> None:
-    """Remember a nested tree before it goes, for the outer tree's rescue."""
-    known = [other for other in inner_trees(admin) if other.place != inner.place]
-    files.write_atomic(admin / _INNER_FILE, json.dumps(msgspec.to_builtins([*known, inner])))
-
-
-def dismantle(
-    project: Project, entry: Entry, reason: Reason, thorough: bool, report: Reporter, rescue_id: str = ""
-) -> Outcome:
-    """Rescue and remove. With `thorough`, a mode or an empty folder is reason enough for a rescue."""
-    worktree = project.worktree(entry)
-    path = worktree.path if worktree else Path(entry.path)
-    before = entry
+def cancel(project: Project, entry: Entry) -> Entry:
+    """Call off a removal whose tree is still, or again, in its place. `entry` may be from before it."""
+    git_dir = registry.git_dir_of(project.state, entry)
+    if worktrees.lock_reason(git_dir) == _LOCK_REASON:
+        (git_dir / "locked").unlink()
     if entry.phase != "removing":
-        changes = {"phase": "removing", "rescue": rescue_id or records.new_id(), "path": str(path)}
-        entry = registry.update(project.state, entry, **changes)
-    aside, saved = _asides(entry, path)
-    if worktree:
-        try:
-            _save(project, entry, worktree, reason, thorough, report)
-        except (WtsafeError, OSError) as error:
-            with contextlib.suppress(WtsafeError, OSError):
-                _undo(project, entry, before, worktree)
-            cause = errors.wrap(error)
-            where = f"is in {aside} for now" if aside.exists() else "was not removed"
-            message = f"the tree of {label(entry)} could not be rescued, and {where}: {cause.message}"
-            raise WtsafeError(cause.code, message, cause.hint) from error
-    elif aside.exists():
-        report.warn(f"git no longer knows the tree of {label(entry)}, so its files were left in {aside}")
-    record = records.find(project, entry.rescue)
-    trash.discard(saved, project.storage.trash)
+        return registry.update(project.state, entry, phase=entry.phase, rescue=entry.rescue)
+    phase = "ready" if entry.provisioned else "provisioning"
+    return registry.update(project.state, entry, phase=phase, rescue="")
+
+
+def describe(result: RemovedTree) -> list[str]:
+    """The result, as lines for people."""
+    if result.outcome == "absent":
+        return [f"{result.branch} has no tree"]
+    lines = [f"removed the tree of {result.branch}"]
+    if result.branch_deleted:
+        lines[0] += ", and the branch"
+    if result.rescue:
+        lines.append(f"  rescued {', '.join(result.rescue.holds)}; {result.rescue.kept}")
+        lines.append(f"  restore:  {result.restore_command}")
+    return lines
+
+
+def _tear_down(removal: Removal, path: Path, report: Reporter) -> None:
+    project, entry = removal.project, removal.entry
+    for failure in scripts.tear_down(project, entry, path, report, deadline=None):
+        if not removal.options.force:
+            force = remove_checks.force_command(project, entry, removal.options.owner)
+            raise WtsafeError(
+                "teardown_failed",
+                f"{failure.problem}, so the tree of {label(entry)} was kept.\n{failure.output}".rstrip(),
+                f"Fix it, or go on without it:  {force}",
+            )
+        report.warn(failure.problem)
+
+
+def _apply_nested(nested: Removal, outer: Worktree, report: Reporter) -> None:
+    project, entry = nested.project, nested.entry
+    assert nested.worktree
+    place = nested.worktree.path.relative_to(outer.path).as_posix()
+    rescue_id = entry.rescue if remove_checks.begun(project, entry) else records.new_id()
+    tip = project.repo.tip(entry.branch) if entry.branch else None
+    note = NestedRemoval(str(project.home), place, entry.branch, tip or "", rescue_id)
+    remove_rescue.note_nested(outer.git_dir, note)
+    done = apply(nested, report, rescue_id)
+    report.info(f"nested repository {place}: " + "\n".join(describe(done)))
+
+
+def _rescue(removal: Removal, entry: Entry, worktree: Worktree, report: Reporter) -> None:
+    """Save what is unique, or else put the tree back as it was."""
+    project = removal.project
+    folder = remove_rescue.folder_while_saving(entry, worktree.path)
+    try:
+        if worktrees.lock_reason(worktree.git_dir) is None:
+            # While the folder is away, a `git worktree prune` would take the index and HEAD.
+            files.write_atomic(worktree.git_dir / "locked", _LOCK_REASON)
+        remove_rescue.save(project, entry, worktree, removal.options, report)
+    except (WtsafeError, OSError) as error:
+        with contextlib.suppress(WtsafeError, OSError):
+            if folder.exists():
+                remove_rescue.take_back(project, entry, folder)
+                os.rename(folder, worktree.path)
+            was_missing_before = worktree.missing and removal.entry.phase != "removing"
+            if was_missing_before or not remove_checks.begun(project, entry):
+                cancel(project, removal.entry)
+        cause = errors.wrap(error)
+        where = f"is in {folder} for now" if folder.exists() else "was not removed"
+        message = f"the tree of {label(entry)} could not be rescued, and {where}: {cause.message}"
+        raise WtsafeError(cause.code, message, cause.hint) from error
+
+
+def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
+    """Once the tree has been saved: its files, its git folder, its branch if that has landed, and its entry."""
+    project, worktree = removal.project, removal.worktree
+    path = worktree.path if worktree else Path(entry.path)
+    unsaved = remove_rescue.folder_while_saving(entry, path)
+    if worktree is None and unsaved.exists():
+        report.warn(f"git no longer knows the tree of {label(entry)}, so its files were left in {unsaved}")
+
+    rescue = records.find(project, entry.rescue)
+    trash.discard(remove_rescue.folder_once_saved(entry, path), project.storage.trash)
     if worktree:
         with project.repo.admin_lock():
-            if record and not (records.archive(project, record.id) / "git").exists():
-                mover.transfer(worktree.git_dir, records.make_archive(project, record.id) / "git")
+            if rescue and not (records.archive(project, rescue.id) / "git").exists():
+                mover.transfer(worktree.git_dir, records.make_archive(project, rescue.id) / "git")
             checkout.forget_worktree(project, worktree.git_dir)
     if os.path.lexists(path):
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
     tip = project.repo.tip(entry.branch) if entry.branch else None
-    deleted = bool(tip) and _delete_branch(project, entry, tip or "", record, report)
+    deleted = tip is not None and remove_branch.delete(project, entry, tip, rescue, report)
     ports.release(entry.token)
     checkout.discard_staging(project, entry)
-    if record:
-        records.announce(project, record)
-    details = {"tip": tip, "branch_deleted": deleted, "rescue": record and record.id, "reason": reason}
-    events.append(project.state, "remove", branch=label(entry), path=path, **details)
-    registry.drop(project.state, entry)
-    return Outcome(record, deleted)
 
-
-def _asides(entry: Entry, path: Path) -> tuple[Path, Path]:
-    # Beside it: on its filesystem, and with its relative links still leading where they did.
-    return path.with_name(f".wtsafe-removing-{entry.token}"), path.with_name(f".wtsafe-removed-{entry.token}")
-
-
-def _save(
-    project: Project, entry: Entry, worktree: Worktree, reason: Reason, thorough: bool, report: Reporter
-) -> None:
-    aside, saved = _asides(entry, worktree.path)
-    if worktree.locked is None:
-        # While the folder is away, a `git worktree prune` would take the index and HEAD.
-        files.write_atomic(worktree.git_dir / "locked", _LOCK_REASON)
-    if aside.exists():
-        _take_back(project, entry, aside)
-    elif not worktree.missing:
-        os.rename(worktree.path, aside)
-    else:
-        if not saved.exists() and records.find(project, entry.rescue) is None:
-            with take(project.repo, worktree.git_dir, None, []) as found:
-                _rescue(project, entry, worktree, found, [], reason)
-        return
-    # A process whose current folder is in there moved with it, and can write at any time.
-    workers = workers_in(aside, "open files")
-    # In a rebase or bisect, HEAD may be older than the rule that ignores a secret.
-    tips = (project.repo.tip(name) for name in {entry.branch, worktree.branch} if name)
-    rules = [*project.protected_commits(), *filter(None, tips)]
-    with take(project.repo, worktree.git_dir, aside, rules) as found:
-        left = rebuildable.sift(found, project.shared_root)
-        holds = [count(len(left.unique), "ignored or nested item")] if left.unique else []
-        if workers:
-            holds.append("the whole folder, which was in use")
-        elif thorough and not holds and not found.dirty and (left.minor or found.modes):
-            holds.append("file modes, empty folders or copied files")
-        record = _rescue(project, entry, worktree, found, holds, reason)
-    store = records.archive(project, entry.rescue) / "files"
-    if record and workers:
-        report.warn(f"{busy.describe(workers)} still works in the tree; what it writes there goes to {store}")
-        mover.transfer(aside, store, rebuildable.is_rebuildable)
-    elif record:
-        for name in sorted(set(found.rest) - set(left.rebuildable)):
-            mover.transfer(aside / name, store / name, rebuildable.is_rebuildable)
-    if aside.exists():
-        os.rename(aside, saved)
-    if record:
-        if left.unique:
-            report.info(f"archived from {label(entry)}: {some(left.unique, 10)}")
-        (store / ".git").unlink(missing_ok=True)
-        for name in left.rebuildable:
-            if os.path.lexists(store / name):
-                with contextlib.suppress(OSError):
-                    saved.mkdir(exist_ok=True)
-                    os.rename(store / name, saved / f".wtsafe-{files.new_token()}")
-
-
-def _rescue(
-    project: Project, entry: Entry, worktree: Worktree, found: Inventory, holds: list[str], reason: Reason
-) -> Rescue | None:
-    """Save the snapshot, if the files, `holds` or the admin folder have anything unique."""
-    git, admin = project.git, worktree.git_dir
-    tip = (project.repo.tip(entry.branch) or "") if entry.branch else ""
-    commits = history.held_by(admin)
-    logged = [tip, *history.reflog(git, f"refs/heads/{entry.branch}")] if tip else []
-    if tip and _branch_may_go(project, entry, tip):
-        commits += logged
-        stranded = history.stranded(git, commits, without=entry.branch)
-    else:
-        stranded = history.stranded(git, commits, held=logged)
-    changed = len(found.raw) + len(found.deleted)
-    operation = worktrees.operation(admin)
-    inner = inner_trees(admin)
-    candidates = {
-        count(changed, "changed file"): changed,
-        "staged changes": found.staged,
-        f"{count(len(stranded), 'commit')} on no branch": stranded,
-        f"an unfinished {operation}": operation,
-        "submodule commits": history.submodules_with_commits(admin),
-        "work in nested trees": any(_has_rescue(tree) for tree in inner),
-    }
-    holds = [*(text for text, applies in candidates.items() if applies), *holds]
-    if not holds:
-        return None
-    return records.save(
-        project,
-        found,
-        entry.rescue,
-        reason,
-        history.heads(git, commits, found.head),
-        branch=entry.branch,
+    restore_command = None
+    if rescue:
+        records.announce(project, rescue)
+        restore_command = records.restore_command(project, rescue.id)
+    events.append(
+        project.state,
+        "remove",
+        branch=label(entry),
+        path=path,
         tip=tip,
-        path=str(worktree.path),
-        holds=tuple(holds),
-        archive=str(records.make_archive(project, entry.rescue)),
-        git_dir=str(admin),
-        owner=entry.owner,
-        base=entry.base,
-        deps_mode=entry.deps_mode,
-        inner=inner,
-    )[0]
-
-
-def _take_back(project: Project, entry: Entry, aside: Path) -> None:
-    """Undo a rescue that was begun, so that the folder is whole again."""
-    archive = records.archive(project, entry.rescue)
-    mover.merge(archive / "files", aside, replace=False)
-    files.delete(archive)
-    if project.repo.commit(records.PREFIX + entry.rescue):
-        records.forget(project, entry.rescue)
-
-
-def _undo(project: Project, entry: Entry, before: Entry, worktree: Worktree) -> None:
-    aside, _ = _asides(entry, worktree.path)
-    if aside.exists():
-        _take_back(project, entry, aside)
-        os.rename(aside, worktree.path)
-    if not begun(project, entry) or (worktree.missing and before.phase != "removing"):
-        cancel(project, before)
-
-
-def _branch_may_go(project: Project, entry: Entry, tip: str) -> bool:
-    elsewhere = (w for w in project.worktrees() if w.git_dir != registry.git_dir_of(project.state, entry))
-    # Someone's `release`, which an agent only looked at, has not landed just because it is behind.
-    borrowed = entry.attached and tip == entry.base != entry.landed
-    return (
-        entry.branch != project.protected
-        and not borrowed
-        and all(worktree.branch != entry.branch for worktree in elsewhere)
-        and landed.adds_nothing(project, entry, tip)
+        branch_deleted=deleted,
+        rescue=rescue.id if rescue else None,
+        reason=removal.options.reason,
     )
+    registry.drop(project.state, entry)
+    return RemovedTree(label(entry), "removed", path, deleted, rescue, restore_command)
 
 
-def _delete_branch(project: Project, entry: Entry, tip: str, record: Rescue | None, report: Reporter) -> bool:
-    """Delete a landed branch, if every commit that it or its reflog has is safe elsewhere."""
-    git, ref = project.git, f"refs/heads/{entry.branch}"
-    if not _branch_may_go(project, entry, tip):
-        return False
-    # A branch that is needed to restore the tree as it was comes back from the record.
-    with project.repo.admin_lock():
-        commits = [tip, *history.reflog(git, ref)]
-        if history.stranded(git, commits, without=entry.branch, held=[record.ref] if record else []):
-            return False
-        result = git.run("update-ref", "-d", ref, tip, check=False, retry=True, own_process_group=True)
-        if result.status:
-            report.warn(f"the branch {entry.branch} has landed, but could not be deleted: {result.err}")
-        elif any(key.rpartition(".")[0] == f"branch.{entry.branch}" for key in project.repo.settings):
-            git.run(
-                "config",
-                "--remove-section",
-                f"branch.{entry.branch}",
-                check=False,
-                retry=True,
-                own_process_group=True,
-            )
-    return result.status == 0
+def _discard_unfinished(project: Project, entry: Entry, report: Reporter) -> RemovedTree:
+    """Such a tree was never handed out."""
+    checkout.discard_leftovers(project, entry)
+    _release_rescue(project, entry, report)
+    ports.release(entry.token)
+    registry.drop(project.state, entry)
+    return RemovedTree(label(entry), "removed", Path(entry.path))
 
 
-def inner_trees(admin: Path) -> tuple[NestedRemoval, ...]:
-    try:
-        return msgspec.convert(json.loads((admin / _INNER_FILE).read_text()), tuple[NestedRemoval, ...])
-    except FileNotFoundError:
-        return ()
-
-
-def _has_rescue(inner: NestedRemoval) -> bool:
-    return (
-        os.path.isdir(inner.repository)
-        and records.find(Project.open(inner.repository), inner.rescue) is not None
-    )
+def _release_rescue(project: Project, entry: Entry, report: Reporter) -> None:
+    """A rescue that this tree was still being filled from stays a rescue."""
+    if not entry.rescue:
+        return
+    records.finish(project, entry.rescue)
+    if record := records.find(project, entry.rescue):
+        again = records.restore_command(project, entry.rescue)
+        report.warn(f"the tree was being filled from a rescue, which is {record.kept}:  {again}")

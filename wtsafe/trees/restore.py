@@ -88,7 +88,7 @@ def _branch_for(
     numbered = (f"{stem[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
     fixed = begun.branch if begun else asked
     for branch in [fixed] if fixed else itertools.chain([own], numbered):
-        with project.branch_lock(branch, report):
+        with project.branch_lock(branch):
             why = "" if begun else _unusable(project, branch, _start(project, record))
             if not why:
                 yield branch
@@ -104,7 +104,7 @@ def _make_tree(
 ) -> create.Created:
     worktree = project.worktree(begun) if begun else None
     if begun and begun.phase == "ready" and worktree and not worktree.missing:
-        return create.result(begun, worktree.path, False, report)
+        return create.result(begun, worktree.path, report, created=False)
     own = request.branch == (record.branch or "rescued") and not begun
     place = request.place or (_old_place(project, record) if own else None)
     request = replace(request, start=_start(project, record), place=place, takeover=begun is not None)
@@ -188,7 +188,7 @@ def from_log(project: Project, name: str, request: create.Request, report: Repor
             worktree = project.worktree(entry) if entry else None
             if entry and worktree and entry.phase == "ready" and not worktree.missing:
                 report.info(f"{name} has been restored already")
-                return create.result(entry, worktree.path, False, report)
+                return create.result(entry, worktree.path, report, created=False)
             break
         if event["event"] == "remove" and event.get("branch") == name:
             tip = project.repo.commit(str(event.get("tip") or ""))

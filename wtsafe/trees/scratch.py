@@ -14,14 +14,12 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime import ports, scripts
 from wtsafe.runtime.environment import tree_environment
-from wtsafe.runtime.scripts import tear_down
 from wtsafe.system import files, locks, trash
-from wtsafe.trees import checkout, nested, submodules
-from wtsafe.trees.prepare import install_for_scratch
+from wtsafe.trees import checkout, nested, prepare, submodules
 
 _REASON = "wtsafe scratch tree: "
 _PREFIX = "wtsafe-scratch-"
-# In the admin folder, whose name is never used again. Held while the tree is in use.
+# In the worktree's git folder, whose name is never used again. Held while the tree is in use.
 _ALIVE = "wtsafe-scratch.lock"
 
 
@@ -35,15 +33,54 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
     path = place or _root(project) / f"{_PREFIX}{token}"
     with contextlib.ExitStack() as stack:
         with project.repo.admin_lock():
-            admin = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
-            stack.enter_context(locks.mark_alive(admin / _ALIVE))
-        stack.callback(_discard, project, admin, token)
-        git = checkout.git_for(path, admin)
+            git_dir = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
+            stack.enter_context(locks.mark_alive(git_dir / _ALIVE))
+        stack.callback(_discard, project, git_dir, token)
+        git = checkout.git_for(path, git_dir)
         # A sparse checkout could hide the very files that a check would fail on.
-        (admin / "info/sparse-checkout").unlink(missing_ok=True)
+        (git_dir / "info/sparse-checkout").unlink(missing_ok=True)
         checkout.write_files(project, git, commit)
         submodules.populate(path, project.shared_root, Reporter())
-        yield Entry(token=token, branch="", path=str(path), admin=admin.name, base=commit), path
+        # A name of its own: a tear-down that drops the database of $WTSAFE_BRANCH must not reach an agent's.
+        yield (
+            Entry(token=token, branch=_PREFIX + token, path=str(path), admin=git_dir.name, base=commit),
+            path,
+        )
+
+
+@contextlib.contextmanager
+def pristine_tree(
+    project: Project, branch: str, commit: str, report: Reporter, *, deadline: float | None = None
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A scratch tree that is set up like any other, and the environment for commands that judge `branch` there.
+
+    `deadline` is for each set-up and tear-down command.
+    """
+    options = prepare.PrepareOptions(scratch=True, deadline=deadline)
+    with contextlib.ExitStack() as stack:
+        entry, path = stack.enter_context(scratch_tree(project, commit))
+        # The outer tree's set-up may need the nested ones.
+        entry = prepare.prepare(project, entry, path, replace(options, setup=False), report).entry
+        for relative, inner in nested.select(project, project.config.repo.nested).items():
+            tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
+            inner_entry, inner_path = stack.enter_context(scratch_tree(inner, tip, path / relative))
+            stack.enter_context(_set_up(inner, inner_entry, inner_path, options, report))
+        stack.enter_context(_set_up(project, entry, path, options, report))
+        yield path, tree_environment(project, replace(entry, branch=branch), path)
+
+
+@contextlib.contextmanager
+def _set_up(
+    project: Project, entry: Entry, path: Path, options: prepare.PrepareOptions, report: Reporter
+) -> Iterator[None]:
+    try:
+        entry = prepare.prepare(project, entry, path, options, report).entry
+        yield
+    finally:
+        for failure in scripts.tear_down(project, entry, path, report, deadline=options.deadline):
+            report.warn(failure.problem)
+        # What ran in the tree may have run an install of its own.
+        prepare.verify_guard(project, "repair", report)
 
 
 def is_scratch(worktree: Worktree) -> bool:
@@ -72,28 +109,9 @@ def _root(project: Project) -> Path:
     return project.outside_root if layout.find_checkout(project.root) else project.root
 
 
-def _discard(project: Project, admin: Path, token: str) -> None:
-    worktree = worktrees.read_linked(admin)
+def _discard(project: Project, git_dir: Path, token: str) -> None:
+    worktree = worktrees.read_linked(git_dir)
     if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
     ports.release(token)
-    checkout.forget_worktree(project, admin)
-
-
-@contextlib.contextmanager
-def pristine_tree(
-    project: Project, branch: str, commit: str, report: Reporter
-) -> Iterator[tuple[Path, dict[str, str]]]:
-    """A scratch tree that is set up like any other, with its environment."""
-    with scratch_tree(project, commit) as (entry, path), contextlib.ExitStack() as stack:
-        entry = replace(install_for_scratch(project, entry, path, report), branch=branch)
-        for relative, inner in nested.select(project, project.config.repo.nested).items():
-            tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
-            install_for_scratch(
-                inner, *stack.enter_context(scratch_tree(inner, tip, path / relative)), report
-            )
-        env = tree_environment(project, entry, path)
-        stack.callback(tear_down, project, path, env, report)
-        for command in project.config.trees.setup:
-            scripts.run_setup(project, entry, path, command, report)
-        yield path, env
+    checkout.forget_worktree(project, git_dir)

@@ -1,5 +1,6 @@
 """A tree's submodules, which are clones of the shared checkout's and go when the tree does."""
 
+import os
 from pathlib import Path
 
 from wtsafe import layout
@@ -20,9 +21,14 @@ _LOCAL_PUSH = (
 )
 
 
-def populate(tree: Path, model: Path | None, report: Reporter) -> None:
-    """Fills only the empty ones, and those that a killed call left half made."""
+def populate(tree: Path, model: Path | None, report: Reporter, *, hooks: bool = True) -> None:
+    """Clone the tree's submodules from those of the checkout `model`.
+
+    Fills only the empty ones, and those that a killed call left half made.
+    """
     git = Git(tree)
+    if not hooks:
+        git = git.with_env(GIT_CONFIG_PARAMETERS=_settings_without_hooks())
     for name, path in config.submodules(tree):
         staged = git.maybe("--literal-pathspecs", "ls-files", "--stage", "--", path) or ""
         # The file is the branch's: trust it no further than git does.
@@ -31,8 +37,8 @@ def populate(tree: Path, model: Path | None, report: Reporter) -> None:
         source = layout.checkout_at(model / path) if model else None
         if source is None:
             report.info(f"the submodule {path} is left empty, as in the shared checkout")
-        elif _clone(tree, name, path, staged.split()[1], source, report):
-            populate(tree / path, source.root, report)
+        elif _clone(git, name, path, staged.split()[1], source, report):
+            populate(tree / path, source.root, report, hooks=hooks)
 
 
 def keep_commits(tree: Path, shared: Path, old: str, new: str, report: Reporter) -> None:
@@ -53,8 +59,9 @@ def keep_commits(tree: Path, shared: Path, old: str, new: str, report: Reporter)
                 Git(source.root).run(*_LOCAL_PUSH, str(target.git_dir), keep, own_process_group=True)
 
 
-def _clone(tree: Path, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
-    git, inner = Git(tree), Git(tree / path)
+def _clone(git: Git, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
+    tree = git.folder
+    inner = Git(tree / path)
     git_dir = Path(git("rev-parse", "--absolute-git-dir"), "modules", name)
     begun = git_dir.with_name(f"{git_dir.name}.wtsafe-populating")
     if not begun.exists() and (git_dir.exists() or files.children(tree / path)):
@@ -96,3 +103,8 @@ def _empty(folder: Path, git_dir: Path) -> None:
 
 def _stays_inside(name: str) -> bool:
     return all(part not in ("", ".", "..") for part in name.split("/"))
+
+
+def _settings_without_hooks() -> str:
+    # In the environment, since the git that checks a submodule out is started by another.
+    return f"{os.environ.get('GIT_CONFIG_PARAMETERS', '')} 'core.hooksPath=/dev/null'".strip()

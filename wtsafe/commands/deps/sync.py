@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from wtsafe.deps import provision
-from wtsafe.errors import UsageError
-from wtsafe.model import Deps, DepsMode, Record
+from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.runtime.scripts import pending_setup
 from wtsafe.state import events, registry
 from wtsafe.trees import lookup, prepare
 
@@ -35,6 +33,7 @@ def sync_deps(
     """Replace the dependencies of each project whose lockfile or manifests have changed; with `force`, of all.
 
     The default is the tree around the current folder. If an install fails, the old dependencies are put back.
+    Set-up commands that have not yet run in the tree run afterwards.
     """
     project, report = Project.open(repo), Reporter(progress)
     prepare.check_mode(deps)
@@ -48,35 +47,35 @@ def sync_deps(
             f"{project.here.root} is not one of wtsafe's trees.",
             f"Run this in a tree, or name one:  {project.command('deps', 'sync', 'BRANCH')}",
         )
-    with project.branch_lock(label(lookup.require(project, name)[0]), report):
+    with project.branch_lock(label(lookup.require(project, name)[0])):
         entry, worktree = lookup.require(project, name)
         # Whoever is working in the tree may update it.
         if branch or owner is not None:
-            lookup.check_owner(project, entry, resolve_owner(owner), takeover)
-        modes = (deps, entry.deps_mode, project.config.deps.mode)
-        mode: DepsMode = next((mode for mode in modes if mode and mode != "none"), "auto")
-        keep = tuple(d for d in entry.deps if not (force or provision.outdated(worktree.path, (d,))))
-        keep = tuple(d for d in keep if not (scripts and provision.lacks_scripts(d)))
-        # After a kill, what was half replaced must not pass for up to date.
-        registry.update(
-            project.state,
-            entry,
-            deps=tuple(d if d in keep else replace(d, stamp="", key="") for d in entry.deps),
+            lookup.check_owner(entry, resolve_owner(owner), takeover=takeover)
+        options = prepare.PrepareOptions(
+            deps=_mode(project, entry, deps),
+            reinstall="all" if force else "outdated",
+            scripts=scripts,
+            setup=False,
         )
-        wishes = prepare.PrepareOptions(mode, scripts)
-        try:
-            done = provision.provision(
-                worktree.path, replace(prepare.deps_options(project, wishes), keep=keep), report
-            )
-        finally:
-            # An install script may have displaced it.
-            if project.state.policy.exists():
-                prepare.ensure_guard(project, wishes, report)
-        before = {(d.dir, d.manager): d for d in keep}
-        recorded = tuple(before[d.dir, d.manager] if d.method == "kept" else d for d in done)
-        registry.update(project.state, entry, deps=recorded, deps_mode=mode)
-        if recorded != keep:
+        prepared = prepare.prepare(project, entry, worktree.path, options, report)
+        if prepared.entry.deps != entry.deps or any(each.method != "kept" for each in prepared.deps):
             events.append(project.state, "deps_sync", branch=label(entry))
-    if not scripts:
-        report.warn("no lifecycle scripts were run (--no-scripts)")
-    return Synced(worktree.path, label(entry), done, tuple(report.warnings))
+        if scripts and pending_setup(project, prepared.entry):
+            _catch_up_on_setup(project, prepared.entry, worktree.path, report)
+    return Synced(worktree.path, label(entry), prepared.deps, tuple(report.warnings))
+
+
+def _mode(project: Project, entry: Entry, asked: DepsMode | None) -> DepsMode:
+    for mode in (asked, entry.deps_mode, project.config.deps.mode):
+        if mode and mode != "none":
+            return mode
+    return "auto"
+
+
+def _catch_up_on_setup(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+    """The dependencies are up to date by now, which is what the exit status promises. So a failure is a warning."""
+    try:
+        prepare.prepare(project, entry, path, prepare.PrepareOptions(deps=entry.deps_mode), report)
+    except WtsafeError as error:
+        report.warn(str(error))

@@ -22,6 +22,7 @@ from wtsafe.state import registry
 from wtsafe.system import files, locks, trash
 from wtsafe.text import count
 from wtsafe.trees import checkout, lookup, remove, scratch, spares
+from wtsafe.trees.remove_checks import RemoveOptions
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600
@@ -170,10 +171,10 @@ def _rebuild(project: Project) -> None:
 
 
 def _remove(project: Project, entry: Entry) -> None:
-    with project.branch_lock(label(entry), Reporter()):
+    with project.branch_lock(label(entry)):
         # Only if nobody has finished it meanwhile.
         if entry in project.entries():
-            remove.remove_tree(project, entry, Reporter(), takeover=True)
+            remove.remove_tree(project, entry, RemoveOptions(takeover=True), Reporter())
 
 
 def _git_locks(project: Project) -> list[Path]:
