@@ -12,10 +12,13 @@ else:
     def __getattr__(name: str) -> object:
         import importlib.machinery
 
-        # `from wtsafe import config` asks here first, and must not load everything.
+        # `from wtsafe import config` asks here first, and the agent hook must not pay for the table.
         internal = name.startswith("_") and name != "__all__"
         if not internal and not importlib.machinery.PathFinder.find_spec(name, globals()["__path__"]):
             api = importlib.import_module("wtsafe.api")
             if name == "__all__" or name in api.__all__:
                 return getattr(api, name)
         raise AttributeError(f"module 'wtsafe' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

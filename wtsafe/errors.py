@@ -15,6 +15,14 @@ class WtsafeError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}" if self.hint else self.message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickle's own way calls the class with `args`, which a subclass's constructor may not take.
+        return _unpickle, (type(self), self.args), self.__dict__
+
+
+def _unpickle(kind: type[WtsafeError], args: tuple[object, ...]) -> WtsafeError:
+    return kind.__new__(kind, *args)
+
 
 class UsageError(WtsafeError):
     """The arguments or the config are wrong."""
