@@ -12,32 +12,12 @@ import time
 import pytest
 
 from tests.support.repos import Repo, run
+from tests.support.schedulers import STAND_INS
 from tests.support.telegram import TOKEN
 from wtsafe import UsageError, WtsafeError, watchdog_install, watchdog_status, watchdog_uninstall
 
 pytestmark = pytest.mark.quick
 
-STAND_INS = {
-    "crontab": """
-        [ ! -e "$HOME/denied" ] || { echo "You are not allowed to use this program" >&2; exit 1; }
-        [ "$1" = -l ] || exec cat >"$HOME/crontab"
-        cat "$HOME/crontab" 2>/dev/null || { echo "no crontab for you" >&2; exit 1; }
-    """,
-    "systemctl": """
-        case $2 in
-        enable) echo "$*" >"$HOME/timer" ;;
-        disable) rm "$HOME/timer" ;;
-        is-active) test -e "$HOME/timer" ;;
-        esac
-    """,
-    "launchctl": """
-        case $1 in
-        bootstrap) test ! -e "$HOME/agent" && echo "$3" >"$HOME/agent" ;;
-        bootout) rm "$HOME/agent" ;;
-        print) test -e "$HOME/agent" ;;
-        esac
-    """,
-}
 ODD = "my shop 100% é 'q' \"d\" $HOME \\\\ \\% #"
 # Found before the tests hide the real schedulers. It only reads the files that it is given.
 ANALYZE = shutil.which("systemd-analyze")
