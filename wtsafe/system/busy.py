@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from wtsafe.model import Record
-from wtsafe.system import busy
 
 if TYPE_CHECKING:
     import psutil
@@ -93,10 +92,10 @@ def _link(path: str) -> str:
         return ""
 
 
-def workers_in(path: Path, caller: busy.Caller) -> list[busy.Worker]:
+def workers_in(path: Path, caller: Caller) -> list[Worker]:
     """Who is at work there, leaving out a passer-by such as a polling `git status`."""
     for pause in (0.05, 0.25, 0):
-        workers = busy.processes_in([path], caller=caller).get(path, [])
+        workers = processes_in([path], caller=caller).get(path, [])
         if not workers:
             break
         time.sleep(pause)
