@@ -1,5 +1,6 @@
 """wtsafe as a user gets it: built, installed elsewhere, and run on a real project."""
 
+import json
 import os
 import shutil
 import sys
@@ -32,17 +33,24 @@ def refuses_commits(repo):
     return "shared checkout" in repo.try_git("commit", "--allow-empty", "-m", "x").stderr
 
 
-def test_installed_wheel_gives_a_tree_in_which_the_web_app_tests_and_builds(source, tmp_path):
+def test_installed_wheel_gives_a_tree_in_which_the_web_app_tests_builds_and_lands(source, tmp_path):
     run("uv", "build", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache", "-o", tmp_path / "dist", source)
     command = install(tmp_path, next(tmp_path.glob("dist/*.whl")))
     shutil.rmtree(source)
     repo = Repo.from_fixture("web-app", tmp_path / "shop")
-    tree = Repo(run(command, "create", "feat/login", cwd=repo).stdout.strip())
+    repo.configure("[deps]\nspares = 1")
+    run(command, "warm", cwd=repo)
+    created = json.loads(run(command, "create", "feat/login", "--json", cwd=repo).stdout)
+    assert [deps["method"] for deps in created["deps"]] == ["spare"]
+    tree = Repo(created["path"])
     assert tree.status() == ""
     assert "passed" in run("npm", "test", cwd=tree).stdout
     run("npm", "run", "build", cwd=tree)
     assert (tree / "dist/index.html").exists()
     assert refuses_commits(repo)
+    tree.commit({"login.txt": ""})
+    run(command, "land", "feat/login", cwd=repo)
+    assert repo.head() == tree.head()
 
 
 def test_install_from_a_git_url(source, repo, tmp_path):

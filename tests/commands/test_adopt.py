@@ -28,6 +28,7 @@ def test_provisions_registers_and_guards_once(tmp_path):
     assert ([(t.branch, t.state) for t in fleet.trees], fleet.shared.guarded) == ([("theirs", "ready")], True)
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("mode", ["auto", "install", "copy"])
 def test_linked_node_modules_is_replaced_without_harming_its_target(tmp_path, mode):
     repo = npm_repo(tmp_path / "shop")

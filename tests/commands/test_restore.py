@@ -99,6 +99,7 @@ def test_drop_takes_one_rescue_and_never_guesses(repo):
         restore("work", repo=repo)
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("name", ["", "*", "../x", "--all", "a b\n"])
 def test_an_odd_name_is_no_rescue(repo, name):
     rescued(repo)

@@ -210,6 +210,24 @@ build-backend = "flit_core.buildapi"
 """
 
 
+@pytest.mark.parametrize("manager", ["poetry", "pip"])
+def test_python_manager_installs_into_the_trees_own_venv(repo, use, manager):
+    repo.write({"pyproject.toml": PYPROJECT, "src/shop/__init__.py": ""})
+    if manager == "poetry":
+        use("poetry==2.2.1")
+        run("poetry", "lock", cwd=repo)
+    else:
+        repo.write({"requirements.txt": "six==1.17.0\n-e .\n"})
+    repo.commit({})
+    made = Yard(repo).provide()
+    assert [deps.manager for deps in made.deps] == [manager]
+    printed = run(
+        made.tree / ".venv/bin/python", "-c", "import six, shop; print(six.__file__, shop.__file__)"
+    )
+    assert printed.stdout.count(f"{made.tree}/") == 2
+
+
+@pytest.mark.repeats
 @pytest.mark.parametrize("manager", ["uv", "poetry", "pip"])
 def test_python_trees_get_a_new_venv_that_runs_their_own_code(repo, use, monkeypatch, manager):
     api = Repo(repo / "api")

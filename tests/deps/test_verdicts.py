@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support import verdicts
 from tests.support.npm import contents, npm_ci
 from tests.support.provisioning import Yard
@@ -24,6 +26,7 @@ def trees_by_every_method(donor, use):
     return made
 
 
+@pytest.mark.full
 def test_only_a_plain_copy_fails_an_intact_suite(tmp_path):
     donor = verdicts.false_red_repo(tmp_path / "shop")
     npm_ci(donor)

@@ -12,7 +12,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import shared_checkout
 
-SEEDS = [*range(5), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(5, 40))]
+SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 40))]
 
 
 @pytest.fixture
