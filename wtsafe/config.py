@@ -7,7 +7,7 @@ import msgspec
 
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
-from wtsafe.text import parse_duration
+from wtsafe.text import parse_duration, parse_time_limit
 
 MAX_BYTES = 1 << 20
 
@@ -38,6 +38,7 @@ class DepsSection(Section, frozen=True):
 
 class LandSection(Section, frozen=True):
     check: str = ""
+    timeout: str = ""
 
 
 class WatchdogSection(Section, frozen=True):
@@ -117,6 +118,7 @@ def _parse(source: Source) -> dict[str, Any]:
         raise UsageError(
             "bad_config", f"{source.name}: {cause}", "Correct it; `wtsafe init --print` shows every key."
         ) from None
+    parse_time_limit(config.land.timeout, f"{source.name}: land.timeout")
     parse_duration(config.watchdog.grace, f"{source.name}: watchdog.grace")
     parse_duration(config.gc.keep_rescues, f"{source.name}: gc.keep_rescues")
     return data

@@ -74,6 +74,10 @@ class State(NamedTuple):
         return self.dir / "events.jsonl"
 
     @property
+    def landings(self) -> Path:
+        return self.dir / "landings.jsonl"
+
+    @property
     def watchdog(self) -> Path:
         return self.dir / "watchdog.json"
 
@@ -84,6 +88,16 @@ class State(NamedTuple):
     @property
     def policy(self) -> Path:
         return self.dir / "policy"
+
+    @property
+    def land_lock(self) -> Path:
+        """The queue of landings. It is held for a whole landing, check included."""
+        return self.lock("land")
+
+    @property
+    def shared_lock(self) -> Path:
+        """Held while the shared checkout's files or HEAD, or the protected branch, are being changed."""
+        return self.lock("shared")
 
     @property
     def override_lock(self) -> Path:

@@ -23,6 +23,7 @@ def size(number: float) -> str:
 
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_LIMIT = 7 * 86400
 
 
 def parse_duration(duration: str, what: str = "The duration") -> float:
@@ -35,6 +36,18 @@ def parse_duration(duration: str, what: str = "The duration") -> float:
             "Write it like 90s, 5m, 12h or 30d.",
         )
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, duration))
+
+
+def parse_time_limit(duration: str, what: str) -> float | None:
+    """Read a duration that limits a wait. An empty one is no limit."""
+    if not duration:
+        return None
+    seconds = parse_duration(duration, what)
+    if not 0 < seconds <= _LONGEST_LIMIT:
+        raise UsageError(
+            "bad_duration", f"{what} is {duration}.", 'Give a time of up to 7d, or "" for no limit.'
+        )
+    return seconds
 
 
 def span(elapsed: float) -> str:

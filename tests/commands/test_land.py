@@ -4,31 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.landing import hook, outcomes, subjects, work
 from tests.support.npm import npm_repo, registry_repo
 from tests.support.processes import at_once, killed_at, writes
 from tests.support.repos import Repo, clone_of
 from wtsafe import UsageError, adopt, create, gc, land, list_trees
-
-
-def work(repo, branch, *commits, **options):
-    """A tree with these commits: by default, one that adds a file named after the branch."""
-    tree = Repo(create(branch, repo=repo, **options).path)
-    for number, files in enumerate(commits or [{f"{branch}.txt": branch}]):
-        tree.commit(files, f"{branch} {number}")
-    return tree
-
-
-def outcomes(landed):
-    return [result.outcome for result in landed.results]
-
-
-def subjects(repo, revision="main"):
-    return repo.git("log", "--format=%s", revision).splitlines()
-
-
-def hook(repo, name, script):
-    repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
-    (repo / f".git/hooks/{name}").chmod(0o755)
 
 
 @pytest.mark.quick

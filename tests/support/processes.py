@@ -116,3 +116,30 @@ def end_leftovers(sandbox):
     for process in leftovers(sandbox):
         with contextlib.suppress(psutil.Error):
             process.kill()
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def pids_in(file, count=1):
+    """Wait until a script has written this many process IDs to `file`."""
+    wait_for(lambda: file.exists() and file.read_text().count("\n") >= count)
+    return [int(line) for line in file.read_text().split()]
+
+
+def start(*args, cwd):
+    """Start the installed command in a process group of its own, as a shell would."""
+    return subprocess.Popen(
+        ["wtsafe", *args],
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )

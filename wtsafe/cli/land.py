@@ -13,10 +13,17 @@ app = typer.Typer()
 @app.command("land")
 def command(
     branches: options.Branches,
+    *,
     check: Annotated[
         str | None,
         typer.Option(
             "--check", metavar="CMD", help="A shell command that must pass on the commit that lands."
+        ),
+    ] = None,
+    timeout: Annotated[
+        str | None,
+        typer.Option(
+            "--timeout", metavar="DURATION", help="Stop a check or a push that takes longer, such as 30m."
         ),
     ] = None,
     squash: Annotated[bool, typer.Option("--squash", help="Land each branch as one commit.")] = False,
@@ -33,6 +40,7 @@ def command(
             branches,
             repo=repo,
             check=check,
+            timeout=timeout,
             squash=squash,
             push=push,
             remove=remove,
@@ -47,8 +55,11 @@ def command(
 
 def _lines(result: Landing) -> Iterator[str]:
     if result.commit:
-        notes = "; ".join(filter(None, (result.detail, "tree removed" * result.removed)))
-        yield f"{result.branch}: landed as {result.commit[:10]}{f' ({notes})' if notes else ''}"
+        notes = [result.detail] if result.detail else []
+        if result.removed:
+            notes.append("tree removed")
+        remark = f" ({'; '.join(notes)})" if notes else ""
+        yield f"{result.branch}: landed as {result.commit[:10]}{remark}"
         return
     yield f"{result.branch}: not landed: {result.detail}"
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))

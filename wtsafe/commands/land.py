@@ -6,14 +6,12 @@ from msgspec.structs import replace
 
 from wtsafe.commands.remove import remove as remove_trees
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.git.gateway import GitError
-from wtsafe.landing.candidate import Stopped
-from wtsafe.landing.queue import Landing, LandOptions, land_branch
+from wtsafe.landing.options import LandOptions
+from wtsafe.landing.queue import Landing, land_branch
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
-from wtsafe.state import events
-from wtsafe.system import locks
+from wtsafe.text import parse_time_limit
 
 
 class Landed(Record, frozen=True):
@@ -27,6 +25,7 @@ def land(
     *,
     repo: RepoPath = None,
     check: str | None = None,
+    timeout: str | None = None,
     squash: bool = False,
     push: bool = False,
     remove: bool = False,
@@ -36,27 +35,25 @@ def land(
 ) -> Landed:
     """Land each branch in turn. One that can't land changes nothing, and is reported in its result.
 
-    `check` defaults to the config's; "" turns it off. `owner` and `takeover` matter only to `remove`.
+    `check` and `timeout`, a duration that limits the check and the push, default to the config's; "" turns
+    either off. `owner` and `takeover` matter only to `remove`.
     """
     project, report = Project.open(repo), Reporter(progress)
     if push and project.remote is None:
         raise UsageError(
             "no_remote", "this repository has no remote to push to.", "Add one, or leave out --push."
         )
+    settings = project.config.land
+    options = LandOptions(
+        check=settings.check if check is None else check,
+        squash=squash,
+        push=push,
+        timeout=parse_time_limit(settings.timeout if timeout is None else timeout, "--timeout"),
+    )
     project.record()
-    wishes = LandOptions(project.config.land.check if check is None else check, squash, push)
     results = []
     for branch in dict.fromkeys([branches] if isinstance(branches, str) else branches):
-        with locks.lock(project.state.lock("land"), waiting_for="another landing", outlive=True):
-            try:
-                result = land_branch(project, branch, wishes, report)
-            except GitError as error:
-                result = Landing(branch, "refused", None, error.hint, output=error.message)
-            except Stopped as stop:
-                result = Landing(branch, stop.outcome, None, stop.detail, tuple(stop.files), stop.output)
-                events.append(
-                    project.state, "land_stopped", branch=branch, outcome=stop.outcome, detail=stop.detail
-                )
+        result = land_branch(project, branch, options, report)
         if remove and result.outcome == "landed" and project.find(branch):
             try:
                 remove_trees([branch], repo=project.home, owner=owner, takeover=takeover, progress=progress)

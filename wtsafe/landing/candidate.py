@@ -1,20 +1,21 @@
-"""Making and checking the commit that would land. All of it happens in scratch trees."""
+"""Making the commit that would land, by rebase or squash. That happens in scratch trees."""
 
-import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
-from typing import Literal
 
+from wtsafe.branches.landed import how_landed
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
+from wtsafe.landing.options import LandOptions, Stopped
+from wtsafe.landing.source import Source
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime.environment import tree_environment
-from wtsafe.system import process
+from wtsafe.state import landings
 from wtsafe.trees import prepare
-from wtsafe.trees.scratch import pristine_tree, scratch_tree
+from wtsafe.trees.scratch import scratch_tree
 
 # The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
 _REBASE = (
@@ -23,20 +24,47 @@ _REBASE = (
 )
 
 
-class Stopped(Exception):
-    """This branch won't land, and nothing has changed."""
+def make(project: Project, source: Source, onto: str, options: LandOptions, report: Reporter) -> str:
+    """The commit that puts the source's work on `onto`: `onto` itself if it has that work."""
+    tip = source.tip
+    fork = project.git.maybe("merge-base", tip, onto)
+    if fork is None:
+        raise Stopped("refused", f"it shares no history with {project.protected}")
+    if fork == tip:
+        return onto
+    # What an earlier landing rebased or squashed must not be applied twice.
+    taken = _last_taken(project, source, onto)
+    if taken == tip:
+        return onto
+    if fork == onto and not options.squash:
+        return tip
+    if how_landed(project.repo, tip, onto) in ("same tree", "merge adds nothing"):
+        return onto
 
-    def __init__(
-        self,
-        outcome: Literal["conflict", "check_failed", "refused"],
-        detail: str,
-        files: list[str] | None = None,
-        output: str = "",
-    ) -> None:
-        self.outcome, self.detail, self.files, self.output = outcome, detail, files or [], output
+    since = onto
+    if taken and project.repo.is_ancestor(fork, taken):
+        since = taken
+    if options.squash:
+        report.step(f"squashing {source.name} onto {project.protected}")
+        return _squash(project, tip, onto, since, report)
+    report.step(f"rebasing {source.name} onto {project.protected}")
+    return _rebase(project, tip, onto, since, report)
 
 
-def rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
+def _last_taken(project: Project, source: Source, onto: str) -> str | None:
+    """The newest commit of the source of which a landing, of whichever branch, put a copy under `onto`."""
+    copies: dict[str, set[str]] = defaultdict(set)
+    if source.entry:
+        copies[source.entry.landed].add(source.entry.landed_as)
+    for landing in landings.read(project.state):
+        copies[landing.source].add(landing.commit)
+    for commit in project.git("rev-list", "--topo-order", f"{onto}..{source.tip}").split():
+        if any(project.repo.is_ancestor(copy, onto) for copy in copies[commit]):
+            return commit
+    return None
+
+
+def _rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
     """The commits of `since..tip`, replayed on `onto`."""
     if files := _changed_by_merges(project, tip, onto, since):
         raise Stopped(
@@ -49,16 +77,17 @@ def rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) 
         git = Git(path)
         if (hooks := git.maybe("config", "--type=path", "core.hooksPath")) and not (path / hooks).exists():
             _provide_for_hooks(project, entry, path, report)
-        _stop_on_failure(project, git, git.run(*_REBASE, "--onto", onto, since, check=False), "the rebase")
+        rebased = git.run_slow(*_REBASE, "--onto", onto, since, deadline=None, terminal=True)
+        _stop_on_failure(project, git, rebased, "the rebase")
         return git("rev-parse", "HEAD")
 
 
-def squash(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
+def _squash(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
     """The same changes as one commit, made by `git commit` so that the project's hooks and signing apply."""
     base = project.git("merge-base", since, tip)
-    commits = project.git(
-        "rev-list", "--reverse", "--topo-order", "--no-merges", f"{since}..{tip}"
-    ).split() or [tip]
+    commits = project.git("rev-list", "--reverse", "--topo-order", "--no-merges", f"{since}..{tip}").split()
+    if not commits:
+        commits = [tip]
     whole = project.git("commit-tree", "--no-gpg-sign", "-m", "squash", "-p", base, f"{tip}^{{tree}}")
     with (
         scratch_tree(project, onto) as (entry, path),
@@ -69,39 +98,17 @@ def squash(project: Project, tip: str, onto: str, since: str, report: Reporter) 
         _stop_on_failure(project, git, picked, "the squash")
         if git("write-tree") == git("rev-parse", "HEAD^{tree}"):
             return onto
-        git = git.with_env(
-            **tree_environment(project, _provide_for_hooks(project, entry, path, report), path)
-        )
+        entry = _provide_for_hooks(project, entry, path, report)
+        git = git.with_env(**tree_environment(project, entry, path))
         bodies = (_show(project, commit, "%B").strip() for commit in commits)
         message.write("\n\n* ".join(bodies).encode(errors="surrogateescape") + b"\n")
         message.flush()
         author = _show(project, commits[0], "%an <%ae>")
-        commit = git.run("commit", "--quiet", f"--author={author}", "--file", message.name, check=False)
+        commit = git.run_slow(
+            "commit", "--quiet", f"--author={author}", "--file", message.name, deadline=None, terminal=True
+        )
         _stop_on_failure(project, git, commit, "the commit")
         return git("rev-parse", "HEAD")
-
-
-def check(project: Project, branch: str, commit: str, command: str, report: Reporter) -> None:
-    """Run the check on exactly `commit`, in a tree where nothing else has run."""
-    report.step(f"making a fresh tree of {commit[:10]} for the check")
-    with tree_for_check(project, branch, commit, report) as (path, env):
-        report.step(f"checking {branch}: {command}")
-        done = process.shell(command, cwd=path, deadline=None, env=env, on_line=report.output)
-    if done.status:
-        raise Stopped("check_failed", f"the check `{command}` exited {done.status}", output=done.output)
-
-
-@contextlib.contextmanager
-def tree_for_check(
-    project: Project, branch: str, commit: str, report: Reporter
-) -> Iterator[tuple[Path, dict[str, str]]]:
-    """A pristine tree of `commit`, with its environment. One that can't be set up fails the check."""
-    with contextlib.ExitStack() as stack:
-        try:
-            tree = stack.enter_context(pristine_tree(project, branch, commit, report))
-        except WtsafeError as error:
-            raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
-        yield tree
 
 
 def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:

@@ -1,40 +1,77 @@
-"""Moving the protected branch forward, here and on the remote."""
+"""Moving the protected branch forward, here and on the remote.
+
+The shared checkout's lock is held only for a look or a move, never for a check or a push. So the watchdog
+can repair the shared checkout in the middle of a landing.
+"""
 
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from wtsafe.branches import remote as branches_remote
+from wtsafe.branches.remote import NO_PROMPTS, fetch
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.landing import candidate
-from wtsafe.landing.candidate import Stopped
+from wtsafe.landing.check import tree_for_check
+from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.model import Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import shared_checkout
+from wtsafe.system import process
 
 _RACED = re.compile(
     r"\((fetch first|non-fast-forward)\)|cannot lock ref|incorrect old value|failed to update ref"
 )
 
 
+class Positions(NamedTuple):
+    """Where the protected branch is, here and on the remote, and the commit to land on."""
+
+    local: str | None
+    remote: str | None
+    onto: str
+
+
+def positions(project: Project, options: LandOptions, report: Reporter) -> Positions:
+    if options.push and (failure := fetch(project, report)):
+        raise Stopped("refused", f"could not fetch {project.remote}", output=failure)
+    # The git of a landing that was killed may still be moving the branch.
+    with shared_checkout.lock(project):
+        refs = project.protected_refs()
+    local = refs.get(f"refs/heads/{project.protected}")
+    remote = refs.get(project.upstream or "")
+    # New branches start from the upstream when it is ahead. Rebasing them on less would copy its commits.
+    if remote and (not local or project.repo.is_ancestor(local, remote)):
+        return Positions(local, remote, onto=remote)
+    if local is None:
+        raise Stopped("refused", f"the protected branch {project.protected} does not exist")
+    if options.push and remote:
+        unpushed = project.git("log", "--no-show-signature", "--format=%h %s", f"{remote}..{local}")
+        if not project.repo.is_ancestor(remote, local):
+            raise Stopped(
+                "refused",
+                f"the local {project.protected} has diverged from {project.remote}. "
+                "Run `git pull --rebase` in the shared checkout. These commits were never pushed",
+                output=unpushed,
+            )
+        report.warn(f"the push includes commits that were only on the local {project.protected}:\n{unpushed}")
+    return Positions(local, remote, onto=local)
+
+
 def check_room(project: Project, old: str | None, new: str) -> None:
     """Refuse now, before a check or a push, if the checkout of the protected branch could not follow."""
-    holder = _holder(project)
-    if holder is None or old is None or old == new:
+    if old is None or old == new:
         return
-    if holder.operation:
-        raise Stopped("refused", f"a {holder.operation} is in progress in {holder.path}. Finish or abort it")
-    fields = project.git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
-    incoming = dict(zip(fields[1::2], fields[::2], strict=True))
-    edited = {change.path for change in status.changes(holder.path)}
-    # Whatever lies where a file is added is untracked or ignored. Git judges folders itself.
-    in_the_way = [
-        name
-        for name, letter in incoming.items()
-        if (name in edited or (letter == "A" and os.path.lexists(holder.path / name)))
-        and not (holder.path / name).is_dir()
-    ]
+    with shared_checkout.lock(project):
+        holder = _holder(project)
+        if holder is None:
+            return
+        if holder.operation:
+            raise Stopped(
+                "refused", f"a {holder.operation} is in progress in {holder.path}. Finish or abort it"
+            )
+        in_the_way = _in_the_way(project, holder.path, old, new)
     if in_the_way:
         way_out = project.enter_command("create", "my-branch", "--carry")
         raise Stopped(
@@ -42,42 +79,72 @@ def check_room(project: Project, old: str | None, new: str) -> None:
         )
 
 
-def move(project: Project, old: str | None, new: str) -> bool:
+def publish(
+    project: Project, branch: str, at: Positions, new: str, options: LandOptions, report: Reporter
+) -> bool:
+    """Put `new` on the protected branch. False if someone else moved that first."""
+    if not options.push:
+        return _move(project, at.local, new)
+    if new != at.remote and not _push(project, branch, new, options, report):
+        return False
+    # The remote is the authority: the work has landed, whatever happens here.
+    try:
+        if not _move(project, at.local, new):
+            raise Stopped("refused", f"{project.protected} moved meanwhile")
+    except Stopped as stop:
+        report.warn(f"{branch} is on {project.remote}, but the local branch was not updated: {stop.detail}")
+    return True
+
+
+def _in_the_way(project: Project, checkout: Path, old: str, new: str) -> list[str]:
+    fields = project.git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+    edited = {change.path for change in status.changes(checkout)}
+    names = []
+    for letter, name in zip(fields[::2], fields[1::2], strict=True):
+        # Whatever lies where a file is added is untracked or ignored. Git judges folders itself.
+        occupied = letter == "A" and os.path.lexists(checkout / name)
+        if (name in edited or occupied) and not (checkout / name).is_dir():
+            names.append(name)
+    return names
+
+
+def _move(project: Project, old: str | None, new: str) -> bool:
     """Fast-forward the protected branch, with the files of its checkout. False if it is no longer at `old`."""
     if old == new:
         return True
-    if project.repo.tip(project.protected) != old:
-        return False
-    holder = _holder(project)
-    if holder is None:
-        ref = f"refs/heads/{project.protected}"
-        result = project.git.run(
-            "update-ref",
-            "-m",
-            "wtsafe land",
-            ref,
-            new,
-            old or "",
-            check=False,
-            retry=True,
-            own_process_group=True,
-        )
-    else:
-        # `update-ref` would leave the checkout holding a staged revert.
-        result = Git(holder.path, {"GIT_REFLOG_ACTION": "wtsafe land"}).run(
-            *("-c", f"branch.{project.protected}.mergeOptions=", "-c", "submodule.recurse=false"),
-            *("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new),
-            check=False,
-            retry=True,
-            own_process_group=True,
-        )
-    now = project.repo.tip(project.protected)
+    with shared_checkout.lock(project):
+        if project.repo.tip(project.protected) != old:
+            return False
+        holder = _holder(project)
+        if holder is None:
+            ref = f"refs/heads/{project.protected}"
+            result = project.git.run(
+                "update-ref",
+                "-m",
+                "wtsafe land",
+                ref,
+                new,
+                old or "",
+                check=False,
+                retry=True,
+                own_process_group=True,
+            )
+        else:
+            # `update-ref` would leave the checkout holding a staged revert.
+            result = Git(holder.path, {"GIT_REFLOG_ACTION": "wtsafe land"}).run(
+                *("-c", f"branch.{project.protected}.mergeOptions=", "-c", "submodule.recurse=false"),
+                *("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new),
+                check=False,
+                retry=True,
+                own_process_group=True,
+            )
+        now = project.repo.tip(project.protected)
     if now == old and result.status:
         raise Stopped("refused", f"git would not move {project.protected}", output=result.err)
     return now is not None and project.repo.is_ancestor(new, now)
 
 
-def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
+def _push(project: Project, branch: str, commit: str, options: LandOptions, report: Reporter) -> bool:
     """Push without force. False if someone else pushed first."""
     report.step(f"pushing to {project.remote}")
     remote = project.remote or ""
@@ -88,34 +155,45 @@ def push(project: Project, branch: str, commit: str, report: Reporter) -> bool:
     command = ("push", "--porcelain", "--", target, f"{commit}:refs/heads/{project.remote_branch}")
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
-        with candidate.tree_for_check(project, branch, commit, report) as (path, env):
-            result = Git(path, {**env, **branches_remote.NO_PROMPTS}).run(
-                *command, check=False, own_process_group=True
-            )
+        with tree_for_check(project, branch, commit, options, report) as (path, env):
+            result = Git(path, {**env, **NO_PROMPTS}).run_slow(*command, deadline=options.timeout)
     else:
-        result = project.remote_git.with_env(**branches_remote.NO_PROMPTS).run(
-            *command, check=False, own_process_group=True
+        result = project.remote_git.with_env(**NO_PROMPTS).run_slow(*command, deadline=options.timeout)
+
+    if result.status == 0:
+        # Git updates the upstream only for a push by the remote's name, and by its fetch refspecs.
+        if project.upstream and (mirrored or not refspecs):
+            project.git.run("update-ref", project.upstream, commit, retry=True, own_process_group=True)
+        return True
+    if result.status == process.TIMED_OUT:
+        raise Stopped(
+            "refused",
+            f"the push to {project.remote} ran out of time, and was stopped after {options.timeout:g} seconds. "
+            "The remote may have taken it all the same: land the branch again, which finds out",
         )
     output = f"{result.text}\n{result.err}".strip()
-    if result.status and not _RACED.search(output):
+    if not _RACED.search(output):
         raise Stopped("refused", f"the push to {project.remote} failed", output=output)
-    for line in output.splitlines() if result.status else ():
+    for line in output.splitlines():
         report.output(line)
-    if not result.status and project.upstream and (mirrored or not refspecs):
-        project.git("update-ref", project.upstream, commit, retry=True)
-    return not result.status
+    return False
 
 
 def _holder(project: Project) -> Worktree | None:
-    holders = (w for w in project.worktrees() if w.branch == project.protected and not w.missing)
-    return next(
-        (w for w in holders if w.operation or worktrees.head_branch(w.git_dir) == project.protected), None
-    )
+    """The worktree that has the protected branch checked out."""
+    for worktree in project.worktrees():
+        if worktree.branch != project.protected or worktree.missing:
+            continue
+        if worktree.operation or worktrees.head_branch(worktree.git_dir) == project.protected:
+            return worktree
+    return None
 
 
 def _has_pre_push_hook(project: Project) -> bool:
     if any(key.startswith("hook.") and value == "pre-push" for key, value in project.repo.settings.items()):
         return True
+    if (project.home / ".husky/pre-push").exists():
+        return True
     hook = project.remote_git("rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push")
-    husky = project.home / ".husky/pre-push"
-    return husky.exists() or (os.access(hook, os.X_OK) and not Path(hook).is_relative_to(project.state.dir))
+    # The guard's dispatcher is there whether or not the project has a hook.
+    return os.access(hook, os.X_OK) and not Path(hook).is_relative_to(project.state.dir)

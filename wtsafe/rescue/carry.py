@@ -19,7 +19,7 @@ class Carried(Record, frozen=True):
 
 def take(project: Project, branch: str, report: Reporter) -> Carried:
     """Move the changes into a rescue. After a kill, it finds the one that it had made for this branch."""
-    with shared_checkout.lock(project, report):
+    with shared_checkout.lock(project):
         shared_checkout.recover_interrupted_move(project, report)
         rescue_id, paths = _taken(project, branch)
         record = records.find(project, rescue_id) if rescue_id else None

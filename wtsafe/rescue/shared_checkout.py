@@ -42,8 +42,7 @@ class Repair(Record, frozen=True):
 
 def put_back(project: Project, report: Reporter) -> Repair:
     """Rescue the shared checkout's work, and put it back on the protected branch. Repeatable."""
-    # `land` moves the protected branch without the files while nobody has it checked out.
-    with locks.lock(project.state.lock("land")), lock(project, report):
+    with lock(project):
         shared = require_shared(project)
         done = recover_interrupted_move(project, report)
         target, target_branch = _destination(project, shared)
@@ -62,12 +61,12 @@ def put_back(project: Project, report: Reporter) -> Repair:
 
 def unfinished_repair(project: Project) -> bool:
     """Whether a killed repair or carry has left the shared checkout half changed. `put_back` ends either."""
-    return pending(project) is not None and not locks.is_held(project.state.lock("shared"))
+    return pending(project) is not None and not locks.is_held(project.state.shared_lock)
 
 
-def lock(project: Project, report: Reporter) -> contextlib.AbstractContextManager[None]:
+def lock(project: Project) -> contextlib.AbstractContextManager[None]:
     return locks.lock(
-        project.state.lock("shared"),
+        project.state.shared_lock,
         waiting_for="another wtsafe command in the shared checkout",
         outlive=True,
     )
@@ -85,7 +84,7 @@ def require_shared(project: Project) -> Checkout:
 
 def recover_interrupted_move(project: Project, report: Reporter) -> Journal | None:
     """Undo or finish what a killed caller began. Returns its journal if it was finished."""
-    with lock(project, report):
+    with lock(project):
         journal = pending(project)
         if journal and journal.stage == "in":
             _finish(project, journal, report)

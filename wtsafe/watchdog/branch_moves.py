@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wtsafe.git.gateway import Git
 from wtsafe.project import Project
-from wtsafe.state import events
+from wtsafe.state import events, landings
 
 _REFLOG_ENTRIES = 2000
 _MAKES_A_COMMIT = re.compile(r"(commit|cherry-pick|revert|am)\b|merge .*: Merge made")
@@ -33,9 +33,11 @@ def reflog(git: Git, ref: str) -> list[Move]:
 def unexplained(project: Project, old: str, new: str) -> list[Move]:
     """The moves from `old` to `new` that are no pull, landing, override, or fast-forward to a tree."""
     history = reflog(project.git, f"refs/heads/{project.protected}")
-    start = max((index for index, move in enumerate(history) if move.new == old), default=None)
-    moves = [] if start is None else history[start + 1 :]
-    if (reached := moves[-1].new if moves else old) != new:
+    # The moves since the branch last arrived at `old`.
+    arrivals = [index for index, move in enumerate(history) if move.new == old]
+    moves = history[arrivals[-1] + 1 :] if arrivals else []
+    reached = moves[-1].new if moves else old
+    if reached != new:
         moves.append(Move(reached, new, time.time(), ""))
     judge = _Judge(project)
     found = []
@@ -55,7 +57,9 @@ def _without_detours(moves: list[Move]) -> list[Move]:
     kept: list[Move] = []
     for move in moves:
         kept.append(move)
-        del kept[next((index for index, step in enumerate(kept) if step.old == move.new), len(kept)) :]
+        starts = [step.old for step in kept]
+        if move.new in starts:
+            del kept[starts.index(move.new) :]
     return kept
 
 
@@ -64,6 +68,7 @@ class _Judge:
         self.project = project
         self.repo = project.repo
         self.log = events.read(project.state)
+        self.landed = {landing.commit for landing in landings.read(project.state)}
         self.overrides = {
             str(event.get("old")): str(event.get("new"))
             for event in self.log
@@ -71,14 +76,16 @@ class _Judge:
         }
 
     def allows(self, move: Move) -> bool:
-        if move.new in self._logged("land", "commit") or self._overridden(move):
+        if move.new in self.landed or self._overridden(move):
             return True
         if move.how.startswith("pull") or self._catches_up(move):
             return True
         if not self.repo.is_ancestor(move.old, move.new):
             return False
         # Pushing a commit that was made here doesn't make it a pull.
-        return not _MAKES_A_COMMIT.match(move.how) and (self._upstream_has(move.new) or self._from_tree(move))
+        if _MAKES_A_COMMIT.match(move.how):
+            return False
+        return self._upstream_has(move.new) or self._from_tree(move)
 
     def _overridden(self, move: Move) -> bool:
         # The hooks also log an overridden checkout, which moves no branch.

@@ -1,6 +1,7 @@
-"""Looking for what is amiss. Nothing here changes anything, or takes a git lock."""
+"""Looking for what is wrong. Nothing here changes anything, or takes a git lock."""
 
 import shlex
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -11,16 +12,18 @@ from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.project import Project
+from wtsafe.system import locks
 from wtsafe.text import some
 from wtsafe.watchdog import branch_moves
 from wtsafe.watchdog.state import Memory
 
-Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "error"]
+Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "landing", "error"]
 # waiting: within its grace. alerted: by this pass. known: an earlier pass alerted.
 Action = Literal["waiting", "alerted", "known", "repaired"]
 
 _MAX_PATHS = 200
 _NAMED = 10
+_LONG_LANDING = 3600
 
 
 class WatchdogFinding(Record, frozen=True, kw_only=True):
@@ -49,7 +52,8 @@ def in_shared(project: Project, shared: Checkout, memory: Memory) -> WatchdogFin
             message=f"a git {operation} is in progress in {where}, which was left as it is.",
             hint=f"Finish it, or give it up:  {_git(shared.root, *stop)}",
         )
-    if branch != project.protected and (branch or not _parked(project, shared, memory)):
+    drifted = branch != project.protected if branch else not _parked(project, shared, memory)
+    if drifted:
         return WatchdogFinding(
             kind="drift",
             path=shared.root,
@@ -57,8 +61,11 @@ def in_shared(project: Project, shared: Checkout, memory: Memory) -> WatchdogFin
             message=f"{where} is on {branch or 'a detached HEAD'}, not on {project.protected}.",
             hint=f"Put it back:  {_git(shared.root, 'switch', project.protected)}",
         )
-    # A second look, because a pull or a landing changes the files an instant before the branch.
-    if (edited := _edits(shared.root)) and (edited := edited & _edits(shared.root)):
+    edited = _edits(shared.root)
+    if edited:
+        # A second look, because a pull or a landing changes the files an instant before the branch.
+        edited &= _edits(shared.root)
+    if edited:
         names = sorted(edited)
         return WatchdogFinding(
             kind="edits",
@@ -90,7 +97,9 @@ def left_at(project: Project, shared: Checkout) -> float | None:
 def drifted_trees(project: Project) -> Iterator[tuple[str, WatchdogFinding]]:
     """The trees that have left their branches, with their tokens."""
     for entry in project.entries():
-        tree = project.worktree(entry) if entry.branch and entry.phase == "ready" else None
+        if not entry.branch or entry.phase != "ready":
+            continue
+        tree = project.worktree(entry)
         if tree and not tree.missing and tree.branch != entry.branch:
             finding = WatchdogFinding(
                 kind="tree_drift",
@@ -100,6 +109,21 @@ def drifted_trees(project: Project) -> Iterator[tuple[str, WatchdogFinding]]:
                 hint=f"Put it back:  {_git(tree.path, 'switch', entry.branch)}",
             )
             yield entry.token, finding
+
+
+def long_landing(project: Project) -> tuple[str, WatchdogFinding] | None:
+    """A landing that has held the queue for an hour, with a key that no other landing has."""
+    holder = locks.holder(project.state.land_lock)
+    if holder is None or time.time() - holder.since < _LONG_LANDING:
+        return None
+    finding = WatchdogFinding(
+        kind="landing",
+        path=project.home,
+        message=f"a landing is holding up the queue of {project.home}: {holder}.",
+        hint=f"If it is stuck, end it, which changes nothing:  kill {holder.pid}\n"
+        "To limit every check and push, set `timeout` under [land] in the config.",
+    )
+    return f"landing-{holder.pid}-{int(holder.since)}", finding
 
 
 def moved(project: Project, memory: Memory, tip: str) -> WatchdogFinding | None:
@@ -132,7 +156,8 @@ def _parked(project: Project, shared: Checkout, memory: Memory) -> bool:
         return False
     repo = project.repo
     at = head(shared)
-    target = (project.upstream and repo.commit(project.upstream)) or repo.tip(project.protected) or ""
+    upstream = repo.commit(project.upstream) if project.upstream else None
+    target = upstream or repo.tip(project.protected) or ""
     # A fetch moves the upstream on, and a fast-forward may follow it part of the way.
     followed = repo.is_ancestor(memory.parked, at) and repo.is_ancestor(at, target)
     if followed or at in (target, memory.parked):

@@ -23,9 +23,9 @@ from wtsafe.watchdog import alerts, findings, state
 from wtsafe.watchdog.findings import WatchdogFinding
 from wtsafe.watchdog.state import Incident, Memory
 
-# Other files changing after this long a rest are a new incident, or one stray file would hide all others.
+# Other files changing after this long a rest are a new incident, or one forgotten file would hide all others.
 _REST = 3600
-# Seconds in the queue of landings, which in a busy fleet is never empty. A check may run for ever.
+# Seconds to wait for the shared checkout, which a landing or a carry holds for moments.
 _PATIENCE = 30
 
 
@@ -60,7 +60,10 @@ class Round:
         project, memory = self.project, self.memory
         paused = memory.paused_until > self.now
         failures = []
-        for check in (self._guard, self._moves, self._trees, *(() if paused else (self._shared,))):
+        checks = [self._guard, self._moves, self._trees, self._queue]
+        if not paused:
+            checks.append(self._shared)
+        for check in checks:
             try:
                 check()
             except (WtsafeError, OSError) as error:
@@ -81,9 +84,10 @@ class Round:
                 # A repair that was cut short is still owed its alert.
                 if key not in self.lasting and not incident.repair_began:
                     del memory.incidents[key]
+        outcome: Literal["paused", "examined"] = "paused" if paused else "examined"
         return Watched(
             repo=project.home,
-            outcome="failed" if failures else "paused" if paused else "examined",
+            outcome="failed" if failures else outcome,
             shared=project.shared_root,
             trees=len(project.entries()),
             findings=tuple(self.found),
@@ -129,6 +133,10 @@ class Round:
         for token, finding in findings.drifted_trees(self.project):
             self._once(f"tree-{token}", finding)
 
+    def _queue(self) -> None:
+        if found := findings.long_landing(self.project):
+            self._once(*found)
+
     def _shared(self) -> None:
         project, shared = self.project, self.project.shared
         if shared is None:
@@ -170,9 +178,7 @@ class Round:
         memory = self.memory
         # The reflog knows better than we do, but only for the time since we last looked.
         left = findings.left_at(self.project, shared)
-        new = memory.last_run and left and left + 1 > memory.last_run
-        earlier = memory.incidents.get("drift")
-        if left and new and not (earlier and (earlier.repair_began or left <= earlier.since)):
+        if left and self._is_new_drift(left):
             # It counts whole seconds.
             memory.incidents["drift"] = Incident("drift", min(left + 1, self.now))
         incident = self._incident("drift", finding)
@@ -181,18 +187,29 @@ class Round:
         else:
             self._once("drift", finding, after=self.grace)
 
+    def _is_new_drift(self, left: float) -> bool:
+        """Whether the shared checkout left the protected branch since the last pass, and after any known drift."""
+        if not self.memory.last_run or left + 1 <= self.memory.last_run:
+            return False
+        earlier = self.memory.incidents.get("drift")
+        if earlier is None:
+            return True
+        return not earlier.repair_began and left > earlier.since
+
     def _repair(self, shared: Checkout, incident: Incident) -> None:
         project = self.project
         self.lasting.add("drift")
         away = f"the shared checkout {shared.root} is on {incident.branch or 'a detached HEAD'}"
-        landing = project.state.lock("land")
-        if locks.is_held(landing):
-            self.report.step("waiting for a landing")
-        with locks.try_lock(landing, outlive=True, patience=_PATIENCE) as ours:
+        lock = project.state.shared_lock
+        with locks.try_lock(
+            lock, waiting_for="the shared checkout", outlive=True, patience=_PATIENCE
+        ) as ours:
             if not ours:
-                message = f"{away}. It will be put back when the landing in progress has ended."
-                self.found.append(
-                    WatchdogFinding(kind="drift", path=shared.root, branch=incident.branch, message=message)
+                who = locks.holder(lock) or "another wtsafe command is at work there"
+                message = f"{away}, and could not be put back yet: {who}."
+                self._once(
+                    "drift",
+                    WatchdogFinding(kind="drift", path=shared.root, branch=incident.branch, message=message),
                 )
                 return
             incident.repair_began = incident.repair_began or self.now
@@ -225,9 +242,11 @@ class Round:
             back = f"detached at the latest {project.protected}"
             self.memory.parked = findings.head(shared)
         lasted = self.now - incident.since
-        ref = rescue_id and records.PREFIX + rescue_id
-        command = rescue_id and findings.enter_command(project, "restore", rescue_id)
-        saved = f"The work that no branch held was saved as {ref}." if ref else "Nothing there needed saving."
+        ref, command, saved = "", "", "Nothing there needed saving."
+        if rescue_id:
+            ref = records.PREFIX + rescue_id
+            command = findings.enter_command(project, "restore", rescue_id)
+            saved = f"The work that no branch held was saved as {ref}."
         finding = WatchdogFinding(
             kind="drift",
             action="repaired",

@@ -219,29 +219,51 @@ def test_repair_that_must_stop_alerts_once_and_is_tried_again(repo, telegram, at
     assert found(repo) == [("drift", "repaired")]
 
 
-def test_repair_takes_its_turn_between_landings(repo, at_once):
+def test_repair_does_not_wait_for_a_check_and_the_landing_goes_on(repo, at_once, tmp_path):
+    tree_of(repo, "a").commit({"a.txt": "a"})
+    check = f"echo $$ >{tmp_path}/pid; until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+    with ThreadPoolExecutor() as pool:
+        landing = pool.submit(land, "a", repo=repo, check=check, timeout="2m")
+        processes.pids_in(tmp_path / "pid")
+        stray(repo)
+        assert found(repo) == [("drift", "repaired")]
+        (tmp_path / "go").touch()
+        assert landing.result().results[0].outcome == "landed"
+    assert (repo.branch(), repo.status(), (repo / "a.txt").read_text()) == ("main", "", "a")
+
+
+def test_landing_that_holds_the_queue_for_an_hour_is_reported_once(repo, telegram, wait):
+    with locks.lock(State(repo / ".git").land_lock):
+        wait(3500)
+        assert found(repo) == []
+        wait(200)
+        assert [found(repo), found(repo)] == [[("landing", "alerted")], [("landing", "known")]]
+    assert f"process {os.getpid()}" in telegram.messages[0] and found(repo) == []
+
+
+def test_repair_waits_while_the_protected_branch_is_being_moved(repo, at_once):
     stray(repo)
     with ThreadPoolExecutor() as pool:
-        with locks.lock(State(repo / ".git").lock("land")):
+        with locks.lock(State(repo / ".git").shared_lock):
             waiting = threading.Event()
             done = pool.submit(
-                watchdog_run, repo=repo, progress=lambda note: "landing" in note.text and waiting.set()
+                watchdog_run, repo=repo, progress=lambda note: "waiting" in note.text and waiting.set()
             )
             assert waiting.wait(60) and repo.branch() == "stray"
         assert [finding.action for finding in done.result().repositories[0].findings] == ["repaired"]
     assert repo.branch() == "main"
 
 
-def test_repair_leaves_a_long_landing_to_the_next_pass(repo, at_once, monkeypatch):
+def test_repair_that_never_gets_its_turn_alerts(repo, at_once, monkeypatch):
     monkeypatch.setattr("wtsafe.watchdog.incidents._PATIENCE", 0.05)
     stray(repo)
-    with locks.lock(State(repo / ".git").lock("land")):
-        assert found(repo) == [("drift", "waiting")]
+    with locks.lock(State(repo / ".git").shared_lock):
+        assert found(repo) == [("drift", "alerted")]
     with locks.lock(State(repo / ".git").lock("watchdog")):
         assert watchdog_run(repo=repo).repositories[0].outcome == "skipped"
     assert repo.branch() == "stray"
     # The wait that was given up must not keep the lock once it gets it.
-    with locks.lock(State(repo / ".git").lock("land")):
+    with locks.lock(State(repo / ".git").shared_lock):
         pass
     processes.wait_for(lambda: found(repo) == [("drift", "repaired")])
 

@@ -1,0 +1,82 @@
+"""The record of landings, `landings.jsonl`: one JSON object a line. Unlike the event log, it never rotates.
+
+A line is written before the protected branch moves, so that a kill leaves no move unexplained. It therefore
+proves nothing alone: the work has landed only if the protected branch has the line's `commit`.
+"""
+
+import json
+import os
+
+from wtsafe.layout import State
+from wtsafe.model import Record
+from wtsafe.state import events, formats
+from wtsafe.system import files
+
+VERSION = 1
+
+
+class LandingRecord(Record, frozen=True, kw_only=True):
+    version: int = VERSION
+    time: str
+    branch: str
+    source: str  # the branch's tip
+    commit: str  # what that became on the protected branch
+
+
+def append(state: State, record: LandingRecord) -> None:
+    """Hold the land lock. The first line brings along the landings that only the event log has."""
+    if not state.landings.exists():
+        lines = map(_line, [*_in_event_log(state), record])
+        files.write_atomic(state.landings, b"".join(lines), durable=True)
+        return
+    with open(state.landings, "a+b") as stream:
+        size = stream.tell()
+        if size and os.pread(stream.fileno(), 1, size - 1) != b"\n":
+            stream.write(b"\n")  # after a line that a full disk cut short
+        stream.write(_line(record))
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def read(state: State) -> list[LandingRecord]:
+    """Every landing that was begun, oldest first."""
+    own = _in_own_file(state)
+    known = {(record.source, record.commit) for record in own}
+    older = [record for record in _in_event_log(state) if (record.source, record.commit) not in known]
+    return sorted([*older, *own], key=lambda record: record.time) if older else own
+
+
+def _line(record: LandingRecord) -> bytes:
+    # The standard encoder, because a branch's name need not be UTF-8.
+    fields = {name: getattr(record, name) for name in record.__struct_fields__}
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _in_own_file(state: State) -> list[LandingRecord]:
+    try:
+        lines = state.landings.read_bytes().splitlines()
+    except FileNotFoundError:
+        return []
+    records = []
+    for line in lines:
+        try:
+            records.append(
+                formats.convert(json.loads(line), LandingRecord, known=VERSION, source=state.landings)
+            )
+        except (ValueError, RecursionError):
+            continue  # cut short by a kill, before anything had moved
+    return records
+
+
+def _in_event_log(state: State) -> list[LandingRecord]:
+    """Version 0.1 kept no other record."""
+    return [
+        LandingRecord(
+            time=str(event.get("time")),
+            branch=str(event.get("branch")),
+            source=str(event.get("source")),
+            commit=str(event.get("commit")),
+        )
+        for event in events.read(state)
+        if event["event"] == "land"
+    ]
