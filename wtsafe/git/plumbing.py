@@ -29,17 +29,27 @@ _SETTINGS = (
     "i18n.logOutputEncoding=UTF-8",
 )
 _IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "wtsafe"), ("EMAIL", "wtsafe@localhost"))
+    "GIT_AUTHOR_NAME": "wtsafe",
+    "GIT_AUTHOR_EMAIL": "wtsafe@localhost",
+    "GIT_COMMITTER_NAME": "wtsafe",
+    "GIT_COMMITTER_EMAIL": "wtsafe@localhost",
 }
 
 
 def for_checkout(git_dir: Path, root: Path | None = None, *settings: str) -> Git:
-    """Git for this git folder and these files, wherever the two believe each other to be."""
-    given = [os.environ.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{s}'" for s in (*_SETTINGS, *settings))]
-    env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root or git_dir)}
-    return Git(root or git_dir, {**env, "GIT_CONFIG_PARAMETERS": " ".join(given).strip()})
+    """Git for this git folder and the files in `root`, wherever the two believe each other to be.
+
+    `settings` are more config, each as `key=value`.
+    """
+    root = root or git_dir
+    inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    ours = " ".join(f"'{setting}'" for setting in (*_SETTINGS, *settings))
+    env = {
+        "GIT_DIR": str(git_dir),
+        "GIT_WORK_TREE": str(root),
+        "GIT_CONFIG_PARAMETERS": f"{inherited} {ours}".strip(),
+    }
+    return Git(root, env)
 
 
 def with_index(git: Git, index: Path) -> Git:
@@ -54,6 +64,24 @@ def entries(git: Git) -> Entries:
     return found
 
 
+def mode_of(lines: list[str]) -> str:
+    """The mode in a path's first index line, such as "100644"."""
+    return lines[0].partition(" ")[0]
+
+
+def oid_of(lines: list[str]) -> str:
+    """The object ID in a path's first index line."""
+    return lines[0].split()[1]
+
+
+def is_conflict(lines: list[str]) -> bool:
+    return not lines[0].endswith(" 0")
+
+
+def is_submodule(lines: list[str]) -> bool:
+    return mode_of(lines) == GITLINK
+
+
 def tree_entries(git: Git, tree: str) -> Entries:
     """What an index that matched `tree` would hold."""
     found = {}
@@ -66,22 +94,32 @@ def tree_entries(git: Git, tree: str) -> Entries:
 
 def set_entries(git: Git, changes: Mapping[str, list[str]], oid_length: int) -> None:
     """Give these paths these lines in the index. No lines takes a path out."""
-    if changes:
-        out = [f"0 {'0' * oid_length}\t{path}" for path in changes]
-        new = [f"{line}\t{path}" for path, lines in changes.items() for line in lines]
-        git.run("update-index", "-z", "--index-info", input=nul_separated(out + new))
+    if not changes:
+        return
+    # Mode 0 removes every stage of a path.
+    instructions = [f"0 {'0' * oid_length}\t{path}" for path in changes]
+    for path, lines in changes.items():
+        instructions += [f"{line}\t{path}" for line in lines]
+    git.run("update-index", "-z", "--index-info", input=nul_separated(instructions))
 
 
 def check_out(git: Git, paths: list[str], into: Path | None = None) -> None:
     """Write the index's version of these files, into another folder if one is given."""
-    if paths:
-        prefix = [f"--prefix={into}/"] if into else []
-        options = ("-f", "-z", "--stdin", "--ignore-skip-worktree-bits", *prefix)
-        git.run("checkout-index", *options, input=nul_separated(paths))
+    if not paths:
+        return
+    options = ["-f", "-z", "--stdin", "--ignore-skip-worktree-bits"]
+    if into:
+        options.append(f"--prefix={into}/")
+    git.run("checkout-index", *options, input=nul_separated(paths))
 
 
 def file_mode(status: os.stat_result) -> str:
-    return "120000" if stat.S_ISLNK(status.st_mode) else "100755" if status.st_mode & 0o100 else "100644"
+    """The mode that git would record for this file or link."""
+    if stat.S_ISLNK(status.st_mode):
+        return "120000"
+    if status.st_mode & stat.S_IXUSR:
+        return "100755"
+    return "100644"
 
 
 def blob_id(path: Path, oid_length: int) -> str:
@@ -114,9 +152,14 @@ def store_files(git: Git, paths: list[Path]) -> list[str]:
             if path.is_symlink():
                 source = Path(folder, str(number))
                 source.write_bytes(os.fsencode(os.readlink(path)))
-            escaped = re.sub(rb'["\\\x00-\x1f]', lambda match: b"\\%03o" % match[0][0], os.fsencode(source))
-            lines.append(b'"%s"\n' % escaped)
+            lines.append(_quoted(source) + b"\n")
         return git("hash-object", "-w", "--no-filters", "--stdin-paths", input=b"".join(lines)).split()
+
+
+def _quoted(path: Path) -> bytes:
+    """A path in git's C-style quotes, in which it can hold any byte."""
+    escaped = re.sub(rb'["\\\x00-\x1f]', lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
+    return b'"' + escaped + b'"'
 
 
 def make_tree(git: Git, blobs: Mapping[str, str]) -> str:
@@ -125,12 +168,16 @@ def make_tree(git: Git, blobs: Mapping[str, str]) -> str:
 
 
 def make_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
-    options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+    options = []
+    for parent in dict.fromkeys(parents):
+        options += ["-p", parent]
     return git.with_env(**_IDENTITY)("commit-tree", "--no-gpg-sign", *options, tree, input=message.encode())
 
 
 def resolve_commits(git: Git, names: Iterable[str]) -> list[str]:
     """The commits that these names lead to. Other names are passed over."""
     asked = "".join(f"{name}^{{commit}}\n" for name in dict.fromkeys(names))
-    lines = git("cat-file", "--batch-check=%(objectname)", input=asked.encode()).split("\n") if asked else []
+    if not asked:
+        return []
+    lines = git("cat-file", "--batch-check=%(objectname)", input=asked.encode()).split("\n")
     return list(dict.fromkeys(line for line in lines if re.fullmatch("[0-9a-f]+", line)))

@@ -1,6 +1,7 @@
 """`create --carry`: take the shared checkout's uncommitted changes, for `create` to unpack in the new tree."""
 
 import json
+from typing import NamedTuple
 
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
@@ -17,20 +18,32 @@ class Carried(Record, frozen=True):
     paths: tuple[str, ...]
 
 
+class _Note(NamedTuple):
+    """Changes that have left the shared checkout, and not yet reached their tree."""
+
+    rescue: str
+    paths: list[str]
+
+
 def take(project: Project, branch: str, report: Reporter) -> Carried:
     """Move the changes into a rescue. After a kill, it finds the one that it had made for this branch."""
     with shared_checkout.lock(project):
         shared_checkout.recover_interrupted_move(project, report)
-        rescue_id, paths = _taken(project, branch)
-        record = records.find(project, rescue_id) if rescue_id else None
+        record = None
+        paths: list[str] = []
+        if note := _note_for(project, branch):
+            record = records.find(project, note.rescue)
+            paths = note.paths
+            if record is None:
+                records.finish(project, note.rescue)  # the note has outlived its rescue
         if record is None:
-            if rescue_id:
-                records.finish(project, rescue_id)
-            done = shared_checkout.move_work_out(project, "carry", branch, report)
-            record, paths = records.find(project, done.rescue) if done.rescue else None, done.paths
+            move = shared_checkout.move_work_out(project, "carry", branch, report)
+            paths = move.paths
+            if move.rescue:
+                record = records.find(project, move.rescue)
             if record is None:
                 report.info("the shared checkout has no uncommitted changes to carry")
-                return Carried("", done.head, ())
+                return Carried(rescue="", head=move.head, paths=())
     listing = "".join(f"\n  {path}" for path in paths)
     report.info(f"moved from the shared checkout (check that all are yours):{listing}")
     report.info(f"a copy is {record.kept}:  {records.restore_command(project, record.id)}")
@@ -40,21 +53,21 @@ def take(project: Project, branch: str, report: Reporter) -> Carried:
 def unfinished(project: Project, branch: str) -> bool:
     """Whether changes have left the shared checkout for this branch, and not yet reached its tree."""
     journal = pending(project)
-    leaving = journal is not None and (journal.reason, journal.branch, journal.stage) == (
-        "carry",
-        branch,
-        "in",
-    )
-    return leaving or bool(_taken(project, branch)[0])
+    if journal and journal.reason == "carry":
+        files_are_out = journal.stage == "in"
+        if files_are_out and journal.branch == branch:
+            return True
+    return _note_for(project, branch) is not None
 
 
-def _taken(project: Project, branch: str) -> tuple[str, list[str]]:
-    for note in files.children(records.carry_note(project, "-").parent):
+def _note_for(project: Project, branch: str) -> _Note | None:
+    for path in files.children(records.carry_notes(project)):
         try:
-            data = json.loads(note.read_text())
+            data = json.loads(path.read_text())
         except (FileNotFoundError, ValueError):
             continue
-        formats.refuse_newer(data, known=VERSION, source=note)
-        if data["branch"] == branch and not note.name.startswith("."):
-            return note.name, data["paths"]
-    return "", []
+        formats.refuse_newer(data, known=VERSION, source=path)
+        # A name with a leading dot is a note that was still being written.
+        if data["branch"] == branch and not path.name.startswith("."):
+            return _Note(rescue=path.name, paths=data["paths"])
+    return None

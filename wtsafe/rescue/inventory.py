@@ -1,7 +1,7 @@
 """Sorting a checkout's files into what git can bring back, what needs saving, and what git mustn't see.
 
 `git status` is not enough: it overlooks line ends, what a filter strips, modes, and flagged files.
-A survey works on a copy of the index, takes no lock, and adds nothing to the repository.
+An inventory works on a copy of the index, takes no lock, and adds nothing to the repository.
 """
 
 import contextlib
@@ -14,23 +14,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.git import ignore, plumbing, worktrees
-from wtsafe.git.gateway import Git, GitError, nul_separated
-from wtsafe.git.plumbing import GITLINK, Entries
+from wtsafe.git import attributes, ignore, plumbing, worktrees
+from wtsafe.git.gateway import Git, GitError
+from wtsafe.git.plumbing import Entries
 from wtsafe.git.repository import Repository
 from wtsafe.system import mover
 
 
 @dataclasses.dataclass
 class Inventory:
-    git: Git  # aimed at the copy of the index
+    git: Git  # uses the copy of the index
     root: Path
     scratch: Path  # holds that copy, as `index`
     oid_length: int
     head: str  # empty before a branch's first commit
     on: str  # the branch that HEAD names
     index: Entries
-    staged: bool
+    staged: bool  # the index differs from HEAD
     present: dict[str, os.stat_result] = dataclasses.field(default_factory=dict)  # tracked and untracked
     # Files whose bytes a checkout of the index would not bring back.
     raw: list[str] = dataclasses.field(default_factory=list)
@@ -66,44 +66,54 @@ def take(
         except FileNotFoundError:
             git("read-tree", head or "--empty")
         index = plumbing.entries(git)
-        differences = ("diff-index", "--cached", "--name-only", "--ignore-submodules=none", head, "--")
+        branch = worktrees.head_branch(git_dir) or ""
+        if head:
+            staged = bool(
+                git("diff-index", "--cached", "--name-only", "--ignore-submodules=none", head, "--")
+            )
+        else:
+            staged = bool(index)
         found = Inventory(
             git=git,
             root=root or git_dir,
             scratch=scratch,
             oid_length=64 if repo.settings.get("extensions.objectformat") == "sha256" else 40,
             head=head,
-            on=worktrees.head_branch(git_dir) or "",
+            on=branch,
             index=index,
-            staged=bool(git(*differences) if head else index),
+            staged=staged,
         )
         if root:
-            _look(found, rules, leave)
+            _sort_files(found, rules, leave)
         yield found
 
 
 def flagged(git: Git) -> dict[str, str]:
     """The paths that git was told not to look at, with their letters in `ls-files -v`."""
-    fields = git.fields("ls-files", "-z", "-v")
-    return {field[2:]: field[0] for field in fields if field[0] == "S" or field[0].islower()}
+    letters = {}
+    for field in git.fields("ls-files", "-z", "-v"):
+        letter, _, path = field.partition(" ")
+        # "S" is skip-worktree, and lower case is assume-unchanged.
+        if letter == "S" or letter.islower():
+            letters[path] = letter
+    return letters
 
 
-def _look(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> None:
-    others = found.git.fields("ls-files", "-z", "--others", "--exclude-standard")
-    untracked = {path for path in others if _storable(found.root, path) and path not in leave}
-    # Git takes a bare repository for so many files.
-    tops = (path.removesuffix("HEAD") for path in untracked if path.endswith("/HEAD"))
-    bare = tuple(
-        top for top in tops if layout.checkout_at(found.root / top) and (found.root / top / "refs").is_dir()
-    )
-    untracked = {path for path in untracked if not path.startswith(bare)}
-    untracked -= _ignored_on(found, [*rules, *filter(None, [found.head])], sorted(untracked))
+def _sort_files(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> None:
+    """Fill in what the inventory says about the files on disk."""
+    untracked = _untracked(found, rules, leave)
     _walk(found, untracked | found.index.keys())
     flags = flagged(found.git)
     found.flagged = set(flags)
     for path, lines in found.index.items():
-        if path not in found.present and not (lines[0].startswith(GITLINK) and path in found.rest):
-            (found.sparse if flags.get(path, "") in ("S", "s") else found.deleted).append(path)
+        if path in found.present:
+            continue
+        if plumbing.is_submodule(lines) and path in found.rest:
+            continue
+        if flags.get(path) in ("S", "s"):
+            found.sparse.append(path)
+        else:
+            found.deleted.append(path)
     tracked = [path for path in found.present if path in found.index]
     edited = _differing(found, tracked)
     for path in _private(found, rules, sorted(edited)):
@@ -112,142 +122,197 @@ def _look(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> None:
     found.raw = sorted((untracked | edited) & found.present.keys())
 
 
+def _untracked(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> set[str]:
+    """The untracked files that may go into git."""
+    others = found.git.fields("ls-files", "-z", "--others", "--exclude-standard")
+    untracked = {path for path in others if _storable(found.root, path) and path not in leave}
+    bare = _bare_repositories(found.root, untracked)
+    untracked = {path for path in untracked if not path.startswith(bare)}
+    commits = [*rules, found.head] if found.head else rules
+    return untracked - _ignored_on(found, commits, sorted(untracked))
+
+
+def _bare_repositories(root: Path, untracked: set[str]) -> tuple[str, ...]:
+    """The bare repositories, which git lists file by file. Each name ends in a slash."""
+    repositories = []
+    for path in untracked:
+        if not path.endswith("/HEAD"):
+            continue
+        folder = path.removesuffix("HEAD")
+        if layout.checkout_at(root / folder) and (root / folder / "refs").is_dir():
+            repositories.append(folder)
+    return tuple(repositories)
+
+
 def _private(found: Inventory, rules: list[str], edited: list[str]) -> set[str]:
-    """Tracked here, but ignored by one of the `rules`: a `.env` that an old branch still has, say."""
+    """The edited files that a commit in `rules` ignores and doesn't track, such as an old branch's `.env`."""
     private: set[str] = set()
     for commit in {*rules} - {found.head}:
         if ignored := _ignored_on(found, [commit], edited):
             private |= ignored - plumbing.tree_entries(found.git, commit).keys()
     # What is tracked in spite of this branch's own rules was meant for git.
-    return private - _ignored_on(found, [found.head] if found.head else [], sorted(private))
+    if found.head:
+        private -= _ignored_on(found, [found.head], sorted(private))
+    return private
 
 
 def _storable(root: Path, path: str) -> bool:
-    """Whether an index can hold it. A repository's name ends in a slash."""
+    """Whether git lets an index hold this path."""
+    if path.endswith("/"):  # a nested repository
+        return False
     parts = path.lower().split("/")
-    return (
-        bool(parts[-1])
-        and ".git" not in parts
-        and not (".gitmodules" in parts and (root / path).is_symlink())
-    )
+    if ".git" in parts:
+        return False
+    linked_gitmodules = ".gitmodules" in parts and (root / path).is_symlink()
+    return not linked_gitmodules
 
 
 def _walk(found: Inventory, known: set[str]) -> None:
-    innermost = {path.rpartition("/")[0] for path in known}
-    folders = {folder for path in innermost for folder in mover.parents(f"{path}/")}
+    """Put the `known` files that exist in `present`, and all else in `rest`. Note unusual modes."""
+    known_folders: set[str] = set()
+    for innermost in {path.rpartition("/")[0] for path in known}:
+        known_folders.update(mover.parents(f"{innermost}/"))
+    # A new folder shows what the umask allows. Reading the umask would change it, under other threads.
     probe = found.scratch / "probe"
     probe.mkdir()
-    usual = probe.stat().st_mode & 0o777  # reading the umask would mean changing it, under other threads
+    allowed = probe.stat().st_mode & 0o777
     pending = [""]
     while pending:
         prefix = pending.pop()
         items = list(os.scandir(found.root / prefix))
         if prefix and not items:
-            found.rest.append(prefix[:-1])
+            found.rest.append(prefix.removesuffix("/"))
         for item in items:
             path = prefix + item.name
-            if item.is_dir(follow_symlinks=False) and path in folders:
+            if item.is_dir(follow_symlinks=False) and path in known_folders:
                 pending.append(f"{path}/")
                 mode = stat.S_IMODE(item.stat().st_mode)
                 # A folder inherits its parent's setgid bit.
-                if mode & ~stat.S_ISGID != usual:
+                if mode & ~stat.S_ISGID != allowed:
                     found.modes[path] = mode
             elif path in known and (item.is_symlink() or item.is_file()):
-                status = found.present[path] = item.stat(follow_symlinks=False)
-                executable = found.index.get(path, [plumbing.file_mode(status)])[0].startswith("100755")
+                status = item.stat(follow_symlinks=False)
+                found.present[path] = status
                 mode = stat.S_IMODE(status.st_mode)
-                if not item.is_symlink() and mode != usual & (0o777 if executable else 0o666):
+                if not item.is_symlink() and mode != _checkout_mode(found, path) & allowed:
                     found.modes[path] = mode
             elif path != ".git":
                 found.rest.append(path)
     found.rest.sort()
 
 
+def _checkout_mode(found: Inventory, path: str) -> int:
+    """The permissions that a checkout would give this file, before the umask."""
+    lines = found.index.get(path)
+    git_mode = plumbing.mode_of(lines) if lines else plumbing.file_mode(found.present[path])
+    return 0o777 if git_mode == "100755" else 0o666
+
+
 def _differing(found: Inventory, tracked: list[str]) -> set[str]:
     """The tracked files that are not, byte for byte, what a checkout of the index would write."""
-    git = found.git
-    touched = set(git.fields("diff-files", "-z", "--name-only", "--ignore-submodules=all")) | found.flagged
-    indexed_at = (found.scratch / "index").stat().st_mtime_ns
-    touched.update(path for path in tracked if found.present[path].st_ctime_ns >= indexed_at)
-    differing = {path for path in tracked if _other_kind(found.index[path], found.present[path])}
-    tracked = [path for path in tracked if path not in differing]
-    converted = _converted(git, tracked)
+    touched = _maybe_touched(found, tracked)
+    differing = {path for path in tracked if _is_other_kind(found.index[path], found.present[path])}
+    candidates = [path for path in tracked if path not in differing]
+    filters = attributes.converted(found.git, candidates)
     # An LFS file that nobody touched is whole in LFS's own store.
-    tracked = [path for path in tracked if converted.get(path) != "lfs" or path in touched]
+    candidates = [path for path in candidates if filters.get(path) != "lfs" or path in touched]
     if _attributes_changed(found, touched):
         # Which rules a later checkout would follow is anyone's guess.
-        return differing.union(tracked)
-    plain = {path: found.index[path][0].split()[1] for path in tracked if path not in converted}
-    sizes = git(
-        "cat-file", "--batch-check=%(objectsize)", "--buffer", input="\n".join(plain.values()).encode()
-    )
-    for (path, oid), size in zip(plain.items(), sizes.split("\n"), strict=False):
-        if size != str(found.present[path].st_size) or (path in touched and _id(found, path) != oid):
-            differing.add(path)
-    rewritten = [path for path in tracked if path in converted]
-    expected = found.scratch / "expected"
-    # What a broken filter can't write counts as different.
-    with contextlib.suppress(GitError):
-        plumbing.check_out(git, rewritten, expected)
-    differing.update(
-        p for p in rewritten if _id(found, p) != plumbing.blob_id(expected / p, found.oid_length)
-    )
+        return differing.union(candidates)
+    differing |= _differing_from_blobs(found, [path for path in candidates if path not in filters], touched)
+    differing |= _differing_from_checkout(found, [path for path in candidates if path in filters])
     return differing
 
 
-def _other_kind(lines: list[str], status: os.stat_result) -> bool:
-    return not lines[0].endswith(" 0") or not lines[0].startswith(plumbing.file_mode(status))
+def _maybe_touched(found: Inventory, tracked: list[str]) -> set[str]:
+    """The files that git sees as changed, was told to overlook, or that changed after the index did."""
+    touched = set(found.git.fields("diff-files", "-z", "--name-only", "--ignore-submodules=all"))
+    touched |= found.flagged
+    indexed_at = (found.scratch / "index").stat().st_mtime_ns
+    touched.update(path for path in tracked if found.present[path].st_ctime_ns >= indexed_at)
+    return touched
 
 
-def _id(found: Inventory, path: str) -> str:
+def _differing_from_blobs(found: Inventory, paths: list[str], touched: set[str]) -> set[str]:
+    """For files that a checkout doesn't convert. Only the `touched` ones are read; sizes do for the rest."""
+    oids = [plumbing.oid_of(found.index[path]) for path in paths]
+    sizes = found.git("cat-file", "--batch-check=%(objectsize)", "--buffer", input="\n".join(oids).encode())
+    differing = set()
+    for path, oid, size in zip(paths, oids, sizes.split("\n"), strict=False):
+        other_size = size != str(found.present[path].st_size)
+        if other_size or (path in touched and _id_on_disk(found, path) != oid):
+            differing.add(path)
+    return differing
+
+
+def _differing_from_checkout(found: Inventory, paths: list[str]) -> set[str]:
+    """For files that a checkout converts: have git write them elsewhere, and compare."""
+    expected = found.scratch / "expected"
+    # What a broken filter can't write counts as different.
+    with contextlib.suppress(GitError):
+        plumbing.check_out(found.git, paths, expected)
+    differing = set()
+    for path in paths:
+        if _id_on_disk(found, path) != plumbing.blob_id(expected / path, found.oid_length):
+            differing.add(path)
+    return differing
+
+
+def _is_other_kind(lines: list[str], status: os.stat_result) -> bool:
+    """Whether the index has a conflict here, or another mode: a link for a file, say."""
+    return plumbing.is_conflict(lines) or plumbing.mode_of(lines) != plumbing.file_mode(status)
+
+
+def _id_on_disk(found: Inventory, path: str) -> str:
     return plumbing.blob_id(found.root / path, found.oid_length)
 
 
 def _attributes_changed(found: Inventory, touched: set[str]) -> bool:
+    """Whether a `.gitattributes` file is new, edited, deleted or staged."""
     for path in {*found.present, *found.deleted}:
-        if path.rpartition("/")[2] == ".gitattributes":
-            if path not in found.index or (path in touched and _id(found, path) not in found.index[path][0]):
-                return True
-            if path in found.deleted:
-                return True
-    staged = ("diff-index", "--cached", "--name-only", found.head, "--", ":(glob)**/.gitattributes")
-    return bool(found.staged and found.head and found.git(*staged))
-
-
-def _converted(git: Git, paths: list[str]) -> dict[str, str]:
-    """The files that a checkout may write differently from their blobs, each with its filter."""
-    settings = (git.maybe("config", "--get-regexp", r"^core\.(autocrlf|eol)$") or "").lower().split("\n")
-    harmless = ("", "core.autocrlf false", "core.autocrlf input", "core.eol lf", "core.eol native")
-    found = dict.fromkeys(paths, "") if any(line not in harmless for line in settings) else {}
-    fields = git.fields("check-attr", "-z", "--stdin", "--all", input=nul_separated(paths))
-    for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-        if name == "filter" and value != "unset":
-            found[path] = value
-        elif (name in ("ident", "working-tree-encoding") and value != "unset") or (name, value) == (
-            "eol",
-            "crlf",
-        ):
-            found.setdefault(path, "")
-    return found
+        if _file_name(path) != ".gitattributes":
+            continue
+        if path not in found.index or path in found.deleted:
+            return True
+        # A file that has just vanished has no ID, and counts as unchanged.
+        if path in touched and _id_on_disk(found, path) not in ("", plumbing.oid_of(found.index[path])):
+            return True
+    if not found.staged or not found.head:
+        return False
+    return bool(
+        found.git("diff-index", "--cached", "--name-only", found.head, "--", ":(glob)**/.gitattributes")
+    )
 
 
 def _ignored_on(found: Inventory, commits: list[str], paths: list[str]) -> set[str]:
     """Which of these paths the `.gitignore` files of any of these commits match."""
     ignored: set[str] = set()
+    if not paths:
+        return ignored
     seen: list[Entries] = []
-    for commit in dict.fromkeys(commits if paths else ()):
-        listing = plumbing.tree_entries(found.git, commit).items()
-        rules = {
-            p: lines for p, lines in listing if p.rpartition("/")[2] == ".gitignore" and lines[0][:2] == "10"
-        }
+    for commit in dict.fromkeys(commits):
+        rules = _ignore_files(found.git, commit)
         if not rules or rules in seen:
             continue
         seen.append(rules)
+        # Git reads rules only from files, so check these out alone.
         folder = Path(tempfile.mkdtemp(dir=found.scratch))
-        git = plumbing.with_index(
-            plumbing.for_checkout(Path(found.git.env["GIT_DIR"]), folder), Path(f"{folder}.index")
-        )
+        git = plumbing.for_checkout(Path(found.git.env["GIT_DIR"]), folder)
+        git = plumbing.with_index(git, Path(f"{folder}.index"))
         plumbing.set_entries(git, rules, found.oid_length)
         plumbing.check_out(git, list(rules))
         ignored.update(ignore.ignored(git, paths, tracked_too=True, check=True))
     return ignored
+
+
+def _ignore_files(git: Git, commit: str) -> Entries:
+    """The commit's `.gitignore` files. Git doesn't follow one that is a link."""
+    rules = {}
+    for path, lines in plumbing.tree_entries(git, commit).items():
+        if _file_name(path) == ".gitignore" and plumbing.mode_of(lines).startswith("10"):
+            rules[path] = lines
+    return rules
+
+
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2]

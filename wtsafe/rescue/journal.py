@@ -17,23 +17,24 @@ VERSION = 1
 
 class Journal(msgspec.Struct, kw_only=True):
     version: int = VERSION
-    stage: Literal["out", "in"] = "out"
+    stage: Literal["out", "in"] = "out"  # see `move_steps`
     reason: Literal["carry", "watchdog"]
     branch: str  # the rescue's
-    rescue: str = ""
+    rescue: str = ""  # its ID; empty if nothing needs saving
     paths: list[str] = []  # the uncommitted ones
-    head: str
-    on: str
-    target: str
-    target_branch: str  # empty to detach
+    head: str  # the commit that was checked out...
+    on: str  # ...and the branch that HEAD named, if any
+    target: str  # the commit to end on...
+    target_branch: str  # ...and its branch; empty to detach
     outgoing: dict[str, str] = {}  # each file to take out, with the ID of its bytes
-    incoming: list[str] = []
+    incoming: list[str] = []  # the target's files to put in
     before: Entries = {}  # the index entries that change
     after: Entries = {}
     ignored: list[str] = []  # what git ignored before the move
 
 
 def pending(project: Project) -> Journal | None:
+    """The journal of a move that is under way, or was killed."""
     path = _file(project)
     try:
         return formats.convert(json.loads(path.read_text()), Journal, known=VERSION, source=path)

@@ -8,7 +8,7 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -26,6 +26,8 @@ from wtsafe.text import parse_duration
 VERSION = 1
 PREFIX = "refs/wtsafe/rescue/"
 Reason = Literal["remove", "gc", "carry", "watchdog"]
+# In seconds since the epoch. It keeps the year at four digits.
+_LATEST_EXPIRY = 2e11
 
 
 class NestedRemoval(Record, frozen=True):
@@ -66,44 +68,76 @@ class Rescue(Record, frozen=True, kw_only=True):
         return f"kept until {self.expires_at}" if self.expires_at else "kept until it is restored or dropped"
 
 
+class Details(Record, frozen=True, kw_only=True):
+    """The fields of a `Rescue` that only the caller of `save` knows."""
+
+    branch: str
+    tip: str
+    path: str
+    holds: tuple[str, ...]
+    archive: str = ""
+    git_dir: str = ""
+    owner: str = ""
+    base: str = ""
+    deps_mode: DepsMode | None = None
+    inner: tuple[NestedRemoval, ...] = ()
+
+
+class SavedRescue(NamedTuple):
+    record: Rescue
+    blobs: dict[str, str]  # the ID of each file that was stored byte for byte
+
+
 def new_id() -> str:
-    """Sorts by time, and is unique among repositories that share a storage."""
+    """A rescue ID that sorts by time, and is unique among repositories that share a storage."""
     now = time.time()
-    return (
-        f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}{files.new_token()[:6]}"
-    )
+    second = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
+    fraction = int(now % 1 * 256)
+    return f"{second}-{fraction:02x}{files.new_token()[:6]}"
 
 
 def save(
-    project: Project, found: Inventory, rescue_id: str, reason: Reason, keep: list[str], **details: Any
-) -> tuple[Rescue, snapshot.Snapshot]:
-    """Put the surveyed checkout, and the commits in `keep`, under a ref. `details` fill the record."""
+    project: Project, found: Inventory, rescue_id: str, reason: Reason, keep: list[str], details: Details
+) -> SavedRescue:
+    """Put the checkout that `found` describes, and the commits in `keep`, under a rescue's ref."""
     now = time.time()
-    lasts = parse_duration(project.config.gc.keep_rescues)
+    lifetime = parse_duration(project.config.gc.keep_rescues)
+    expires_at = None
+    # The watchdog's rescues never expire: nobody asked for them, so nobody may be looking.
+    if reason != "watchdog":
+        expires_at = events.timestamp(min(now + lifetime, _LATEST_EXPIRY))
     record = Rescue(
         id=rescue_id,
         ref=PREFIX + rescue_id,
         reason=reason,
         created_at=events.timestamp(now),
-        # Nobody asked the watchdog, so nobody may be looking. The cap keeps the year at four digits.
-        expires_at=None if reason == "watchdog" else events.timestamp(min(now + lasts, 2e11)),
+        expires_at=expires_at,
         head=found.head,
         on=found.on,
-        **details,
+        **msgspec.structs.asdict(details),
     )
     body = json.dumps({"version": VERSION, **msgspec.to_builtins(record)})
     saved = snapshot.save(found, keep, f"wtsafe: rescue {rescue_id}\n\n{body}\n")
     found.git.run("update-ref", record.ref, saved.commit, retry=True, own_process_group=True)
     # Until the ref was written, someone's `git gc --prune=now` could take the new objects.
+    # This fails if any is missing.
     found.git(
         "rev-list", "--objects", "--quiet", saved.commit, "--not", f"{saved.commit}^", "--branches", "--"
     )
-    return record, saved
+    return SavedRescue(record, saved.blobs)
 
 
 def announce(project: Project, record: Rescue) -> None:
-    fields = {"branch": record.branch, "reason": record.reason, "expires_at": record.expires_at}
-    events.append(project.state, "rescue", id=record.id, ref=record.ref, **fields)
+    """Note a finished rescue in the event log."""
+    events.append(
+        project.state,
+        "rescue",
+        id=record.id,
+        ref=record.ref,
+        branch=record.branch,
+        reason=record.reason,
+        expires_at=record.expires_at,
+    )
 
 
 def every(project: Project, report: Reporter) -> list[Rescue]:
@@ -119,14 +153,18 @@ def every(project: Project, report: Reporter) -> list[Rescue]:
 
 def find(project: Project, rescue_id: str) -> Rescue | None:
     ref = PREFIX + rescue_id
-    return next((_parse(ref, body) for name, body in _messages(project, ref) if name == ref), None)
+    for name, body in _messages(project, ref):
+        if name == ref:
+            return _parse(ref, body)
+    return None
 
 
 def archive(project: Project, rescue_id: str, recorded: str = "") -> Path:
-    """Its archive's folder, which may not exist. `recorded` finds it after the trees' root has changed."""
+    """A rescue's archive folder, which may not exist. `recorded` finds it after the trees' root has changed."""
     usual = project.storage.archives / rescue_id
-    moved = Path(recorded).name == rescue_id and not usual.exists() and os.path.isdir(recorded)
-    return Path(recorded) if moved else usual
+    if Path(recorded).name != rescue_id or usual.exists():
+        return usual
+    return Path(recorded) if os.path.isdir(recorded) else usual
 
 
 def make_archive(project: Project, rescue_id: str) -> Path:
@@ -158,9 +196,13 @@ def lock_file(project: Project, rescue_id: str) -> Path:
     return project.state.lock(f"rescue-{digest(rescue_id, 2)}")
 
 
+def carry_notes(project: Project) -> Path:
+    return project.state.dir / "carries"
+
+
 def carry_note(project: Project, rescue_id: str) -> Path:
-    """Exists from when a carry has taken the changes until they are in the tree. It holds the branch."""
-    return project.state.dir / "carries" / rescue_id
+    """A file that exists while a carry's changes have left the shared checkout and not reached the tree."""
+    return carry_notes(project) / rescue_id
 
 
 def restore_command(project: Project, rescue_id: str) -> str:
@@ -168,11 +210,12 @@ def restore_command(project: Project, rescue_id: str) -> str:
 
 
 def finish(project: Project, rescue_id: str) -> None:
-    """Called once the tree is ready. `restore` drops its rescue itself; a carry's stays until it expires."""
+    """Note that a rescue's work has reached its tree. The rescue stays until it is dropped or expires."""
     carry_note(project, rescue_id).unlink(missing_ok=True)
 
 
 def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
+    """Each matching ref, with the body of its commit's message."""
     fields = project.git.fields("for-each-ref", "--format=%(refname)%00%(contents:body)%00", "--", pattern)
     return [(ref.strip(), body) for ref, body in zip(fields[::2], fields[1::2], strict=True)]
 
@@ -180,7 +223,7 @@ def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
 def _parse(ref: str, body: str) -> Rescue:
     with contextlib.suppress(ValueError):
         record = formats.convert(json.loads(body), Rescue, known=VERSION, source=ref)
-        if record.ref == ref == PREFIX + record.id:
+        if record.ref == ref and ref == PREFIX + record.id:
             return record
     raise WtsafeError(
         "bad_rescue",

@@ -1,4 +1,8 @@
-"""Exchanging files in a checkout that others may be writing to, without ever overwriting one."""
+"""Replacing files in a checkout that others may be writing to, without ever overwriting one.
+
+Files pass through a staging folder on the same filesystem: `in/` holds those that are to come in,
+and `out/` those that were taken out. `outgoing` maps each file to take out to the ID of its saved bytes.
+"""
 
 import contextlib
 import os
@@ -18,44 +22,51 @@ from wtsafe.system import busy, files, mover
 _INDEX_TRIES = 50
 
 
-def obstacles(found: Inventory, outgoing: Collection[str], incoming: list[str], fold: bool) -> list[str]:
-    """What stays in the checkout, and is in the way of an incoming file. `fold` ignores case."""
-    leaving = {name.casefold() if fold else name for name in outgoing}
-    root = found.root
-    blocked: set[str] = set()
+def obstacles(
+    found: Inventory, outgoing: Collection[str], incoming: list[str], *, ignore_case: bool
+) -> list[str]:
+    """What stays in the checkout, and is in the way of an incoming file."""
+
+    def spelling(name: str) -> str:
+        return name.casefold() if ignore_case else name
+
+    leaving = {spelling(name) for name in outgoing}
+    in_the_way: set[str] = set()
     for name in incoming:
-        in_the_way = [p for p in mover.parents(name) if mover.reachable(root, p) and _closed(found, p)]
-        if mover.reachable(root, name):
-            in_the_way += _files_at(root, name)
-        blocked.update(path for path in in_the_way if (path.casefold() if fold else path) not in leaving)
-    return sorted(blocked)
+        for parent in mover.parents(name):
+            if mover.reachable(found.root, parent) and _takes_no_files(found, parent):
+                in_the_way.add(parent)
+        if mover.reachable(found.root, name):
+            in_the_way.update(_files_at(found.root, name))
+    return sorted(path for path in in_the_way if spelling(path) not in leaving)
 
 
 def prepare(checkout: Checkout, found: Inventory, commit: str, incoming: list[str]) -> None:
-    """Write the incoming files aside, so that a full disk stops us before anything has moved."""
-    workshop = _staging(checkout)
-    if files.children(workshop / "out"):
-        # Only if its journal was deleted by hand.
-        os.rename(workshop, workshop.with_name(f"{workshop.name}-{files.new_token()}"))
-    files.delete(workshop)
-    (workshop / "out").mkdir(parents=True)
+    """Write the incoming files to the staging folder, so that a full disk stops us before anything has moved."""
+    staging = _staging(checkout)
+    if files.children(staging / "out"):
+        # Someone's files, from a move whose journal was deleted by hand. Keep them.
+        os.rename(staging, staging.with_name(f"{staging.name}-{files.new_token()}"))
+    files.delete(staging)
+    (staging / "out").mkdir(parents=True)
     git = plumbing.with_index(found.git, found.scratch / "target")
     git("read-tree", commit)
-    plumbing.check_out(git, incoming, workshop / "in")
+    plumbing.check_out(git, incoming, staging / "in")
 
 
 def unchanged_id(found: Inventory, name: str) -> str:
-    """The ID of a file's bytes, provided that they are those which the survey saw."""
+    """The ID of a file's bytes. Refuses if the file has changed since the inventory was taken."""
     oid = plumbing.blob_id(found.root / name, found.oid_length)
-    then = found.present[name]
-    now = os.lstat(found.root / name) if oid else None
-    if now is None or (now.st_ctime_ns, now.st_size, now.st_ino) != (
-        then.st_ctime_ns,
-        then.st_size,
-        then.st_ino,
-    ):
+    if not oid:
+        raise changed(name)
+    if _version(os.lstat(found.root / name)) != _version(found.present[name]):
         raise changed(name)
     return oid
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    """What changes when a file is written or replaced."""
+    return status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def take_out(checkout: Checkout, outgoing: Mapping[str, str]) -> None:
@@ -76,8 +87,12 @@ def take_out(checkout: Checkout, outgoing: Mapping[str, str]) -> None:
 
 def written_since(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]:
     """The files that were taken out, and no longer have the bytes that were saved."""
-    out = {name: place for name, place in _places(checkout, outgoing).items() if os.path.lexists(place)}
-    return {n: place for n, place in out.items() if plumbing.blob_id(place, len(outgoing[n])) != outgoing[n]}
+    written = {}
+    for name, place in _places(checkout, outgoing).items():
+        saved = outgoing[name]
+        if os.path.lexists(place) and plumbing.blob_id(place, len(saved)) != saved:
+            written[name] = place
+    return written
 
 
 def still_open(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
@@ -91,14 +106,20 @@ def still_open(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]
 
 def put_back(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]:
     """Undo `take_out`. Returns the files whose places have been taken since."""
-    places = _places(checkout, outgoing).items()
-    return {name: place for name, place in places if not _place(place, checkout.root, name)}
+    displaced = {}
+    for name, place in _places(checkout, outgoing).items():
+        if not _move_in(place, checkout.root, name):
+            displaced[name] = place
+    return displaced
 
 
 def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str]) -> list[str]:
     """Put the incoming files in place. Returns those whose places have been taken since."""
     prepared = _staging(checkout) / "in"
-    occupied = [name for name in incoming if not _place(prepared / name, checkout.root, name)]
+    occupied = []
+    for name in incoming:
+        if not _move_in(prepared / name, checkout.root, name):
+            occupied.append(name)
     for name in outgoing:
         mover.drop_empty_parents(checkout.root, name)
     return occupied
@@ -107,9 +128,12 @@ def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str])
 def change_index(checkout: Checkout, before: Entries, after: Entries, oid_length: int) -> None:
     """Change those entries that are still as in `before`: what someone has staged since stays staged.
 
-    Git edits a copy, since fed by a process that is then killed, it would apply half of the list.
+    Git edits a copy of the index. If wtsafe were killed while feeding it, git would apply half of the list.
     """
-    index, lock, ready = (checkout.git_dir / name for name in ("index", "index.lock", "wtsafe-index"))
+    index = checkout.git_dir / "index"
+    lock = checkout.git_dir / "index.lock"
+    ready = checkout.git_dir / "wtsafe-index"
+    # Release the lock that a killed call left.
     with contextlib.suppress(FileNotFoundError):
         if lock.samefile(ready):
             lock.unlink()
@@ -120,11 +144,13 @@ def change_index(checkout: Checkout, before: Entries, after: Entries, oid_length
             shutil.copy2(index, copy)
             seen = copy.read_bytes()
             now = plumbing.entries(git)
-            plumbing.set_entries(git, {p: after[p] for p in after if now.get(p, []) == before[p]}, oid_length)
+            changes = {path: lines for path, lines in after.items() if now.get(path, []) == before[path]}
+            plumbing.set_entries(git, changes, oid_length)
             git.run("update-index", "-q", "--refresh", check=False)
             ready.unlink(missing_ok=True)
             shutil.copy2(copy, ready)
-        # Git's own protocol. As a link to our file, a lock that a kill leaves is known to be ours.
+        # As git does: create `index.lock`, then rename it over the index. The lock is a hard link to
+        # our own file, so one that a kill leaves is known to be ours.
         if _link(ready, lock):
             if index.read_bytes() == seen:
                 os.rename(lock, index)
@@ -144,6 +170,7 @@ def index_locked(checkout: Checkout) -> Refused:
 
 
 def clear(checkout: Checkout) -> None:
+    """Delete the staging folder, with the files that were taken out."""
     files.delete(_staging(checkout))
 
 
@@ -156,42 +183,52 @@ def changed(what: str) -> Refused:
 
 
 def _staging(checkout: Checkout) -> Path:
-    near = checkout.git_dir.stat().st_dev == checkout.root.stat().st_dev
-    return checkout.git_dir / "wtsafe-moving" if near else checkout.root / ".wtsafe-moving"
+    same_filesystem = checkout.git_dir.stat().st_dev == checkout.root.stat().st_dev
+    return checkout.git_dir / "wtsafe-moving" if same_filesystem else checkout.root / ".wtsafe-moving"
 
 
 def _places(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
+    """Where each outgoing file goes in the staging folder."""
     folder = _staging(checkout) / "out"
     return {name: folder / str(number) for number, name in enumerate(outgoing)}
 
 
-def _closed(found: Inventory, name: str) -> bool:
+def _takes_no_files(found: Inventory, name: str) -> bool:
     """Whether no file can be put below this path: it is a file, a link or another repository."""
     path = found.root / name
-    return not mover.is_folder(path) or (os.path.lexists(path / ".git") and name in found.rest)
+    if not mover.is_folder(path):
+        return True
+    return os.path.lexists(path / ".git") and name in found.rest
 
 
 def _files_at(root: Path, name: str) -> list[str]:
+    """Every file at or below `name`. A repository counts as one, and ends in a slash."""
     if not mover.is_folder(root / name):
         return [name]
     if os.path.lexists(root / name / ".git"):
         return [f"{name}/"]
-    return [path for child in os.listdir(root / name) for path in _files_at(root, f"{name}/{child}")]
+    found = []
+    for child in os.listdir(root / name):
+        found += _files_at(root, f"{name}/{child}")
+    return found
 
 
-def _place(source: Path, root: Path, name: str) -> bool:
+def _move_in(source: Path, root: Path, name: str) -> bool:
     """Move a file in, unless something else is there. True too if that has been done before."""
     target = root / name
     if not os.path.lexists(source):
         return True
-    if any(os.path.lexists(root / p) and not mover.is_folder(root / p) for p in mover.parents(name)):
-        return False
+    for parent in mover.parents(name):
+        if os.path.lexists(root / parent) and not mover.is_folder(root / parent):
+            return False
     target.parent.mkdir(parents=True, exist_ok=True)
     if mover.is_folder(target):
+        # Only empty folders give way.
         for folder, _, _ in os.walk(target, topdown=False):
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
     with mover.writable(target.parent):
+        # The two are the same file if a killed call had linked it already.
         placed = _link(source, target) or os.path.samestat(os.lstat(source), os.lstat(target))
     if placed:
         source.unlink(missing_ok=True)

@@ -1,38 +1,27 @@
 """Taking the uncommitted work out of the shared checkout, for a carry or for the watchdog's repair.
 
-Others may be writing there, so no file is ever overwritten. Each is renamed out and only then compared
-with the rescue, and its replacement is linked in. A journal lets the next caller undo the first half,
-or finish the second.
+One move runs at a time. Its journal lets the next caller undo or finish it after a kill. The steps
+themselves are in `move_steps`.
 """
 
 import contextlib
-import json
-import os
-import time
-from pathlib import Path
-from typing import Literal
-
-import msgspec
+from typing import Literal, NamedTuple
 
 from wtsafe import layout
 from wtsafe.errors import Refused, WtsafeError
-from wtsafe.git import history, plumbing, status, worktrees
+from wtsafe.git import history, status, worktrees
 from wtsafe.git.gateway import Git
-from wtsafe.git.plumbing import GITLINK
 from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import records, replace_files
-from wtsafe.rescue.inventory import Inventory, take
-from wtsafe.rescue.journal import VERSION, Journal, close, pending, write
-from wtsafe.state import events
-from wtsafe.system import files, locks, mover
-from wtsafe.text import count, some
+from wtsafe.rescue import inventory, move_steps, records
+from wtsafe.rescue.journal import Journal, pending, write
+from wtsafe.system import locks
 
 
 class Repair(Record, frozen=True):
-    """Its fields are empty if nothing needed saving."""
+    """What `put_back` saved. Its fields are empty if nothing needed saving."""
 
     rescue_ref: str = ""
     rescue_id: str = ""
@@ -40,23 +29,33 @@ class Repair(Record, frozen=True):
     paths: tuple[str, ...] = ()
 
 
+class Destination(NamedTuple):
+    """Where the shared checkout should end up."""
+
+    commit: str
+    branch: str  # empty for a detached HEAD
+
+
 def put_back(project: Project, report: Reporter) -> Repair:
     """Rescue the shared checkout's work, and put it back on the protected branch. Repeatable."""
     with lock(project):
         shared = require_shared(project)
-        done = recover_interrupted_move(project, report)
-        target, target_branch = _destination(project, shared)
-        on = worktrees.head_branch(shared.git_dir) or ""
-        arrived = on == project.protected or (
-            not on and not target_branch and Git(shared.root).maybe("rev-parse", "HEAD") == target
-        )
-        if not arrived:
-            again = move_work_out(project, "watchdog", on, report, target, target_branch)
-            done = again if again.rescue or done is None else done
-    if done is None or done.reason != "watchdog" or not done.rescue:
+        move = recover_interrupted_move(project, report)
+        destination = _destination(project, shared)
+        branch = worktrees.head_branch(shared.git_dir) or ""
+        if not _has_arrived(project, shared, branch, destination):
+            new_move = move_work_out(project, "watchdog", branch, report, destination)
+            # If this move saved nothing, the rescue to report is that of the recovered one.
+            if new_move.rescue or move is None:
+                move = new_move
+    if move is None or move.reason != "watchdog" or not move.rescue:
         return Repair()
-    command = records.restore_command(project, done.rescue)
-    return Repair(records.PREFIX + done.rescue, done.rescue, command, tuple(done.paths))
+    return Repair(
+        rescue_ref=records.PREFIX + move.rescue,
+        rescue_id=move.rescue,
+        restore_command=records.restore_command(project, move.rescue),
+        paths=tuple(move.paths),
+    )
 
 
 def unfinished_repair(project: Project) -> bool:
@@ -83,15 +82,22 @@ def require_shared(project: Project) -> Checkout:
 
 
 def recover_interrupted_move(project: Project, report: Reporter) -> Journal | None:
-    """Undo or finish what a killed caller began. Returns its journal if it was finished."""
+    """Leave the shared checkout consistent after a carry or a watchdog repair was killed.
+
+    Returns the move's journal if the move was completed, and None if it was undone or there was none.
+    """
     with lock(project):
         journal = pending(project)
-        if journal and journal.stage == "in":
-            _finish(project, journal, report)
-            return journal
-        if journal:
-            _undo(project, journal, report)
-    return None
+        if journal is None:
+            return None
+        shared = require_shared(project)
+        if journal.stage == "out":
+            # Files were still being taken out, so the old state can be put back.
+            move_steps.undo(project, shared, journal, report)
+            return None
+        # All the work is in the rescue, and clean files were coming in: go on.
+        move_steps.finish(project, shared, journal, report)
+        return journal
 
 
 def move_work_out(
@@ -99,16 +105,20 @@ def move_work_out(
     reason: Literal["carry", "watchdog"],
     branch: str,
     report: Reporter,
-    target: str = "",
-    target_branch: str = "",
+    destination: Destination | None = None,
 ) -> Journal:
-    """Rescue the work, and leave a clean checkout of `target` (default: HEAD). Hold the lock, and settle first."""
+    """Save the work in a rescue of `branch`, and leave a clean checkout of `destination` (default: HEAD).
+
+    The caller holds `lock`, and has called `recover_interrupted_move`.
+    """
     shared = require_shared(project)
-    _check_quiet(shared)
-    with take(
-        project.repo, shared.git_dir, shared.root, project.protected_commits(), (layout.REPO_CONFIG,)
+    move_steps.require_git_idle(shared)
+    rules = project.protected_commits()
+    with inventory.take(
+        project.repo, shared.git_dir, shared.root, rules, leave=(layout.REPO_CONFIG,)
     ) as found:
-        if not (target or found.head):
+        target = destination or Destination(found.head, found.on)
+        if not target.commit:
             raise WtsafeError(
                 "no_commits", f"{shared.root} has no commit to start from.", "Make a first commit."
             )
@@ -117,38 +127,45 @@ def move_work_out(
             branch=branch,
             head=found.head,
             on=found.on,
-            target=target or found.head,
-            target_branch=target_branch if target else found.on,
-            ignored=_ignored_paths(shared.root),
+            target=target.commit,
+            target_branch=target.branch,
+            ignored=status.ignored_paths(shared.root),
         )
-        _plan(journal, found, project.repo.flag("core.ignorecase"))
+        move_steps.plan(journal, found, ignore_case=project.repo.flag("core.ignorecase"))
         if reason == "carry" and not journal.paths:
             return journal
-        stranded = history.stranded(project.git, [found.head]) if target and found.head else []
-        journal.rescue = records.new_id() if journal.paths or stranded else ""
+        # Moving HEAD would lose the commits that are on no branch.
+        stranded = []
+        if destination and found.head:
+            stranded = history.stranded(project.git, [found.head])
+        if journal.paths or stranded:
+            journal.rescue = records.new_id()
         write(project, journal)
         try:
-            blobs = _save(project, journal, found, len(stranded)) if journal.rescue else {}
-            replace_files.prepare(shared, found, journal.target, journal.incoming)
-            journal.outgoing = {
-                path: blobs.get(path) or replace_files.unchanged_id(found, path) for path in journal.outgoing
-            }
-            write(project, journal)
-            replace_files.take_out(shared, journal.outgoing)
-            _check_git_unchanged(shared, found)
-            write(project, msgspec.structs.replace(journal, stage="in"))
+            move_steps.take_out(project, shared, journal, found, len(stranded))
         except (WtsafeError, OSError):
             with contextlib.suppress(WtsafeError, OSError):
-                _undo(project, journal, report)
+                move_steps.undo(project, shared, journal, report)
             raise
-    _finish(project, journal, report)
+    move_steps.finish(project, shared, journal, report)
     return journal
 
 
-def _destination(project: Project, shared: Checkout) -> tuple[str, str]:
+def _has_arrived(project: Project, shared: Checkout, branch: str, destination: Destination) -> bool:
+    """Whether the shared checkout, whose HEAD names `branch` or is detached, needs no move."""
+    if branch == project.protected:
+        return True
+    if branch or destination.branch:
+        return False
+    return Git(shared.root).maybe("rev-parse", "HEAD") == destination.commit
+
+
+def _destination(project: Project, shared: Checkout) -> Destination:
     tip = project.repo.tip(project.protected)
-    if project.config.watchdog.return_to == "detached" and (commit := _upstream(project) or tip):
-        return commit, ""
+    if project.config.watchdog.return_to == "detached":
+        upstream_tip = project.repo.commit(project.upstream) if project.upstream else None
+        if commit := upstream_tip or tip:
+            return Destination(commit, branch="")
     if tip is None:
         raise WtsafeError(
             "no_protected_branch",
@@ -162,170 +179,4 @@ def _destination(project: Project, shared: Checkout) -> tuple[str, str]:
                 f"{project.protected} is checked out in {other.path}, so the shared checkout can't return to it.",
                 "Switch that worktree to another branch.",
             )
-    return tip, project.protected
-
-
-def _upstream(project: Project) -> str | None:
-    return project.repo.commit(project.upstream) if project.upstream else None
-
-
-def _check_quiet(shared: Checkout) -> None:
-    if operation := worktrees.operation(shared.git_dir):
-        raise Refused(
-            "operation_in_progress",
-            f"the shared checkout has a {operation} in progress.",
-            "Finish or abort it there, then run the command again.",
-        )
-    for _ in range(100):
-        if not (shared.git_dir / "index.lock").exists():
-            return
-        time.sleep(0.02)
-    raise replace_files.index_locked(shared)
-
-
-def _plan(journal: Journal, found: Inventory, fold: bool) -> None:
-    """What differs from the target. What git is told to overlook stays, unless the target changes it."""
-    target = plumbing.tree_entries(found.git, journal.target)
-    changes = status.changes(found.root)
-    edited = {*found.raw, *found.deleted}
-    staged = {c.path for c in changes if c.code[0] not in " ?" or c.code == " A"}
-    uncommitted = staged | {change.path for change in changes if change.path in edited}
-    moved = {p for p in target.keys() | found.index.keys() if target.get(p) != found.index.get(p)} | staged
-    journal.paths = sorted(uncommitted | (moved & edited))
-    touched = sorted(moved | uncommitted)
-    # Unchanged entries too: one that remembers another size would make its file look edited.
-    journal.before = {path: found.index.get(path, []) for path in touched}
-    journal.after = {path: target.get(path, []) for path in touched}
-    journal.outgoing = {path: "" for path in touched if path in found.present}
-    journal.incoming = [p for p in touched if p in target and not target[p][0].startswith(GITLINK)]
-    if blocked := replace_files.obstacles(found, journal.outgoing.keys(), journal.incoming, fold):
-        raise Refused(
-            "would_overwrite",
-            f"putting the shared checkout back would overwrite what git doesn't hold: {some(blocked)}.",
-            "Nothing was changed. Move that out of the way, then run the command again.",
-        )
-
-
-def _save(project: Project, journal: Journal, found: Inventory, stranded: int) -> dict[str, str]:
-    holds = [count(len(journal.paths), "changed file")] if journal.paths else []
-    holds += [f"{count(stranded, 'commit')} on no branch"] if stranded else []
-    details = {"branch": journal.branch, "tip": found.head, "path": str(found.root), "holds": tuple(holds)}
-    return records.save(project, found, journal.rescue, journal.reason, [], **details)[1].blobs
-
-
-def _check_git_unchanged(shared: Checkout, found: Inventory) -> None:
-    _check_quiet(shared)
-    git = plumbing.for_checkout(shared.git_dir, shared.root)
-    if _head(shared) != (found.head, found.on) or plumbing.entries(git) != found.index:
-        raise replace_files.changed("HEAD or the index")
-
-
-def _head(shared: Checkout) -> tuple[str, str]:
-    commit = plumbing.for_checkout(shared.git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
-    return commit or "", worktrees.head_branch(shared.git_dir) or ""
-
-
-def _undo(project: Project, journal: Journal, report: Reporter) -> None:
-    shared = require_shared(project)
-    if displaced := replace_files.put_back(shared, journal.outgoing):
-        _keep_aside(project, journal, displaced, "written again while it was out of the checkout", report)
-    elif journal.rescue and project.repo.commit(records.PREFIX + journal.rescue):
-        records.forget(project, journal.rescue)
-    replace_files.clear(shared)
-    close(project)
-
-
-def _finish(project: Project, journal: Journal, report: Reporter) -> None:
-    shared = require_shared(project)
-    git = plumbing.for_checkout(shared.git_dir, shared.root)
-    ours = _head(shared) == (journal.head, journal.on)
-    if occupied := replace_files.bring_in(shared, journal.outgoing, journal.incoming):
-        report.warn(f"written in the shared checkout meanwhile, and left as it is: {some(occupied)}")
-    replace_files.change_index(shared, journal.before, journal.after, len(journal.target))
-    for path, lines in journal.after.items():
-        if lines and lines[0].startswith(GITLINK):
-            with contextlib.suppress(OSError):
-                (shared.root / path).mkdir(parents=True)
-    if ours and journal.reason == "watchdog":
-        _move_head(project, git, journal)
-    if (shared.git_dir / "info/sparse-checkout").exists():
-        Git(shared.root).run("sparse-checkout", "reapply", check=False, own_process_group=True)
-    _keep_ignored(project, shared.root, journal.ignored, report)
-    # In this order: a file that nobody has open can't change any more.
-    held = replace_files.still_open(shared, journal.outgoing) if journal.rescue else {}
-    if late := held | replace_files.written_since(shared, journal.outgoing):
-        _keep_aside(project, journal, late, "open in some process as it left the checkout", report)
-    if journal.rescue and (record := records.find(project, journal.rescue)):
-        if journal.reason == "carry":
-            note = json.dumps({"version": VERSION, "branch": journal.branch, "paths": journal.paths})
-            files.write_atomic(records.carry_note(project, record.id), note)
-        records.announce(project, record)
-    replace_files.clear(shared)
-    close(project)
-
-
-def _move_head(project: Project, git: Git, journal: Journal) -> None:
-    message = (
-        "-m",
-        f"checkout: moving from {journal.on or journal.head} to {journal.target_branch or journal.target}",
-    )
-    # If the branch has moved since a kill, the files are of the old commit. The next repair takes it from there.
-    if journal.target_branch and project.repo.tip(journal.target_branch) == journal.target:
-        git.run(
-            "symbolic-ref",
-            *message,
-            "HEAD",
-            f"refs/heads/{journal.target_branch}",
-            retry=True,
-            own_process_group=True,
-        )
-    else:
-        git.run(
-            "update-ref", "--no-deref", *message, "HEAD", journal.target, retry=True, own_process_group=True
-        )
-
-
-def _keep_aside(
-    project: Project, journal: Journal, taken: dict[str, Path], why: str, report: Reporter
-) -> None:
-    """Versions that the snapshot may lack go to the archive, from which a restore lays them over it."""
-    folder = records.make_archive(project, journal.rescue or records.new_id()) / "files"
-    for name, path in taken.items():
-        if not os.path.lexists(folder / name):
-            mover.transfer(path, folder / name)
-    report.warn(f"{some(list(taken))}: {why}; that version is in {folder}")
-    if journal.rescue and (record := records.find(project, journal.rescue)):
-        report.warn(
-            f"it belongs to a rescue, which is {record.kept}:  {records.restore_command(project, record.id)}"
-        )
-    events.append(project.state, "kept_aside", folder=folder, paths=list(taken)[:50])
-
-
-def _ignored_paths(root: Path) -> list[str]:
-    """The files and folders that a rule matches. A folder's name ends in a slash."""
-    options = ("--porcelain", "-z", "--ignored=matching", "--untracked-files=all", "--no-renames")
-    fields = Git(root).fields("status", *options, "--ignore-submodules=all")
-    return [field[3:] for field in fields if field.startswith("!!")]
-
-
-def _keep_ignored(project: Project, root: Path, before: list[str], report: Reporter) -> None:
-    """Exclude whatever git now shows of the paths that it ignored `before`. Repeatable.
-
-    A move can take away the rule that covered a file. Left in plain sight, a secret would enter git with
-    the next carry, or the next `git add -A`.
-    """
-    if not before:
-        return
-    git, ignored = Git(root), set(before)
-    # A folder that now holds tracked files must go on showing new ones.
-    used = {folder for path in git.fields("ls-files", "-z") for folder in mover.parents(path)}
-    exposed = set()
-    for path in git.fields("ls-files", "-z", "--others", "--exclude-standard"):
-        folder = next((name for name in mover.parents(path) if f"{name}/" in ignored), None)
-        if folder or path in ignored:
-            exposed.add(f"{folder}/" if folder and folder not in used else path)
-    # A rule is one line.
-    if names := sorted(name for name in exposed if "\n" not in name):
-        for name in names:
-            project.repo.exclude(name)
-        report.warn(f"added to info/exclude, since the rules that ignored them have left: {some(names)}")
+    return Destination(tip, project.protected)

@@ -23,6 +23,7 @@ from wtsafe.git.plumbing import GITLINK, Entries
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.system import files, mover
 
+_OUR_STAGE = "2"
 _NO_CONVERSION = "* -text -eol -crlf -filter -ident -working-tree-encoding\n"
 
 
@@ -40,7 +41,7 @@ class Snapshot(NamedTuple):
 
 
 def save(found: Inventory, keep: list[str], message: str) -> Snapshot:
-    """Store the surveyed checkout, and keep these commits too. The caller puts the result under a ref."""
+    """Store a checkout as a commit that also holds the commits in `keep`. The caller puts it under a ref."""
     git, scratch = found.git, found.scratch
     git("update-index", "--clear-resolve-undo", "--force-write-index")
     state = SavedState(found.raw, found.deleted + found.sparse, found.modes)
@@ -48,18 +49,30 @@ def save(found: Inventory, keep: list[str], message: str) -> Snapshot:
     # An intent-to-add entry names the empty blob.
     (scratch / "empty").touch()
     extras = ["index", "state.json", "empty"]
-    ids = plumbing.store_files(git, [scratch / name for name in extras] + [found.root / p for p in found.raw])
+    ids = plumbing.store_files(
+        git, [scratch / name for name in extras] + [found.root / path for path in found.raw]
+    )
     held = dict(zip(extras, ids, strict=False))
     blobs = dict(zip(found.raw, ids[len(extras) :], strict=True))
 
-    conflicts = {path: lines for path, lines in found.index.items() if not lines[0].endswith(" 0")}
-    stages = (line.split() for lines in conflicts.values() for line in lines)
-    held.update({f"stage-{oid}": oid for mode, oid, _ in stages if mode != GITLINK})
-    ours = {path: [f"{line[:-1]}0" for line in lines if line[-1] == "2"] for path, lines in conflicts.items()}
-    plumbing.set_entries(git, ours, found.oid_length)
+    # A tree can't hold a conflict. The staged tree gets our side, and every side is held by name.
+    our_sides: Entries = {}
+    for path, lines in found.index.items():
+        if not plumbing.is_conflict(lines):
+            continue
+        our_sides[path] = []
+        for line in lines:
+            mode, oid, stage = line.split()
+            if mode != GITLINK:
+                held[f"stage-{oid}"] = oid
+            if stage == _OUR_STAGE:
+                our_sides[path].append(f"{mode} {oid} 0")
+    plumbing.set_entries(git, our_sides, found.oid_length)
     staged_tree = git("write-tree")
+
     working: Entries = {path: [] for path in found.deleted}
-    working.update({p: [f"{plumbing.file_mode(found.present[p])} {oid} 0"] for p, oid in blobs.items()})
+    for path, oid in blobs.items():
+        working[path] = [f"{plumbing.file_mode(found.present[path])} {oid} 0"]
     plumbing.set_entries(git, working, found.oid_length)
     # Git passes over a name that it dislikes with no more than a remark.
     if dropped := blobs.keys() - plumbing.entries(git).keys():
@@ -74,7 +87,7 @@ def save(found: Inventory, keep: list[str], message: str) -> Snapshot:
 
 
 def apply(commit: str, git_dir: Path, root: Path) -> None:
-    """Make a fresh checkout's files and index those of the snapshot. Repeatable. Modes come separately."""
+    """Make a fresh checkout's files and index those of the snapshot. Repeatable. See also `apply_modes`."""
     git = plumbing.for_checkout(git_dir, root)
     state = _state(git, commit)
     index = git.run("cat-file", "blob", f"{commit}^2^2:index").out
@@ -85,13 +98,15 @@ def apply(commit: str, git_dir: Path, root: Path) -> None:
         wanted = plumbing.entries(saved)
         outdated = {path for path, lines in plumbing.entries(git).items() if wanted.get(path) != lines}
         for path in sorted(outdated.union(state.absent)):
-            if mover.reachable(root, path):
-                with contextlib.suppress(OSError):
-                    (os.rmdir if mover.is_folder(root / path) else os.unlink)(root / path)
-                mover.drop_empty_parents(root, path)
-        elsewhere = {*state.raw, *state.absent}
-        missing = [p for p in wanted if p not in elsewhere and not os.path.lexists(f"{root}/{p}")]
-        plumbing.check_out(saved, [path for path in missing if wanted[path][0].endswith(" 0")])
+            _remove(root, path)
+        not_from_index = {*state.raw, *state.absent}
+        missing = []
+        for path, lines in wanted.items():
+            if path in not_from_index or plumbing.is_conflict(lines):
+                continue
+            if not os.path.lexists(f"{root}/{path}"):
+                missing.append(path)
+        plumbing.check_out(saved, missing)
         write_raw(commit, git_dir, root, state.raw)
     files.write_atomic(git_dir / "index", index)
     # Dated 1970, so that git trusts none of its times until it has compared the files.
@@ -99,7 +114,7 @@ def apply(commit: str, git_dir: Path, root: Path) -> None:
 
 
 def apply_modes(commit: str, git_dir: Path, root: Path) -> None:
-    """The last step, since a read-only folder takes no more files."""
+    """Give files and folders their saved modes. Do it last, since a read-only folder takes no more files."""
     git = plumbing.for_checkout(git_dir, root)
     for path, mode in sorted(_state(git, commit).modes.items(), reverse=True):
         if mover.reachable(root, path) and not (root / path).is_symlink():
@@ -111,11 +126,11 @@ def overwritten(commit: str, git_dir: Path, root: Path) -> list[str]:
     """The files whose bytes only the snapshot has, and that the checkout no longer has."""
     git = plumbing.for_checkout(git_dir, root)
     saved = plumbing.tree_entries(git, commit)
-    return [
-        p
-        for p in _state(git, commit).raw
-        if plumbing.blob_id(root / p, len(commit)) != saved[p][0].split()[1]
-    ]
+    found = []
+    for path in _state(git, commit).raw:
+        if plumbing.blob_id(root / path, len(commit)) != plumbing.oid_of(saved[path]):
+            found.append(path)
+    return found
 
 
 def write_raw(commit: str, git_dir: Path, root: Path, paths: list[str]) -> None:
@@ -132,6 +147,18 @@ def write_raw(commit: str, git_dir: Path, root: Path, paths: list[str]) -> None:
         writer = plumbing.for_checkout(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
         writer("read-tree", commit)
         plumbing.check_out(writer, paths)
+
+
+def _remove(root: Path, path: str) -> None:
+    """Delete a file or an empty folder, and the folders that this leaves empty."""
+    if not mover.reachable(root, path):
+        return
+    with contextlib.suppress(OSError):
+        if mover.is_folder(root / path):
+            os.rmdir(root / path)
+        else:
+            os.unlink(root / path)
+    mover.drop_empty_parents(root, path)
 
 
 def _state(git: Git, commit: str) -> SavedState:

@@ -169,16 +169,18 @@ def _snapshot(
         entry.rescue,
         options.reason,
         history.heads(git, commits, found.head),
-        branch=entry.branch,
-        tip=tip,
-        path=str(worktree.path),
-        holds=tuple(holds),
-        archive=str(records.make_archive(project, entry.rescue)),
-        git_dir=str(git_dir),
-        owner=entry.owner,
-        base=entry.base,
-        deps_mode=entry.deps_mode,
-        inner=nested,
+        records.Details(
+            branch=entry.branch,
+            tip=tip,
+            path=str(worktree.path),
+            holds=tuple(holds),
+            archive=str(records.make_archive(project, entry.rescue)),
+            git_dir=str(git_dir),
+            owner=entry.owner,
+            base=entry.base,
+            deps_mode=entry.deps_mode,
+            inner=nested,
+        ),
     )
     return record
 
