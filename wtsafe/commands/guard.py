@@ -32,7 +32,7 @@ def guard_install(*, repo: RepoPath = None, progress: Progress | None = None) ->
     report = Reporter(progress)
     project.record()
     was_off = install.is_off(project.state)
-    install.install(project.repo, project.policy, _shared(project), report)
+    install.install(project.repo, project.policy, project.shared_root, report)
     if was_off:
         events.append(project.state, "guard_install")
     status = examine(project, tuple(report.warnings))
@@ -52,7 +52,7 @@ def guard_uninstall(*, repo: RepoPath = None, progress: Progress | None = None) 
     report = Reporter(progress)
     project.record()
     was_off = install.is_off(project.state)
-    install.uninstall(project.repo, project.policy, _shared(project), report)
+    install.uninstall(project.repo, project.policy, project.shared_root, report)
     if not was_off:
         events.append(project.state, "guard_uninstall")
     return examine(project, tuple(report.warnings))
@@ -65,8 +65,9 @@ def guard_status(*, repo: RepoPath = None) -> GuardStatus:
 
 
 def examine(project: Project, warnings: tuple[str, ...] = ()) -> GuardStatus:
-    shared = _shared(project)
-    mend = f"Run `{project.command('guard', 'install')}`."
+    """The guard's state, from its files and settings and from having git run it."""
+    shared = project.shared_root
+    reinstall = f"Run `{project.command('guard', 'install')}`."
 
     def status(
         state: GuardState,
@@ -80,21 +81,17 @@ def examine(project: Project, warnings: tuple[str, ...] = ()) -> GuardStatus:
     if version := scripts.newer_version(project.state):
         return status("unproven", "Upgrade wtsafe.", f"a newer wtsafe installed it (version {version})")
     if not install.was_installed(project.state):
-        return status("uninstalled" if install.is_off(project.state) else "not_installed", mend)
-    site = HookSetup(project.repo, project.policy, shared)
-    method = install.in_force(site)
+        return status("uninstalled" if install.is_off(project.state) else "not_installed", reinstall)
+    setup = HookSetup(project.repo, project.policy, shared)
+    method = install.in_force(setup)
     if method is None:
-        return status("displaced", mend, *site.diagnosis())
+        return status("displaced", reinstall, *setup.diagnosis())
     if shared is None:
         hint = f"Check {project.protected} out in a worktree, and run this there."
         return status("unproven", hint, "there is no shared checkout to try it in", method=method)
-    tried = probe.probe(site, method)
-    fired = tuple(name for name in tried if tried[name])
-    silent = [f"git did not run its {name} hook" for name in tried if not tried[name]]
+    tried = probe.probe(setup, method)
+    fired = tuple(name for name, ran in tried.items() if ran)
+    silent = [f"git did not run its {name} hook" for name, ran in tried.items() if not ran]
     if silent:
-        return status("displaced", mend, *silent, method=method, fired=fired)
+        return status("displaced", reinstall, *silent, method=method, fired=fired)
     return status("active", "", method=method, fired=fired)
-
-
-def _shared(project: Project) -> Path | None:
-    return project.shared_root

@@ -27,8 +27,10 @@ def ensure(repo: Repository, policy: Policy, shared: Path | None, report: Report
             return True
         with repo.admin_lock():
             if not is_off(repo.state):
-                site = HookSetup(repo, policy, shared)
-                return bool(in_force(site)) or _apply(site, report)
+                setup = HookSetup(repo, policy, shared)
+                if in_force(setup):  # another caller repaired it while we waited
+                    return True
+                return _apply(setup, report)
     report.warn(
         "the guard was uninstalled, so the shared checkout takes commits. See `wtsafe guard install`."
     )
@@ -40,25 +42,28 @@ def install(repo: Repository, policy: Policy, shared: Path | None, report: Repor
     _refuse_newer(repo.state)
     with repo.admin_lock():
         _off_marker(repo.state).unlink(missing_ok=True)
-        site = HookSetup(repo, policy, shared)
-        return not site.problems(site.methods()[0]) or _apply(site, report)
+        setup = HookSetup(repo, policy, shared)
+        best = setup.methods()[0]
+        if not setup.problems(best):
+            return True
+        return _apply(setup, report)
 
 
 def uninstall(repo: Repository, policy: Policy, shared: Path | None, report: Reporter) -> None:
     """Put everything back, and keep `ensure` from installing the guard again."""
     _refuse_newer(repo.state)
     with repo.admin_lock():
-        site = HookSetup(repo, policy, shared)
+        setup = HookSetup(repo, policy, shared)
         files.write_atomic(_off_marker(repo.state), "Written by `wtsafe guard uninstall`.\n")
         repo.state.policy.unlink(missing_ok=True)
-        _rehome_strays(site, report)
-        _clear(site, keep={})
+        _move_foreign_hooks(setup, report)
+        _clear(setup, keep={})
         files.delete(repo.state.hooks)
 
 
-def in_force(site: HookSetup) -> Method | None:
+def in_force(setup: HookSetup) -> Method | None:
     """The method by which the guard is whole and wired in."""
-    return next((method for method in site.methods() if not site.problems(method)), None)
+    return next((method for method in setup.methods() if not setup.problems(method)), None)
 
 
 def is_off(state: State) -> bool:
@@ -73,7 +78,10 @@ def was_installed(state: State) -> bool:
 def first_tip(state: State, branch: str) -> str:
     """Where the branch was when the guard was installed, which the watchdog's first pass starts from."""
     fields = os.fsdecode(scripts.content(_first_tip_file(state)) or b"").split()
-    return fields[2] if len(fields) == 3 and fields[:2] == ["1", branch] else ""
+    if len(fields) != 3:
+        return ""
+    version, recorded_branch, tip = fields
+    return tip if version == "1" and recorded_branch == branch else ""
 
 
 def _first_tip_file(state: State) -> Path:
@@ -89,82 +97,97 @@ def _refuse_newer(state: State) -> None:
         raise errors.newer_format(f"the guard in {state.dir}", version)
 
 
-def _apply(site: HookSetup, report: Reporter) -> bool:
-    first = not site.state.policy.exists()
-    if not _first_tip_file(site.state).exists() and (tip := site.repo.tip(site.policy.protected)):
+def _apply(setup: HookSetup, report: Reporter) -> bool:
+    """Write the guard's files and settings. True if it is then in force."""
+    verb = "repaired" if setup.state.policy.exists() else "installed"
+    if not _first_tip_file(setup.state).exists() and (tip := setup.repo.tip(setup.policy.protected)):
         # The format's version, the branch, the commit.
-        files.write_atomic(_first_tip_file(site.state), f"1 {site.policy.protected} {tip}\n")
+        files.write_atomic(_first_tip_file(setup.state), f"1 {setup.policy.protected} {tip}\n")
     # Another tree's install script may set core.hooksPath while we work, which changes the best method.
     for _ in range(3):
-        method = site.methods()[0]
-        _wire(site, method, report)
-        site = HookSetup(site.repo, site.policy, site.shared)
-        if in_force(site):
-            where = site.shared or f"the branch {site.policy.protected}"
-            report.info(f"{'installed' if first else 'repaired'} the guard, which refuses commits in {where}")
+        method = setup.methods()[0]
+        _wire(setup, method, report)
+        setup = setup.reread()
+        if in_force(setup):
+            where = setup.shared or f"the branch {setup.policy.protected}"
+            report.info(f"{verb} the guard, which refuses commits in {where}")
             return True
-    report.warn(f"the guard is not in force: {site.problems(method)[0]}. See `wtsafe guard status`.")
+    report.warn(f"the guard is not in force: {setup.problems(method)[0]}. See `wtsafe guard status`.")
     return False
 
 
-def _wire(site: HookSetup, method: Method, report: Reporter) -> None:
-    wanted = site.files(method)
-    _rehome_strays(site, report)
+def _wire(setup: HookSetup, method: Method, report: Reporter) -> None:
+    wanted = setup.files(method)
+    _move_foreign_hooks(setup, report)
     for path, content in wanted.items():
         script = content.startswith(b"#!")
-        if scripts.content(path) != content or (script and not os.access(path, os.X_OK)):
+        not_executable = script and not os.access(path, os.X_OK)
+        if scripts.content(path) != content or not_executable:
             files.write_atomic(path, content, mode=0o755 if script else 0o644)
     if method != "slots":
         # A checkout's own config file is read last, so the include goes there only if it must.
-        for config in _config_files(site):
-            if HookSetup(site.repo, site.policy, site.shared).setting_problems(method):
-                _include(site, config, wanted=False)
-                _include(site, config, wanted=True)
-    _clear(site, keep=wanted)
+        for config in _config_files(setup):
+            if setup.reread().setting_problems(method):
+                _remove_include(setup, config)
+                _add_include(setup, config)
+    _clear(setup, keep=wanted)
 
 
-def _clear(site: HookSetup, keep: dict[Path, bytes]) -> None:
+def _clear(setup: HookSetup, keep: dict[Path, bytes]) -> None:
     """Remove what another method left. The settings go first: they lead git to the rest."""
-    settings = wiring.settings_file(site.state)
+    settings = wiring.settings_file(setup.state)
     if settings not in keep:
-        for config in _config_files(site):
-            _include(site, config, wanted=False)
+        for config in _config_files(setup):
+            _remove_include(setup, config)
     # Hook managers rename what they find to NAME.legacy or NAME.old, and bring it back when they leave.
-    slots = [path for path in files.children(site.slots) if path.stem in scripts.HOOKS]
-    ours = [path for path in (*slots, *files.children(site.dispatchers)) if scripts.is_ours(path)]
-    for path in (*sorted(site.state.hooks.glob(f"{settings.name}*")), *ours):
+    slots = [path for path in files.children(setup.slots) if path.stem in scripts.HOOKS]
+    ours = [path for path in (*slots, *files.children(setup.dispatchers)) if scripts.is_ours(path)]
+    for path in (*sorted(setup.state.hooks.glob(f"{settings.name}*")), *ours):
         if path not in keep:
             path.unlink(missing_ok=True)
 
 
-def _config_files(site: HookSetup) -> list[Path]:
-    own = is_true(site.settings.get("extensions.worktreeconfig"))
-    return [site.repo.common_dir / "config", *([site.shared_git_dir / "config.worktree"] if own else [])]
+def _config_files(setup: HookSetup) -> list[Path]:
+    """The repository's config files that the shared checkout reads, in git's order."""
+    found = [setup.repo.common_dir / "config"]
+    if is_true(setup.settings.get("extensions.worktreeconfig")):
+        found.append(setup.shared_git_dir / "config.worktree")
+    return found
 
 
-def _include(site: HookSetup, config: Path, *, wanted: bool) -> None:
-    path = os.path.relpath(wiring.settings_file(site.state), config.parent)
-    if wanted or (config.exists() and os.fsencode(path) in config.read_bytes()):
-        action = ("--add",) if wanted else ("--fixed-value", "--unset-all")
-        site.repo.git.run(
-            "config", "--file", str(config), *action, _INCLUDE, path, retry=True, own_process_group=True
-        )
+def _add_include(setup: HookSetup, config: Path) -> None:
+    _edit_config(setup, config, "--add", _INCLUDE, _include_path(setup, config))
 
 
-def _rehome_strays(site: HookSetup, report: Reporter) -> None:
-    """A tool that follows core.hooksPath installs its hooks over the dispatchers. They belong to the user."""
-    for stray in files.children(site.dispatchers):
-        if stray.name.startswith(".") or scripts.is_ours(stray):
+def _remove_include(setup: HookSetup, config: Path) -> None:
+    path = _include_path(setup, config)
+    if config.exists() and os.fsencode(path) in config.read_bytes():
+        _edit_config(setup, config, "--fixed-value", "--unset-all", _INCLUDE, path)
+
+
+def _include_path(setup: HookSetup, config: Path) -> str:
+    """How this config file names the guard's settings."""
+    return os.path.relpath(wiring.settings_file(setup.state), config.parent)
+
+
+def _edit_config(setup: HookSetup, config: Path, *args: str) -> None:
+    setup.repo.git.run("config", "--file", str(config), *args, retry=True, own_process_group=True)
+
+
+def _move_foreign_hooks(setup: HookSetup, report: Reporter) -> None:
+    """Move to `.git/hooks` the hooks that a tool which follows core.hooksPath has put among the dispatchers."""
+    for hook in files.children(setup.dispatchers):
+        if hook.name.startswith(".") or scripts.is_ours(hook):
             continue
-        home = site.slots / stray.name
-        if stray.is_file() and scripts.content(home) == scripts.content(stray):
-            stray.unlink()
+        destination = setup.slots / hook.name
+        if hook.is_file() and scripts.content(destination) == scripts.content(hook):
+            hook.unlink()
             continue
-        if os.path.lexists(home) and not scripts.is_ours(home):
-            home = home.with_name(f"{stray.name}.{files.new_token()}.saved")
-        site.slots.mkdir(exist_ok=True)
-        os.replace(stray, home)
-        if home != site.theirs / stray.name:
+        if os.path.lexists(destination) and not scripts.is_ours(destination):
+            destination = destination.with_name(f"{hook.name}.{files.new_token()}.saved")
+        setup.slots.mkdir(exist_ok=True)
+        os.replace(hook, destination)
+        if destination != setup.theirs / hook.name:
             report.warn(
-                f"another tool put a hook among the guard's. It is now {home}, where git won't run it."
+                f"another tool put a hook among the guard's. It is now {destination}, where git won't run it."
             )

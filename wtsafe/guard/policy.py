@@ -17,10 +17,11 @@ VERSION = 1
 class Policy(NamedTuple):
     protected: str
     upstream: str = ""  # a full ref name, such as refs/remotes/origin/main
-    shared_admin: str = ""  # in a bare layout, the name of the shared checkout's admin folder
+    shared_admin: str = ""  # in a bare layout, the name of the shared checkout's git folder
 
     def text(self) -> str:
-        return "".join(f"{key}={value}\n" for key, value in {"version": VERSION, **self._asdict()}.items())
+        values = {"version": VERSION, **self._asdict()}
+        return "".join(f"{key}={value}\n" for key, value in values.items())
 
     def is_shared(self, checkout: Checkout) -> bool:
         if checkout.linked:
@@ -35,8 +36,13 @@ def read(state: State) -> Policy | None:
         lines = os.fsdecode(state.policy.read_bytes()).split("\n")
     except OSError:
         return None
-    values = dict(line.partition("=")[::2] for line in lines)
-    return Policy(*(values.get(key, "") for key in Policy._fields)) if values.get("protected") else None
+    values = {}
+    for line in lines:
+        key, _, value = line.partition("=")
+        values[key] = value
+    if not values.get("protected"):
+        return None
+    return Policy(values["protected"], values.get("upstream", ""), values.get("shared_admin", ""))
 
 
 def paused(state: State) -> bool:

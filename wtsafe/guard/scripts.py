@@ -12,6 +12,8 @@ HOOKS = ("pre-commit", "prepare-commit-msg", "applypatch-msg", "pre-rebase", "po
 RULES = "rules.sh"
 
 _SIGNATURE = b"#!/bin/sh\n# Written by wtsafe"
+_RULES_VERSION = rb"^# wtsafe guard, version (\d{1,9})$"
+_POLICY_VERSION = rb"^version=(\d{1,9})$"
 
 
 @functools.cache
@@ -39,13 +41,12 @@ def is_ours(path: Path) -> bool:
 
 def newer_version(state: State) -> int | None:
     """The version of the installed guard, if a later release of wtsafe wrote it."""
-    rules = rb"^# wtsafe guard, version (\d{1,9})$"
-    for found, known in (
-        (_number(rules, content(state.hooks / RULES)), _number(rules, shipped(RULES))),
-        (_number(rb"^version=(\d{1,9})$", content(state.policy)), policy.VERSION),
-    ):
-        if found > known:
-            return found
+    rules_version = _number(_RULES_VERSION, content(state.hooks / RULES))
+    if rules_version > _number(_RULES_VERSION, shipped(RULES)):
+        return rules_version
+    policy_version = _number(_POLICY_VERSION, content(state.policy))
+    if policy_version > policy.VERSION:
+        return policy_version
     return None
 
 
