@@ -17,6 +17,7 @@ MAX_UNSENT = 100
 
 
 def raise_alert(project: Project, memory: Memory, finding: WatchdogFinding) -> None:
+    """Log a finding, and queue it in `memory` for `deliver`."""
     name = "watchdog_repair" if finding.action == "repaired" else "watchdog_alert"
     fields = msgspec.to_builtins(finding, enc_hook=str)
     del fields["action"]
@@ -56,5 +57,7 @@ def deliver(project: Project, report: Reporter) -> int:
                         stored.delivered.append(name)
     if waiting:
         with state.edit(project.state) as memory:
-            waiting = memory.unsent = [kept for kept in memory.unsent if notifiers.keys() - kept.delivered]
+            # An alert stays while some notifier has not had it.
+            memory.unsent = [alert for alert in memory.unsent if notifiers.keys() - alert.delivered]
+            waiting = memory.unsent
     return len(waiting)

@@ -40,12 +40,14 @@ def notifiers(settings: NotifySection) -> dict[str, Sender]:
     if settings.command:
         found["command"] = functools.partial(_command, settings.command)
     for url in settings.urls:
-        found[f"apprise-{hashlib.sha256(url.encode()).hexdigest()[:6]}"] = functools.partial(_apprise, url)
+        # By a digest, since the URL holds a secret.
+        digest = hashlib.sha256(url.encode()).hexdigest()[:6]
+        found[f"apprise-{digest}"] = functools.partial(_apprise, url)
     secrets = (token, token.partition(":")[2], settings.telegram_token, *settings.urls)
-    return {name: functools.partial(_discreetly, send, secrets) for name, send in found.items()}
+    return {name: functools.partial(_send_hiding_secrets, send, secrets) for name, send in found.items()}
 
 
-def _discreetly(send: Sender, secrets: tuple[str, ...], event: Mapping[str, Any]) -> Failure | None:
+def _send_hiding_secrets(send: Sender, secrets: tuple[str, ...], event: Mapping[str, Any]) -> Failure | None:
     if (failure := send(event)) is None:
         return None
     cause = failure.cause
@@ -58,11 +60,11 @@ def _telegram(settings: NotifySection, token: str, event: Mapping[str, Any]) -> 
     import http.client
 
     if not re.fullmatch(r"[\w:-]+", token, re.ASCII):
-        return Failure("notify.telegram_token is missing, or is no bot token", True)
+        return Failure("notify.telegram_token is missing, or is no bot token", unreachable=True)
     if not settings.telegram_chat:
-        return Failure("notify.telegram_chat is missing", True)
+        return Failure("notify.telegram_chat is missing", unreachable=True)
     if not settings.telegram_url.startswith(("https://", "http://")):
-        return Failure("notify.telegram_url must start with https:// or http://", True)
+        return Failure("notify.telegram_url must start with https:// or http://", unreachable=True)
     # Without a parse_mode, nothing in a branch name is markup.
     message = {"chat_id": settings.telegram_chat, "text": _fit(event["text"])}
     url = f"{settings.telegram_url.rstrip('/')}/bot{token}/sendMessage"
@@ -70,17 +72,25 @@ def _telegram(settings: NotifySection, token: str, event: Mapping[str, Any]) -> 
         try:
             status, answer = _post(url, message)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            return Failure(f"no answer: {getattr(error, 'reason', error)}", True)
+            return Failure(f"no answer: {getattr(error, 'reason', error)}", unreachable=True)
         if status == 200 and answer.get("ok") is True:
             return None
-        parameters = answer.get("parameters")
-        wait = parameters.get("retry_after", 1) if isinstance(parameters, dict) else 1
-        if status != 429 or attempt == _ATTEMPTS or wait not in range(_LONGEST_WAIT + 1):
+        wait = _rate_limit_wait(status, answer)
+        if wait is None or attempt == _ATTEMPTS:
             break
         time.sleep(wait)
-    return Failure(
-        f"HTTP {status}: {answer.get('description', 'the message was not accepted')}", status != 400
-    )
+    description = answer.get("description", "the message was not accepted")
+    # Only a 400 is about this one message.
+    return Failure(f"HTTP {status}: {description}", unreachable=status != 400)
+
+
+def _rate_limit_wait(status: int, answer: dict[str, Any]) -> int | None:
+    """The seconds that Telegram asks us to wait, if this is a rate limit that is worth waiting for."""
+    if status != 429:
+        return None
+    parameters = answer.get("parameters")
+    wait = parameters.get("retry_after", 1) if isinstance(parameters, dict) else 1
+    return int(wait) if wait in range(_LONGEST_WAIT + 1) else None
 
 
 def _post(url: str, message: dict[str, Any]) -> tuple[int, dict[str, Any]]:
@@ -109,14 +119,14 @@ def _fit(text: str) -> str:
 
 
 def _command(script: str, event: Mapping[str, Any]) -> Failure | None:
-    # Not the checkout, where a relative command would be whatever the stray branch holds.
+    # Not the checkout, where a relative command would be whatever an unexpected branch holds.
     folder = Path(os.path.expanduser("~"))
     if not folder.is_dir():
         folder = Path("/")
     line = json.dumps(event).encode() + b"\n"
     done = process.capture(["/bin/sh", "-c", script], cwd=folder, deadline=TIMEOUT, input=line)
     if done.timed_out:
-        return Failure(f"it was stopped after {TIMEOUT} seconds", True)
+        return Failure(f"it was stopped after {TIMEOUT} seconds", unreachable=True)
     if done.status:
         return Failure(f"it exited {done.status}. {(done.out + done.err).decode(errors='replace')}")
     return None
@@ -126,12 +136,12 @@ def _apprise(url: str, event: Mapping[str, Any]) -> Failure | None:
     try:
         import apprise
     except ImportError:
-        return Failure("notify.urls needs Apprise: install wtsafe with its `notify` extra", True)
+        return Failure("notify.urls needs Apprise: install wtsafe with its `notify` extra", unreachable=True)
     sender = apprise.Apprise()
     if not sender.add(url):
-        return Failure("Apprise does not understand this entry of notify.urls", True)
+        return Failure("Apprise does not understand this entry of notify.urls", unreachable=True)
     body = event["text"].encode(errors="replace").decode()
     # Without the format, it would pass a branch name's < and & on as markup.
     if sender.notify(title="wtsafe", body=body, body_format=apprise.NotifyFormat.TEXT):
         return None
-    return Failure("the service did not accept the message", True)
+    return Failure("the service did not accept the message", unreachable=True)

@@ -19,16 +19,18 @@ def covered(project: Project, report: Reporter) -> list[Project]:
     """
     found = [project]
     seen = {project.repo.common_dir}
-    for outer in found:
+    for outer in found:  # which grows as we go
         for checkout in _inside(outer, report):
-            if checkout.common_dir not in seen:
-                seen.add(checkout.common_dir)
-                try:
-                    found.append(Project(checkout))
-                except (WtsafeError, OSError) as error:
-                    if _guarded(checkout):
-                        report.warn(f"{checkout.root} was not examined: {error}")
-    return [project, *(inner for inner in found[1:] if _guarded(inner.here))]
+            if checkout.common_dir in seen:
+                continue
+            seen.add(checkout.common_dir)
+            try:
+                found.append(Project(checkout))
+            except (WtsafeError, OSError) as error:
+                if _guarded(checkout):
+                    report.warn(f"{checkout.root} was not examined: {error}")
+    guarded = [other for other in found[1:] if _guarded(other.here)]
+    return [project, *guarded]
 
 
 def _guarded(checkout: Checkout) -> bool:
@@ -47,5 +49,8 @@ def _inside(project: Project, report: Reporter) -> Iterator[Checkout]:
         return
     for name in sorted(names):
         folder = (top / name).resolve()
-        if top in folder.parents and (checkout := layout.checkout_at(folder)) and not checkout.linked:
+        if top not in folder.parents:
+            continue
+        checkout = layout.checkout_at(folder)
+        if checkout and not checkout.linked:
             yield checkout

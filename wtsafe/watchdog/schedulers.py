@@ -24,6 +24,13 @@ class Job(NamedTuple):
     output: Path
 
 
+class _Crontab(NamedTuple):
+    """A crontab's lines."""
+
+    ours: list[bytes]  # those of one job
+    others: list[bytes]
+
+
 class Scheduler(Protocol):
     def usable(self) -> bool: ...
 
@@ -49,8 +56,8 @@ class Cron:
         return shutil.which("crontab") is not None
 
     def texts(self, job: Job) -> dict[str, str]:
-        words = [f"{name}={self._word(value)}" for name, value in job.env.items()]
-        words += [*map(self._word, job.command), f">{self._word(str(job.output))}", "2>&1"]
+        words = [f"{name}={self._quote(value)}" for name, value in job.env.items()]
+        words += [*map(self._quote, job.command), f">{self._quote(str(job.output))}", "2>&1"]
         line = f"*/{MINUTES} * * * * {' '.join(words)} # {job.name}\n"
         if len(os.fsencode(line)) > _CRON_MAX_LINE:
             raise UsageError(
@@ -62,30 +69,42 @@ class Cron:
 
     def add(self, job: Job) -> bool:
         line = os.fsencode(self.texts(job)["crontab"])
-        ours, others = self._read(job.name)
-        if ours != [line]:
-            _call("crontab", "-", input=b"".join([*others, line]))
-        return ours != [line]
+        crontab = self._read(job.name)
+        if crontab.ours == [line]:
+            return False
+        _call("crontab", "-", input=b"".join([*crontab.others, line]))
+        return True
 
     def remove(self, name: str) -> bool:
-        ours, others = self._read(name) if self.usable() else ([], [])
-        if ours:
-            _call("crontab", "-", input=b"".join(others))
-        return bool(ours)
+        if not self.usable():
+            return False
+        crontab = self._read(name)
+        if not crontab.ours:
+            return False
+        _call("crontab", "-", input=b"".join(crontab.others))
+        return True
 
     def active(self, name: str) -> bool:
-        return self.usable() and any(not line.lstrip().startswith(b"#") for line in self._read(name)[0])
+        if not self.usable():
+            return False
+        return any(not line.lstrip().startswith(b"#") for line in self._read(name).ours)
 
-    def _read(self, name: str) -> tuple[list[bytes], list[bytes]]:
+    def _read(self, name: str) -> _Crontab:
         done = _call("crontab", "-l", check=False)
         # Any other failure must not pass for an empty crontab, which we would then write.
         if done.status and not re.search(rb"no crontab|No such file", done.err, re.IGNORECASE):
             raise _failure(("crontab", "-l"), done)
-        lines = [line + b"\n" for line in done.out.removesuffix(b"\n").split(b"\n")] if done.out else []
-        ours = [line for line in lines if line.rstrip().endswith(f" # {name}".encode())]
-        return ours, [line for line in lines if line not in ours]
+        crontab = _Crontab(ours=[], others=[])
+        if not done.out:
+            return crontab
+        for line in done.out.removesuffix(b"\n").split(b"\n"):
+            if line.rstrip().endswith(f" # {name}".encode()):
+                crontab.ours.append(line + b"\n")
+            else:
+                crontab.others.append(line + b"\n")
+        return crontab
 
-    def _word(self, text: str) -> str:
+    def _quote(self, text: str) -> str:
         # Cron ends a command at %, even in quotes, and some crons take \\ for \. Outside the quotes,
         # \% means % whether cron or the shell removes the backslash.
         parts = (shlex.quote(part).replace("\\", "\\''") for part in text.split("%"))
@@ -94,24 +113,23 @@ class Cron:
 
 class Systemd:
     def usable(self) -> bool:
-        return self._asks("show-environment")
+        return self._systemctl("show-environment")
 
     def texts(self, job: Job) -> dict[str, str]:
         service, timer = self._units(job.name)
         environment = "".join(
-            f"Environment={self._word(f'{name}={value}')}\n" for name, value in job.env.items()
+            f"Environment={self._quote(f'{name}={value}')}\n" for name, value in job.env.items()
         )
         # Through the shell, which takes paths that ExecStart and StandardOutput don't.
         words = ("/bin/sh", "-c", 'exec "$@" >"$0" 2>&1', str(job.output), *job.command)
-        command = " ".join(self._word(word).replace("$", "$$") for word in words)
+        command = " ".join(self._quote(word).replace("$", "$$") for word in words)
         unit = "[Unit]\nDescription=wtsafe watchdog\n\n"
-        return {
-            str(
-                service
-            ): f"{unit}[Service]\nType=oneshot\n{environment}ExecStart={command}\nTimeoutStartSec=240\n",
-            str(timer): f"{unit}[Timer]\nOnCalendar=*:0/{MINUTES}\nAccuracySec=10s\nPersistent=true\n\n"
-            "[Install]\nWantedBy=timers.target\n",
-        }
+        service_text = f"[Service]\nType=oneshot\n{environment}ExecStart={command}\nTimeoutStartSec=240\n"
+        timer_text = (
+            f"[Timer]\nOnCalendar=*:0/{MINUTES}\nAccuracySec=10s\nPersistent=true\n\n"
+            "[Install]\nWantedBy=timers.target\n"
+        )
+        return {str(service): unit + service_text, str(timer): unit + timer_text}
 
     def add(self, job: Job) -> bool:
         changed = _write(self.texts(job)) or not self.active(job.name)
@@ -122,24 +140,24 @@ class Systemd:
     def remove(self, name: str) -> bool:
         present = [unit for unit in self._units(name) if unit.exists()]
         if present:
-            self._asks("disable", "--now", f"{name}.timer")
+            self._systemctl("disable", "--now", f"{name}.timer")
             # Without a running manager, `disable` has left its link.
             for path in (present[0].parent / "timers.target.wants" / f"{name}.timer", *present):
                 path.unlink(missing_ok=True)
-            self._asks("daemon-reload")
+            self._systemctl("daemon-reload")
         return bool(present)
 
     def active(self, name: str) -> bool:
-        return all(map(Path.exists, self._units(name))) and self._asks("is-active", f"{name}.timer")
+        return all(map(Path.exists, self._units(name))) and self._systemctl("is-active", f"{name}.timer")
 
-    def _asks(self, *words: str) -> bool:
+    def _systemctl(self, *words: str) -> bool:
         return _succeeds("systemctl", "--user", *words)
 
     def _units(self, name: str) -> tuple[Path, Path]:
         folder = layout.user_config().parents[1] / "systemd" / "user"
         return folder / f"{name}.service", folder / f"{name}.timer"
 
-    def _word(self, text: str) -> str:
+    def _quote(self, text: str) -> str:
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
@@ -185,6 +203,7 @@ SCHEDULERS: dict[str, Scheduler] = {"cron": Cron(), "systemd": Systemd(), "launc
 
 
 def _write(texts: dict[str, str]) -> bool:
+    """Write the files whose text differs. True if any did."""
     changed = False
     for name, text in texts.items():
         if not os.path.exists(name) or Path(name).read_bytes() != text.encode():

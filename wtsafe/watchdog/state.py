@@ -16,7 +16,7 @@ MAX_BYTES = 8 << 20
 
 
 class Incident(msgspec.Struct):
-    """Something amiss, from the pass that finds it to the first pass that doesn't."""
+    """Something wrong, from the pass that finds it to the first pass that doesn't."""
 
     kind: str
     since: float
@@ -50,7 +50,7 @@ class Memory(msgspec.Struct):
 
 
 def read(state: State) -> Memory:
-    """A damaged file is an empty memory: every incident is then found anew, with its full grace."""
+    """The stored memory. A damaged file is an empty one: every incident is then found anew, with its full grace."""
     try:
         with open(state.watchdog, "rb") as stream:
             data = json.loads(stream.read(MAX_BYTES))
@@ -61,14 +61,17 @@ def read(state: State) -> Memory:
 
 
 def write(state: State, memory: Memory) -> None:
-    """Only inside `edit`."""
+    """Save the memory. Call it only inside `edit`, which holds the lock."""
     # The standard encoder, because file names need not be UTF-8.
     files.write_atomic(state.watchdog, json.dumps(msgspec.to_builtins(memory), indent=1) + "\n", durable=True)
 
 
 @contextlib.contextmanager
 def edit(state: State) -> Iterator[Memory]:
-    """A pass holds this while it looks and repairs, so once `pause` has returned, nothing is moved."""
+    """Change the memory in place, under a lock.
+
+    A pass holds the lock while it looks and repairs, so once `pause` has returned, nothing is moved.
+    """
     with locks.lock(state.lock("watchdog-memory")):
         memory = read(state)
         yield memory

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 import sys
 import time
 from pathlib import Path
@@ -59,7 +60,7 @@ def watchdog_install(
     job = _job(project)
     texts = SCHEDULERS[name].texts(job)
     if dry_run:
-        return Scheduled(name, False, texts)
+        return Scheduled(name, changed=False, texts=texts)
     if not SCHEDULERS[name].usable():
         raise WtsafeError(
             "no_scheduler",
@@ -83,9 +84,14 @@ def watchdog_install(
 def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
     """Remove the watchdog's schedule. `repo` may be the path of a repository that is gone."""
     path = Path(os.path.realpath(os.path.expanduser(repo))) if repo else None
-    project = None if path and not path.exists() else Project.open(repo)
-    job = job_name(project.home if project else path or Path())
-    known = state.read(project.state).scheduler if project else ""
+    if path and not path.exists():
+        project = None
+        job = job_name(path)
+        known = ""
+    else:
+        project = Project.open(repo)
+        job = job_name(project.home)
+        known = state.read(project.state).scheduler
     removed = []
     with _user_lock():
         for name, scheduler in SCHEDULERS.items():
@@ -109,14 +115,16 @@ def _user_lock() -> contextlib.AbstractContextManager[None]:
 
 
 def _choose(before: str) -> str:
+    """The scheduler used `before` if it still works, or else the best one here."""
     if sys.platform == "darwin":
         order = ("launchd", "cron")
     else:
         # A user's timers stop at logout, so a running cron comes first.
         order = ("cron", "systemd") if _cron_runs() else ("systemd", "cron")
-    return next(
-        (name for name in (before, *order) if name in SCHEDULERS and SCHEDULERS[name].usable()), "cron"
-    )
+    for name in (before, *order):
+        if name in SCHEDULERS and SCHEDULERS[name].usable():
+            return name
+    return "cron"
 
 
 def _cron_runs() -> bool:
@@ -128,7 +136,10 @@ def _cron_runs() -> bool:
 def _job(project: Project) -> Job:
     # Not the caller's whole PATH, which may be too long for cron, or lead into a tree's dependencies.
     programs = ("git", "git-lfs", *project.config.notify.command.split()[:1])
-    folders = [os.path.dirname(os.path.abspath(found)) for found in map(shutil.which, programs) if found]
+    folders = []
+    for program in programs:
+        if found := shutil.which(program):
+            folders.append(os.path.dirname(os.path.abspath(found)))
     env = {"PATH": ":".join(dict.fromkeys([*folders, "/usr/local/bin", "/usr/bin", "/bin"]))}
     env |= {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
     command = (sys.executable, "-P", "-m", "wtsafe", "watchdog", "run", "--repo", str(project.home))
@@ -151,7 +162,8 @@ def _warn(project: Project, scheduler: str, report: Reporter) -> None:
         )
     elif not notify.notifiers(settings):
         report.warn(f"alerts will only reach `wtsafe log`. To be told, fill in [notify] in {file}.")
-    if (settings.telegram_token or settings.urls) and file.stat().st_mode & 0o044:
+    has_secrets = settings.telegram_token or settings.urls
+    if has_secrets and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
         report.warn(f"other users can read the secrets in {file}. Give it mode 600.")
     if scheduler == "cron" and sys.platform != "darwin" and not _cron_runs():
         report.warn(

@@ -26,19 +26,16 @@ def watchdog_run(*, repo: RepoPath = None, progress: Progress | None = None) -> 
     """Examine a repository and the guarded ones inside it, once.
 
     A shared checkout that has been off the protected branch for longer than `watchdog.grace` has its
-    uncommitted work rescued, and is put back. Everything else that is amiss only raises an alert.
+    uncommitted work rescued, and is put back. Everything else that is wrong only raises an alert.
     """
     report = Reporter(progress)
     project = Project.open(repo)
     state.read(project.state)  # a newer format is the caller's error, not one line of a report
     projects = repositories.covered(project, report)
-    missed = bool(report.warnings)
+    all_opened = not report.warnings
     watched = tuple(_watch(each, report) for each in projects)
-    needs_person = any(
-        one.error or one.unsent or any(found.action in ("alerted", "known") for found in one.findings)
-        for one in watched
-    )
-    return Pass(not (missed or needs_person), watched, tuple(report.warnings))
+    ok = all_opened and not any(_needs_person(each) for each in watched)
+    return Pass(ok, watched, tuple(report.warnings))
 
 
 def watchdog_every(
@@ -58,7 +55,13 @@ def watchdog_every(
         try:
             result = watchdog_run(repo=home, progress=progress)
         except WtsafeError as error:
-            result = Pass(False, (Watched(repo=home, outcome="failed", error=error.message),))
+            result = Pass(ok=False, repositories=(Watched(repo=home, outcome="failed", error=error.message),))
+
+
+def _needs_person(watched: Watched) -> bool:
+    if watched.error or watched.unsent:
+        return True
+    return any(finding.action in ("alerted", "known") for finding in watched.findings)
 
 
 def _watch(project: Project, report: Reporter) -> Watched:

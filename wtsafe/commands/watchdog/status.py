@@ -49,21 +49,21 @@ def watchdog_status(*, repo: RepoPath = None) -> WatchdogStatus:
     project = Project.open(repo)
     name = state.read(project.state).scheduler
     scheduler = schedulers.SCHEDULERS.get(name)
-    return health(
-        project, schedule_lost=bool(scheduler and not scheduler.active(schedulers.job_name(project.home)))
-    )
+    lost = scheduler is not None and not scheduler.active(schedulers.job_name(project.home))
+    return health(project, schedule_lost=lost)
 
 
 def health(project: Project, *, schedule_lost: bool = False) -> WatchdogStatus:
-    """The same from `watchdog.json` alone, with no child process."""
+    """The watchdog's status from `watchdog.json` alone, with no child process."""
     memory = state.read(project.state)
     now = time.time()
+    idle = now - max(memory.last_run, memory.scheduled_at)
     problems = []
     if schedule_lost:
         problems.append(
             f"{memory.scheduler} no longer runs it. Run `{project.command('watchdog', 'install')}`."
         )
-    elif memory.scheduler and (idle := now - max(memory.last_run, memory.scheduled_at)) > _OVERDUE:
+    elif memory.scheduler and idle > _OVERDUE:
         problems.append(
             f"it is scheduled with {memory.scheduler}, but no pass has finished for {span(idle)}. "
             f"Try `{project.command('watchdog', 'run')}`, and see {output_file(project)}."
