@@ -30,7 +30,7 @@ class Entry(Record, frozen=True, kw_only=True):
     token: str
     branch: str  # empty for an adopted tree on a detached HEAD
     path: str
-    admin: str = ""  # the folder's name under <common dir>/worktrees
+    admin: str = ""  # the name of the worktree's git folder, under <common dir>/worktrees
     owner: str = ""
     base: str = ""
     phase: Phase = "adding"

@@ -9,10 +9,13 @@ def folder_name(name: str, *, fold: bool = True) -> str:
     """A readable folder name that no other `name` gets; with `fold`, not even where case is ignored."""
     flat = name.replace("/", "--")
     if not fold:
-        return flat if "/" not in name or not re.search(r"--|-/|/-", name) else f"{flat}-{digest(name)}"
+        ambiguous = "/" in name and re.search(r"--|-/|/-", name)
+        return f"{flat}-{digest(name)}" if ambiguous else flat
     if len(name) <= 60 and re.fullmatch(r"[a-z0-9_.]+(?:[-/][a-z0-9_.]+)*", name):
         return flat
-    readable = re.sub(r"[^\w.-]+", "-", flat).encode()[:50].decode(errors="ignore").strip("-.")
+    plain = re.sub(r"[^\w.-]+", "-", flat)
+    # Cut to 50 bytes, without half a character at the end.
+    readable = plain.encode()[:50].decode(errors="ignore").strip("-.")
     return f"{readable or 'tree'}-{digest(name)}"
 
 

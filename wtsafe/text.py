@@ -7,17 +7,25 @@ from wtsafe.errors import UsageError
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Such as "1 file" or "1,200 files"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    """The first few names, and how many more there are."""
+    shown = ", ".join(names[:most])
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most} more"
 
 
 def size(number: float) -> str:
+    """A number of bytes, such as "1.5 MB"."""
     for unit in ("B", "kB", "MB", "GB"):
         if number < 999.5:
-            return f"{number:.{int(number < 10 and unit != 'B')}f} {unit}"
+            decimals = 1 if number < 10 and unit != "B" else 0
+            return f"{number:.{decimals}f} {unit}"
         number /= 1000
     return f"{number:.1f} TB"
 

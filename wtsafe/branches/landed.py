@@ -27,27 +27,34 @@ def how_landed(repo: Repository, tip: str, target: str) -> str | None:
         return "no changes"
     if base == target:
         return None
-    limit = [f":(literal){path}" for path in paths[:_MAX_PATHSPECS]]
-    everywhere = len(paths) > _MAX_PATHSPECS
-    rivals = git(
-        *("rev-list", "--no-merges", "--full-history", f"-{_DEPTH}", f"{base}..{target}", "--"),
-        *([] if everywhere else limit),
-    ).split()
-    if not rivals:
+    candidates = _commits_to_same_files(git, base, target, paths)
+    if not candidates:
         return None
     own_tree, target_tree = git("rev-parse", f"{tip}^{{tree}}", f"{target}^{{tree}}").split()
     if own_tree == target_tree:
         return "same tree"
     if _merged_tree(repo, tip, target) == target_tree:
         return "merge adds nothing"
-    theirs = set(_patch_ids(git, rivals))
+    theirs = set(_patch_ids(git, candidates))
     if theirs.intersection(_patch_ids(git, [f"{tip} {base}"])):
         return "squashed"
     own = git("rev-list", "--parents", f"{target}..{tip}").split("\n")
     # A merge commit can hold changes of its own, which no patch shows.
-    if all(line.count(" ") == 1 for line in own) and (ids := _patch_ids(git, own)) and theirs.issuperset(ids):
+    if any(len(line.split()) != 2 for line in own):
+        return None
+    ours = _patch_ids(git, own)
+    if ours and theirs.issuperset(ours):
         return "rebased"
     return None
+
+
+def _commits_to_same_files(git: Git, base: str, target: str, paths: list[str]) -> list[str]:
+    """The target's commits since `base` that change one of `paths`; with very many paths, all of them."""
+    pathspecs = []
+    if len(paths) <= _MAX_PATHSPECS:
+        pathspecs = [f":(literal){path}" for path in paths]
+    options = ("--no-merges", "--full-history", f"-{_DEPTH}")
+    return git("rev-list", *options, f"{base}..{target}", "--", *pathspecs).split()
 
 
 def _merged_tree(repo: Repository, tip: str, target: str) -> str | None:
@@ -65,7 +72,10 @@ def _patch_ids(git: Git, commits: list[str]) -> list[str]:
 
 
 def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None = None) -> bool:
-    """Whether the tree did some work, and all of it has landed. `onto` is `project.protected_commits()`."""
+    """Whether the tree did some work, and all of it has landed.
+
+    When asking about many trees, pass `project.protected_commits()` as `onto`, to look them up once.
+    """
     if tip == entry.base and tip != entry.landed:
         return False
     return adds_nothing(project, entry, tip, onto)
@@ -73,8 +83,10 @@ def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None 
 
 def adds_nothing(project: Project, entry: Entry, tip: str, onto: list[str] | None = None) -> bool:
     """Whether the protected branch has everything that `tip` has. True of an unused branch too."""
-    onto = project.protected_commits() if onto is None else onto
-    taken = entry.landed_as if tip == entry.landed else ""
-    if taken and any(project.repo.is_ancestor(taken, target) for target in onto):
+    if onto is None:
+        onto = project.protected_commits()
+    # `land` recorded the commit that this very tip became.
+    landed_as = entry.landed_as if tip == entry.landed else ""
+    if landed_as and any(project.repo.is_ancestor(landed_as, target) for target in onto):
         return True
     return any(how_landed(project.repo, tip, target) for target in onto)

@@ -24,6 +24,7 @@ def invent() -> str:
 
 
 def check(project: Project, branch: str) -> None:
+    """Raise unless a tree may have a branch of this name."""
     if branch == project.protected:
         raise Refused(
             "protected_branch",
@@ -38,6 +39,7 @@ def check(project: Project, branch: str) -> None:
 
 
 def _fault(project: Project, branch: str) -> str | None:
+    """What is wrong with the name, if anything."""
     first, slash, rest = branch.partition("/")
     raw = os.fsencode(branch)
     if not branch:

@@ -44,6 +44,8 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
             retry=True,
             deadline=TIMEOUT,
         )
-        failure = (result.err.partition("\n")[0] or f"git exited {result.status}") if result.status else ""
+        failure = ""
+        if result.status:
+            failure = result.err.partition("\n")[0] or f"git exited {result.status}"
         files.write_atomic(stamp, f"{started}\n{' '.join(refspecs)}\n{failure}")
     return failure or None

@@ -12,22 +12,25 @@ from wtsafe.project import Project
 class Start(NamedTuple):
     commit: str
     source: str  # for people
-    exists: bool = False  # the branch does
-    track: bool = False
+    exists: bool = False  # the local branch exists already
+    track: bool = False  # the branch is the remote's, and gets it as upstream
 
 
 def choose(
     project: Project, branch: str, base: str | None, commit: str, fetch_since: float | None, report: Reporter
 ) -> Start:
-    """A `commit` settles it for a new branch. `fetch_since` is when the caller began, or None for no fetch."""
+    """Where the tree of `branch` starts: at the first of these that there is.
+
+    The local branch; `commit`; the remote's branch of that name; `base`; the protected branch.
+    `fetch_since` is when the caller began, or None for no fetch.
+    """
     local = local_tip(project, branch)
     if commit and not local:
         return Start(commit, "where the work began")
-    if (
-        local is None
-        and fetch_since is not None
-        and (failure := fetch(project, report, branch, since=fetch_since))
-    ):
+    failure = None
+    if local is None and fetch_since is not None:
+        failure = fetch(project, report, branch, since=fetch_since)
+    if failure:
         report.warn(f"could not fetch {project.remote}, so the start may be out of date: {failure}")
     theirs = f"refs/remotes/{project.remote}/{branch}"
     if local:
@@ -44,8 +47,10 @@ def choose(
 
 def protected_tip(project: Project, refs: dict[str, str], report: Reporter) -> Start:
     """The newer of the protected branch and its upstream, given `refs` that include both."""
-    name, remote_name = project.protected, f"{project.remote}/{project.remote_branch}"
-    local, remote = refs.get(f"refs/heads/{name}"), refs.get(project.upstream or "")
+    name = project.protected
+    remote_name = f"{project.remote}/{project.remote_branch}"
+    local = refs.get(f"refs/heads/{name}")
+    remote = refs.get(project.upstream or "")
     if remote and (not local or project.repo.is_ancestor(local, remote)):
         return Start(remote, remote_name)
     if not local:
@@ -63,18 +68,19 @@ def protected_tip(project: Project, refs: dict[str, str], report: Reporter) -> S
 def resolve(project: Project, base: str) -> str:
     """The commit that the caller means: HEAD is that of the caller's checkout."""
     caller = Git(project.here.git_dir, {"GIT_DIR": str(project.here.git_dir)})
-    for name in (base, f"refs/remotes/{project.remote}/{base}"):
-        if "\0" not in name and (
-            commit := caller.maybe("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
-        ):
-            return commit
+    if "\0" not in base:
+        for name in (base, f"refs/remotes/{project.remote}/{base}"):
+            if commit := caller.maybe(
+                "rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}"
+            ):
+                return commit
     raise UsageError(
         "bad_base", f"{base!r} names no commit.", "Give a branch, tag or commit, or leave BASE out."
     )
 
 
 def local_tip(project: Project, branch: str) -> str | None:
-    """The branch's commit, or None if it could be made."""
+    """The branch's commit, or None if there is no such branch. Refuses a name that another branch blocks."""
     ref = f"refs/heads/{branch}"
     family = project.repo.refs(f"refs/heads/{branch.partition('/')[0]}")
     for other in family:

@@ -1,4 +1,8 @@
-"""How far many commits are from one target, in a fixed number of git commands."""
+"""How far many commits are from one target, in a fixed number of git commands.
+
+Each commit gets a mask, with a bit for every head that reaches it. Commits with the same mask are then
+counted together.
+"""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,6 +11,7 @@ from wtsafe.git.repository import Repository
 
 # Beyond this, reading which files each commit changed costs more than it saves.
 _MAX_DIFFS = 3000
+_TARGET_BIT = 1  # the target is the first head
 
 
 class Divergence(NamedTuple):
@@ -18,32 +23,40 @@ class Divergence(NamedTuple):
 
 def from_target(repo: Repository, tips: set[str], target: str) -> dict[str, Divergence]:
     others = sorted(tips - {target})
-    found = {target: Divergence(0, 0, True)}
+    found = {target: Divergence(ahead=0, behind=0, may_have_landed=True)}
     if not others:
         return found
     reached = _reached_by(repo, [target, *others])
     counts = Counter(reached.values())
     files = _files_by_mask(repo, reached) if len(reached) <= _MAX_DIFFS else {}
-    theirs = [mask for mask in counts if mask & 1]
+    in_target = [mask for mask in counts if mask & _TARGET_BIT]
+    outside_target = [mask for mask in counts if not mask & _TARGET_BIT]
     for index, tip in enumerate(others, 1):
-        own = [mask for mask in counts if mask >> index & 1 and not mask & 1]
-        missed = [mask for mask in theirs if not mask >> index & 1]
-        changed = set().union(*(files.get(mask, ()) for mask in own))
-        rivalled = any(not changed.isdisjoint(files.get(mask, ())) for mask in missed)
-        ahead, behind = (sum(counts[mask] for mask in masks) for masks in (own, missed))
-        found[tip] = Divergence(ahead, behind, rivalled or not changed)
+        tip_bit = 1 << index
+        only_in_tip = [mask for mask in outside_target if mask & tip_bit]
+        only_in_target = [mask for mask in in_target if not mask & tip_bit]
+        changed: set[str] = set()
+        for mask in only_in_tip:
+            changed.update(files.get(mask, ()))
+        target_changed_them = any(not changed.isdisjoint(files.get(mask, ())) for mask in only_in_target)
+        found[tip] = Divergence(
+            ahead=sum(counts[mask] for mask in only_in_tip),
+            behind=sum(counts[mask] for mask in only_in_target),
+            may_have_landed=target_changed_them or not changed,
+        )
     return found
 
 
 def _reached_by(repo: Repository, heads: list[str]) -> dict[str, int]:
     """The commits that the heads don't all share, each with a bit for every head that reaches it."""
     common = (repo.git.maybe("merge-base", "--octopus", "--all", *heads) or "").split()
-    wanted = "".join(f"{line}\n" for line in (*heads, *(f"^{commit}" for commit in common)))
+    revisions = heads + [f"^{commit}" for commit in common]
+    asked = "".join(f"{revision}\n" for revision in revisions).encode()
     masks = {head: 1 << index for index, head in enumerate(heads)}
     reached = {}
-    for line in repo.git(
-        "rev-list", "--topo-order", "--parents", "--stdin", input=wanted.encode()
-    ).splitlines():
+    # Children come before their parents, so a commit's mask is complete when it is listed.
+    listing = repo.git("rev-list", "--topo-order", "--parents", "--stdin", input=asked)
+    for line in listing.splitlines():
         commit, *parents = line.split()
         reached[commit] = masks.pop(commit)
         for parent in parents:
@@ -52,6 +65,7 @@ def _reached_by(repo: Repository, heads: list[str]) -> dict[str, int]:
 
 
 def _files_by_mask(repo: Repository, reached: dict[str, int]) -> dict[int, set[str]]:
+    """For each mask, the files that its commits change."""
     commits = "".join(f"{commit}\n" for commit in reached).encode()
     files: dict[int, set[str]] = {}
     current: set[str] = set()

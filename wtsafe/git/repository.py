@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +30,11 @@ class Repository:
 
     @property
     def remotes(self) -> list[str]:
-        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+        names = []
+        for key in self.settings:
+            if key.startswith("remote.") and key.endswith(".url"):
+                names.append(key.removeprefix("remote.").removesuffix(".url"))
+        return names
 
     def commit(self, revision: str) -> str | None:
         """The commit that `revision` names."""
@@ -41,7 +46,11 @@ class Repository:
     def refs(self, *patterns: str) -> dict[str, str]:
         """Full ref names, with the objects that they point at."""
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *patterns).split("\n")
-        return {name: target for name, _, target in (line.partition(" ") for line in lines) if name}
+        found = {}
+        for line in filter(None, lines):
+            name, _, target = line.partition(" ")
+            found[name] = target
+        return found
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git.maybe("merge-base", "--is-ancestor", older, newer) is not None
@@ -61,7 +70,8 @@ class Repository:
 
     def exclude(self, relative: str) -> bool:
         """Have every checkout ignore this path, without touching a tracked file. True if that is new."""
-        line = os.fsencode("/" + "".join(f"\\{c}" if c in "\\*?[ " else c for c in relative))
+        escaped = re.sub(r"[\\*?\[ ]", r"\\\g<0>", relative)
+        line = os.fsencode(f"/{escaped}")
         path = Path(os.path.realpath(self.common_dir / "info" / "exclude"))
         with self.admin_lock():
             before = path.read_bytes() if path.exists() else b""

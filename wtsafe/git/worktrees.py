@@ -1,9 +1,10 @@
-"""Which worktrees exist, read from git's admin folders.
+"""Which worktrees exist, read from their git folders, `<common dir>/worktrees/*`.
 
 `git worktree list` doesn't name those folders, and fails outright beside a half-made one.
 """
 
 import os
+import re
 from pathlib import Path
 
 from wtsafe import layout
@@ -26,12 +27,16 @@ _REFTABLE_HEAD = "ref: refs/heads/.invalid"
 
 def linked(common_dir: Path) -> list[Worktree]:
     """Every linked worktree, whoever made it."""
-    return [found for admin in files.children(common_dir / "worktrees") if (found := read_linked(admin))]
+    found = []
+    for git_dir in files.children(common_dir / "worktrees"):
+        if worktree := read_linked(git_dir):
+            found.append(worktree)
+    return found
 
 
-def read_linked(admin: Path) -> Worktree | None:
-    dot_git = layout.read_pointer(admin / "gitdir")
-    return describe(dot_git.parent, admin) if dot_git else None
+def read_linked(git_dir: Path) -> Worktree | None:
+    dot_git = layout.read_pointer(git_dir / "gitdir")
+    return describe(dot_git.parent, git_dir) if dot_git else None
 
 
 def describe(path: Path, git_dir: Path) -> Worktree:
@@ -47,19 +52,19 @@ def describe(path: Path, git_dir: Path) -> Worktree:
 
 
 def lock_reason(git_dir: Path) -> str | None:
-    return _line(git_dir / "locked")
+    return _first_line(git_dir / "locked")
 
 
 def head_branch(git_dir: Path) -> str | None:
     """The branch that HEAD names, or None if it is detached."""
-    head = _line(git_dir / "HEAD") or ""
+    head = _first_line(git_dir / "HEAD") or ""
     if head == _REFTABLE_HEAD:
-        head = f"ref: {_in(git_dir).maybe('symbolic-ref', '-q', 'HEAD')}"
+        head = f"ref: {_git_for(git_dir).maybe('symbolic-ref', '-q', 'HEAD')}"
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
 
 def head_commit(git_dir: Path) -> str | None:
-    return _in(git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
+    return _git_for(git_dir).maybe("rev-parse", "-q", "--verify", "HEAD")
 
 
 def operation(git_dir: Path) -> str | None:
@@ -68,27 +73,30 @@ def operation(git_dir: Path) -> str | None:
         if os.path.lexists(f"{git_dir}/{marker}"):
             return name
     # With reftable, these two are refs rather than files. Both leave a MERGE_MSG.
-    if os.path.exists(f"{git_dir}/MERGE_MSG") and _line(git_dir / "HEAD") == _REFTABLE_HEAD:
+    if os.path.exists(f"{git_dir}/MERGE_MSG") and _first_line(git_dir / "HEAD") == _REFTABLE_HEAD:
         for ref, name in (("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")):
-            if _in(git_dir).maybe("rev-parse", "-q", "--verify", ref):
+            if _git_for(git_dir).maybe("rev-parse", "-q", "--verify", ref):
                 return name
     return None
 
 
 def _branch_to_return_to(git_dir: Path) -> str | None:
     for marker in ("rebase-merge/head-name", "rebase-apply/head-name"):
-        if (name := _line(git_dir / marker)) and name.startswith("refs/heads/"):
+        name = _first_line(git_dir / marker) or ""
+        if name.startswith("refs/heads/"):
             return name.removeprefix("refs/heads/")
-    start = _line(git_dir / "BISECT_START")
-    detached = start and len(start) in (40, 64) and not start.strip("0123456789abcdef")
-    return None if detached else start
+    start = _first_line(git_dir / "BISECT_START")
+    # It holds a commit's ID if the bisect began on a detached HEAD.
+    if start and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", start):
+        return None
+    return start
 
 
-def _in(git_dir: Path) -> Git:
+def _git_for(git_dir: Path) -> Git:
     return Git(git_dir, {"GIT_DIR": str(git_dir)})
 
 
-def _line(path: Path) -> str | None:
+def _first_line(path: Path) -> str | None:
     try:
         with open(path, "rb") as stream:
             return os.fsdecode(stream.readline()).rstrip("\r\n")

@@ -39,9 +39,11 @@ def acquire(token: str, tree: Path) -> Lease:
     lease = _read().leases.get(token)
     if lease is None or lease.tree != str(tree):
         with _edit() as stored:
-            before = stored.leases.get(token)
-            port = before.port if before else _free_block(stored)
-            lease = stored.leases[token] = Lease(port, before.tmp if before else _tmp_for(token), str(tree))
+            if before := stored.leases.get(token):
+                lease = Lease(before.port, before.tmp, str(tree))  # the tree has moved
+            else:
+                lease = Lease(_free_block(stored), _tmp_for(token), str(tree))
+            stored.leases[token] = lease
     _make_private(Path(lease.tmp))
     return lease
 
@@ -60,7 +62,7 @@ def _free_block(stored: _Leases) -> int:
     for first in _PORTS:
         if first not in taken and _unused(first):
             return first
-    # Only now those of trees that were deleted by hand: one may merely be unmounted.
+    # The blocks of trees that seem to be gone come last, since such a tree may merely be unmounted.
     for token, lease in stored.leases.items():
         if not layout.checkout_at(Path(lease.tree)) and _unused(lease.port):
             return stored.leases.pop(token).port
@@ -85,7 +87,9 @@ def _unused(first: int) -> bool:
 def _tmp_for(token: str) -> str:
     # Short, because a Unix socket's path has about 100 bytes; and never inside another tree's.
     base = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
-    return str((base.parent if base.name.startswith(_TMP_PREFIX) else base) / f"{_TMP_PREFIX}{token}")
+    if base.name.startswith(_TMP_PREFIX):
+        base = base.parent
+    return str(base / f"{_TMP_PREFIX}{token}")
 
 
 def _make_private(folder: Path) -> None:

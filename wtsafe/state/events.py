@@ -20,14 +20,19 @@ _MAX_TEXT = 4000
 
 def append(state: State, event: str, **fields: object) -> None:
     """Log an event. A log that can't be written never stops the work."""
-    fields = {name: value[:_MAX_TEXT] if isinstance(value, str) else value for name, value in fields.items()}
+    for name, value in fields.items():
+        if isinstance(value, str):
+            fields[name] = value[:_MAX_TEXT]
     line = json.dumps({"v": VERSION, "time": timestamp(time.time()), "event": event, **fields}, default=str)
     with contextlib.suppress(OSError):
         state.dir.mkdir(exist_ok=True)
         with open(state.events, "a+b", buffering=0) as stream:
             size = stream.tell()
-            torn = size and os.pread(stream.fileno(), 1, size - 1) != b"\n"
-            stream.write(b"\n" * torn + line.encode() + b"\n")
+            data = line.encode() + b"\n"
+            # After a writer was killed in mid-line, start a new one.
+            if size and os.pread(stream.fileno(), 1, size - 1) != b"\n":
+                data = b"\n" + data
+            stream.write(data)
         if size > MAX_BYTES:
             _rotate(state)
 

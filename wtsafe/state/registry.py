@@ -1,6 +1,6 @@
 """The registry of trees: read without a lock, changed by one locked edit.
 
-Each entry is also copied into its worktree's admin folder. That copy proves which worktree the entry
+Each entry is also copied into its worktree's git folder. That copy proves which worktree the entry
 means, and lets a damaged registry be rebuilt whole.
 """
 
@@ -31,12 +31,14 @@ T = TypeVar("T")
 class Registry(msgspec.Struct):
     version: int = VERSION
     protected: str = ""
-    # Only where git can't tell: the shared checkout's path, or in a bare layout its admin folder's name.
+    # Only where git can't tell: the shared checkout's path, or in a bare layout its git folder's name.
     shared: str = ""
     trees: list[Entry] = []
 
     def find(self, branch: str) -> Entry | None:
-        return next((entry for entry in self.trees if entry.branch == branch), None) if branch else None
+        if not branch:  # several adopted trees can have none
+            return None
+        return next((entry for entry in self.trees if entry.branch == branch), None)
 
 
 def read(state: State) -> Registry:
@@ -58,17 +60,9 @@ def edit(state: State) -> Iterator[Registry]:
             with contextlib.suppress(FileNotFoundError):
                 os.rename(state.registry, state.dir / f"registry.damaged-{time.time_ns()}.toml")
         before = set(registry.trees)
-        tied = {(entry.token, entry.admin) for entry in before}
         yield registry
         # The copies first: an entry must never name a worktree that doesn't know it.
-        for entry in registry.trees:
-            if entry in before or not entry.admin or not (admin := git_dir_of(state, entry)).is_dir():
-                continue
-            # Git gives a removed worktree's admin name to the next one.
-            if (entry.token, entry.admin) not in tied or owns(entry, admin):
-                files.write_atomic(
-                    admin / ENTRY_FILE, _dump({"version": VERSION, **msgspec.to_builtins(entry)})
-                )
+        _write_copies(state, registry.trees, before)
         files.write_atomic(state.registry, _dump(msgspec.to_builtins(registry)))
 
 
@@ -88,6 +82,7 @@ def drop(state: State, entry: Entry) -> None:
 
 
 def git_dir_of(state: State, entry: Entry) -> Path:
+    """The git folder of the entry's worktree. `owns` says whether it still is."""
     return state.common_dir / "worktrees" / entry.admin
 
 
@@ -96,12 +91,27 @@ def entry_in(git_dir: Path) -> Entry | None:
     return _read_file(git_dir / ENTRY_FILE, Entry)
 
 
-def owns(entry: Entry, admin: Path) -> bool:
+def owns(entry: Entry, git_dir: Path) -> bool:
     """Whether this worktree is the entry's, and not a later one with the same name."""
     try:
-        return f'\ntoken = "{entry.token}"\n'.encode() in (admin / ENTRY_FILE).read_bytes()
+        return f'\ntoken = "{entry.token}"\n'.encode() in (git_dir / ENTRY_FILE).read_bytes()
     except OSError:
         return False
+
+
+def _write_copies(state: State, entries: list[Entry], before: set[Entry]) -> None:
+    """Copy each entry that is not as it was `before` into its worktree's git folder."""
+    had_folder = {(entry.token, entry.admin) for entry in before}
+    for entry in entries:
+        if entry in before or not entry.admin:
+            continue
+        git_dir = git_dir_of(state, entry)
+        if not git_dir.is_dir():
+            continue
+        # Git gives the name of a removed worktree's folder to the next one, whose copy must stay.
+        if (entry.token, entry.admin) in had_folder and not owns(entry, git_dir):
+            continue
+        files.write_atomic(git_dir / ENTRY_FILE, _dump({"version": VERSION, **msgspec.to_builtins(entry)}))
 
 
 def _load(state: State) -> Registry | None:
@@ -109,7 +119,7 @@ def _load(state: State) -> Registry | None:
 
 
 def _rebuild(state: State) -> Registry:
-    copies = (entry_in(admin) for admin in files.children(state.common_dir / "worktrees"))
+    copies = (entry_in(git_dir) for git_dir in files.children(state.common_dir / "worktrees"))
     return Registry(trees=[entry for entry in copies if entry])
 
 
