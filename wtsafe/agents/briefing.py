@@ -8,7 +8,7 @@ from wtsafe.agents.payloads import Json
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 
-# In a sub-agent's admin folder: what its parent had not committed when the tree was made.
+# In the git folder of a sub-agent's tree: what its parent had not committed when the tree was made.
 ORIGIN_FILE = "wtsafe-agent.json"
 VERSION = 1
 MAX_LISTED = 40
@@ -23,6 +23,7 @@ on the protected branch. If wtsafe refuses something, run the command that it su
 
 
 def answer(event: str, context: str) -> Json:
+    """The hook's answer that adds `context` to the agent's conversation."""
     if not context:
         return {}
     if event == "sessionStart":  # Cursor
@@ -31,36 +32,51 @@ def answer(event: str, context: str) -> Json:
 
 
 def describe(tool: str, payload: Json) -> str:
-    """Empty where wtsafe has nothing to say."""
-    survey = Checkouts(payloads.folder(payload), payloads.caller(payload) if tool == "claude" else "")
-    here = survey.at(survey.cwd)
+    """What to tell an agent about the folder that it starts in. Empty where wtsafe has nothing to say."""
+    caller = payloads.caller(payload) if tool == "claude" else ""
+    places = Checkouts(payloads.folder(payload), caller)
+    here = places.at(places.cwd)
     if here is None:
         return ""
-    if survey.closed(here) or not here.checkout.linked:
-        what = "the shared checkout" if here.shared else "not your tree"
-        shortcut = " The EnterWorktree tool does the same." if tool == "claude" else ""
-        return (
-            f"wtsafe: {here.root} is {what}, and other agents depend on it. You may read, fetch and "
-            "fast-forward here; edits, commits and branch switches are refused. To change anything, first "
-            f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
-            f"`wtsafe list` shows the trees, and `wtsafe land BRANCH` puts one on {here.policy.protected}."
-        )
-    shared = checkouts.shared_checkout(here)
-    branch = here.head() or (here.tree.branch if here.tree else "")
+    if places.is_off_limits(here) or not here.checkout.linked:
+        return _describe_read_only(tool, here)
+    lines = _describe_own_tree(here)
+    if "agent_id" in payload and (origin := _origin(here)):
+        lines.append(origin)
+    return "\n".join(lines)
+
+
+def _describe_read_only(tool: str, here: Place) -> str:
+    what = "the shared checkout" if here.shared else "not your tree"
+    shortcut = " The EnterWorktree tool does the same." if tool == "claude" else ""
+    return (
+        f"wtsafe: {here.root} is {what}, and other agents depend on it. You may read, fetch and "
+        "fast-forward here; edits, commits and branch switches are refused. To change anything, first "
+        f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
+        f"`wtsafe list` shows the trees, and `wtsafe land BRANCH` puts one on {here.policy.protected}."
+    )
+
+
+def _describe_own_tree(here: Place) -> list[str]:
+    branch = here.head()
+    if not branch and here.tree:
+        branch = here.tree.branch
+    position = f"on the branch {branch}. Stay on it." if branch else "on a detached HEAD."
+    read_only = "other agents' trees"
+    if shared := checkouts.shared_checkout(here):
+        read_only = f"the shared checkout ({shared.root}) and {read_only}"
     lines = [
-        f"wtsafe: you are in your own tree, {here.root}, "
-        + (f"on the branch {branch}. Stay on it." if branch else "on a detached HEAD."),
-        "Edit and commit only here. You may read, but not change, "
-        + (f"the shared checkout ({shared.root}) and " if shared else "")
-        + "other agents' trees. Don't link or copy their node_modules, and don't use git stash, which "
-        "all trees share.",
-        "" if here.tree else "`wtsafe adopt` gives this worktree its own dependencies.",
-        _origin(here) if "agent_id" in payload else "",
+        f"wtsafe: you are in your own tree, {here.root}, {position}",
+        f"Edit and commit only here. You may read, but not change, {read_only}. "
+        "Don't link or copy their node_modules, and don't use git stash, which all trees share.",
     ]
-    return "\n".join(filter(None, lines))
+    if here.tree is None:
+        lines.append("`wtsafe adopt` gives this worktree its own dependencies.")
+    return lines
 
 
 def origin_text(parent: Path, uncommitted: list[str]) -> str:
+    """The content of ORIGIN_FILE."""
     fields = {"parent": str(parent), "uncommitted": uncommitted[:MAX_LISTED], "count": len(uncommitted)}
     return json.dumps({"version": VERSION, **fields}) + "\n"
 
@@ -76,7 +92,6 @@ def _origin(here: Place) -> str:
     if origin["count"]:
         more = origin["count"] - len(origin["uncommitted"])
         names = ", ".join(json.dumps(name[:200], ensure_ascii=False) for name in origin["uncommitted"])
-        text += f"\nIt lacks the uncommitted changes there, which you can read in that folder: {names}" + (
-            f", and {more} more." if more else "."
-        )
+        text += f"\nIt lacks the uncommitted changes there, which you can read in that folder: {names}"
+        text += f", and {more} more." if more else "."
     return text

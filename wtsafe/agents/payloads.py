@@ -5,8 +5,9 @@ import shlex
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from wtsafe.agents.rules import checkouts, files
+from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.decide import Call
+from wtsafe.agents.shell import writes
 from wtsafe.agents.shell.command import MAX_PATH
 
 Json = dict[str, Any]
@@ -17,6 +18,8 @@ class UnknownPayload(ValueError):
 
 
 class Translator(NamedTuple):
+    """How to read one agent tool's payload, and how to answer it."""
+
     read: Callable[[Json], Call]
     deny: Callable[[str], Json]
     allow: Json  # empty where possible: an explicit "allow" would skip the user's own prompt
@@ -24,57 +27,72 @@ class Translator(NamedTuple):
 
 def text(fields: Json, *names: str) -> str:
     """The first of these fields that holds text."""
-    found = next((fields[name] for name in names if isinstance(fields.get(name), str) and fields[name]), "")
-    return found.encode(errors="replace").decode()
+    for name in names:
+        value = fields.get(name)
+        if isinstance(value, str) and value:
+            # JSON can carry lone surrogates, which no path or script can hold.
+            return value.encode(errors="replace").decode()
+    return ""
 
 
 def table(fields: Json, name: str) -> Json:
+    """The field `name`, which must hold a JSON object."""
     if not isinstance(found := fields.get(name), dict):
         raise UnknownPayload(f"`{name}` is no object")
     return found
 
 
 def folder(payload: Json) -> str | None:
-    """Where the agent stands."""
+    """The folder where the agent stands. None if the payload names no usable one."""
+    path = text(payload, "cwd", "directory")
     roots = payload.get("workspace_roots")
-    first = {"root": roots[0]} if isinstance(roots, list) and roots else {}
-    path = text(payload, "cwd", "directory") or text(first, "root")
-    return path if os.path.isabs(path) and "\0" not in path and len(path) < MAX_PATH else None
+    if not path and isinstance(roots, list) and roots:
+        path = text({"root": roots[0]}, "root")
+    if not os.path.isabs(path) or "\0" in path or len(path) >= MAX_PATH:
+        return None
+    return path
 
 
 def caller(payload: Json) -> str:
+    """The owner that the hook gives to trees of this Claude Code session or sub-agent."""
     return checkouts.owner_name(text(payload, "session_id"), text(payload, "agent_id"))
 
 
-def _call(payload: Json, tool: str, given: Json, shells: tuple[str, ...], editors: tuple[str, ...]) -> Call:
+def _call(
+    payload: Json, tool: str, given: Json, *, shells: tuple[str, ...], editors: tuple[str, ...]
+) -> Call:
     cwd = folder(payload)
     if tool in shells:
         words = given.get("command")
         script = shlex.join(map(str, words)) if isinstance(words, list) else text(given, "command")
         return Call(cwd, script=script, workdir=text(given, "workdir", "dir_path", "working_directory"))
     if tool in ("apply_patch", "ApplyPatch", "patch"):
-        return Call(cwd, edits=files.patched_files(text(given, "command", "patchText", "patch", "input")))
+        return Call(cwd, edits=writes.patched_files(text(given, "command", "patchText", "patch", "input")))
     if tool in editors:
         path = text(given, "file_path", "filePath", "notebook_path", "path", "target_notebook")
         return Call(cwd, edits=[os.path.expanduser(path) if path.startswith("~/") else path])
     return Call(cwd)
 
 
-def _tool_call(payload: Json, shells: tuple[str, ...], editors: tuple[str, ...]) -> Call:
-    return _call(payload, text(payload, "tool_name"), table(payload, "tool_input"), shells, editors)
+def _tool_call(payload: Json, *, shells: tuple[str, ...], editors: tuple[str, ...]) -> Call:
+    return _call(
+        payload, text(payload, "tool_name"), table(payload, "tool_input"), shells=shells, editors=editors
+    )
 
 
 def _read_claude(payload: Json) -> Call:
-    call = _tool_call(payload, ("Bash", "Monitor"), ("Write", "Edit", "MultiEdit", "NotebookEdit"))
+    call = _tool_call(
+        payload, shells=("Bash", "Monitor"), editors=("Write", "Edit", "MultiEdit", "NotebookEdit")
+    )
     return call._replace(caller=caller(payload))
 
 
 def _read_codex(payload: Json) -> Call:
-    return _tool_call(payload, ("Bash", "shell"), ())
+    return _tool_call(payload, shells=("Bash", "shell"), editors=())
 
 
 def _read_gemini(payload: Json) -> Call:
-    return _tool_call(payload, ("run_shell_command",), ("write_file", "replace"))
+    return _tool_call(payload, shells=("run_shell_command",), editors=("write_file", "replace"))
 
 
 def _read_cursor(payload: Json) -> Call:
@@ -82,12 +100,14 @@ def _read_cursor(payload: Json) -> Call:
         return Call(folder(payload), script=text(payload, "command"))
     if isinstance(patch := payload.get("tool_input"), str):
         payload = {**payload, "tool_input": {"patch": patch}}
-    return _tool_call(payload, ("Shell",), ("Write", "Delete", "StrReplace", "Edit", "EditNotebook"))
+    return _tool_call(
+        payload, shells=("Shell",), editors=("Write", "Delete", "StrReplace", "Edit", "EditNotebook")
+    )
 
 
 def _read_opencode(payload: Json) -> Call:
     tool, given = text(table(payload, "input"), "tool"), table(table(payload, "output"), "args")
-    return _call(payload, tool, given, ("bash",), ("write", "edit", "multiedit"))
+    return _call(payload, tool, given, shells=("bash",), editors=("write", "edit", "multiedit"))
 
 
 def _deny_claude(reason: str) -> Json:

@@ -43,12 +43,16 @@ export const Wtsafe = async ({{ directory, worktree }}) => ({{
 
 
 class Handler(NamedTuple):
+    """A hook that a settings file has."""
+
     event: str
     matcher: str
     command: str
 
 
 class Wanted(NamedTuple):
+    """A hook that wtsafe needs."""
+
     event: str
     matcher: str
     timeout: int  # in the tool's own unit
@@ -63,36 +67,53 @@ def command_line(tool: str) -> str:
 
 def is_ours(command: object, tool: str) -> bool:
     """Whether this is wtsafe's handler and nothing more, wherever wtsafe was installed at the time."""
+    if not isinstance(command, str) or "wtsafe" not in command:
+        return False
     try:
-        words = shlex.split(command) if isinstance(command, str) and "wtsafe" in command else []
+        words = shlex.split(command)
     except ValueError:
         return False
-    if words[-2:] != ["hook", tool] or len(words) < 3 or ("/" in words[0] and words[0][0] != "/"):
+    if len(words) < 3 or words[-2:] != ["hook", tool]:
         return False
-    name = os.path.basename(words[0])
-    as_module = name.startswith("python") and words[1:-2] in (["-m", "wtsafe"], ["-P", "-m", "wtsafe"])
-    return as_module or (name == "wtsafe" and len(words) == 3)
+    program, *arguments = words[:-2]
+    # wtsafe never writes a relative path, so that is the user's own script.
+    if "/" in program and not program.startswith("/"):
+        return False
+    name = os.path.basename(program)
+    if name.startswith("python"):
+        return arguments in (["-m", "wtsafe"], ["-P", "-m", "wtsafe"])
+    return name == "wtsafe" and not arguments
 
 
 def handlers(path: Path) -> list[Handler]:
     """Every command hook in the file, whoever put it there."""
     if path.suffix == ".js":
-        found = re.search(r"^const COMMAND = (\[.*\]);$", _plugin_text(path), re.MULTILINE)
-        try:
-            return [Handler("tool.execute.before", "", shlex.join(json.loads(found[1])))] if found else []
-        except (ValueError, TypeError):
-            raise _unreadable(path, "its COMMAND line is damaged") from None
-    return [
-        Handler(event, str(group.get("matcher", "")), hook["command"])
-        for event, groups in load(path).get("hooks", {}).items()
-        for group in (groups if isinstance(groups, list) else ())
-        if isinstance(group, dict)
-        for hook in _members(group)
-        if isinstance(hook, dict) and isinstance(hook.get("command"), str)
-    ]
+        return _plugin_handlers(path)
+    found = []
+    for event, groups in load(path).get("hooks", {}).items():
+        if not isinstance(groups, list):
+            continue
+        for group in groups:
+            for hook in _members(group):
+                command = _command_of(hook)
+                if isinstance(command, str):
+                    found.append(Handler(event, str(group.get("matcher", "")), command))
+    return found
+
+
+def _plugin_handlers(path: Path) -> list[Handler]:
+    found = re.search(r"^const COMMAND = (\[.*\]);$", _plugin_text(path), re.MULTILINE)
+    if found is None:
+        return []
+    try:
+        command = shlex.join(json.loads(found[1]))
+    except (ValueError, TypeError):
+        raise _unreadable(path, "its COMMAND line is damaged") from None
+    return [Handler("tool.execute.before", "", command)]
 
 
 def load(path: Path) -> Json:
+    """The file's JSON object. One that couldn't be written back without loss is refused."""
     text = files.read_text(path, MAX_BYTES) or ""
     try:
         data = json.loads(text.strip() or "{}", object_pairs_hook=_no_repeats)
@@ -123,11 +144,16 @@ def rewritten(path: Path, tool: str, wanted: list[Wanted]) -> bytes | None:
     if data == before:
         return None
     if tool == "cursor":
-        data = {"version": 1, **data} if wanted or set(data) - {"version"} else {}
-    return _dump(data, path) if data or path.is_symlink() else b""
+        # Cursor needs a version, which alone is no reason to keep the file.
+        has_content = wanted or set(data) - {"version"}
+        data = {"version": 1, **data} if has_content else {}
+    if not data and not path.is_symlink():
+        return b""
+    return _dump(data, path)
 
 
 def save(path: Path, content: bytes) -> None:
+    """Write the file, or delete it if `content` is empty."""
     if content:
         # Through a symlink, which is how dotfiles are kept.
         files.write_atomic(Path(os.path.realpath(path)), content)
@@ -138,21 +164,29 @@ def save(path: Path, content: bytes) -> None:
 def _group(tool: str, wanted: Wanted) -> Json:
     matcher = {"matcher": wanted.matcher} if wanted.matcher else {}
     handler = {"command": command_line(tool), "timeout": wanted.timeout}
-    return (
-        {**handler, **matcher} if tool == "cursor" else {**matcher, "hooks": [{"type": "command", **handler}]}
-    )
+    if tool == "cursor":
+        return {**handler, **matcher}
+    return {**matcher, "hooks": [{"type": "command", **handler}]}
 
 
-def _members(group: Json) -> list[Any]:
-    """Cursor's entries are flat. The others hold a list of hooks."""
-    return group["hooks"] if isinstance(group.get("hooks"), list) else [group]
+def _members(group: object) -> list[Any]:
+    """The hooks in one entry of an event. Cursor's entry is itself a hook; the others hold a list."""
+    if not isinstance(group, dict):
+        return []
+    hooks = group.get("hooks")
+    return hooks if isinstance(hooks, list) else [group]
+
+
+def _command_of(hook: object) -> object:
+    return hook.get("command") if isinstance(hook, dict) else None
 
 
 def _merge(hooks: Json, event: str, tool: str, wanted: Json | None) -> None:
+    """Make `wanted` wtsafe's only entry for this event, and keep everyone else's hooks."""
     kept = []
     for group in hooks.get(event, []):
-        members = _members(group) if isinstance(group, dict) else []
-        theirs = [m for m in members if not (isinstance(m, dict) and is_ours(m.get("command"), tool))]
+        members = _members(group)
+        theirs = [hook for hook in members if not is_ours(_command_of(hook), tool)]
         if len(theirs) == len(members):
             kept.append(group)
         elif theirs:
@@ -160,7 +194,8 @@ def _merge(hooks: Json, event: str, tool: str, wanted: Json | None) -> None:
         elif wanted:  # in its old place: Codex's trust is tied to the position too
             kept.append(wanted)
             wanted = None
-    kept += [wanted] if wanted else []
+    if wanted:
+        kept.append(wanted)
     if kept:
         hooks[event] = kept
     elif hooks.get(event):
@@ -168,12 +203,14 @@ def _merge(hooks: Json, event: str, tool: str, wanted: Json | None) -> None:
 
 
 def _dump(data: Mapping[str, Any], path: Path) -> bytes:
-    """In the style that the file had."""
+    """`data` as JSON, with the indentation, line ends and BOM that the file at `path` has."""
     old = path.read_bytes() if path.exists() else b""
     indent = re.search(rb'\n([ \t]+)"', old)
     text = json.dumps(data, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
-    text = text.replace("\n", "\r\n") if b"\r\n" in old else text
-    return codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8) + text.encode(errors="backslashreplace")
+    if b"\r\n" in old:
+        text = text.replace("\n", "\r\n")
+    bom = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
+    return bom + text.encode(errors="backslashreplace")
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> Json:

@@ -66,7 +66,10 @@ def require(tool: str) -> None:
 
 
 def user_file(tool: str) -> Path:
-    """All but Claude Code read a project's uncommitted settings in no tree, so their hooks go here."""
+    """The user's own settings file for this tool.
+
+    Every tool but Claude Code gets its hooks here: in a tree, none reads a project's uncommitted settings.
+    """
     home, env = Path.home(), os.environ
     return {
         "claude": Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude", "settings.json"),
@@ -78,7 +81,10 @@ def user_file(tool: str) -> Path:
 
 
 def hidden_from_trees(project: Project) -> bool:
-    """From a worktree, Claude Code looks for the main checkout's settings only beside a `.git` folder."""
+    """Whether Claude Code, started in a tree, misses the shared checkout's settings.
+
+    It looks for them only beside a `.git` folder.
+    """
     return project.shared is None or project.shared.root / ".git" != project.repo.common_dir
 
 
@@ -108,4 +114,6 @@ def next_steps(tool: str, project: Project | None) -> list[str]:
             f"In this layout, a session started in a tree doesn't read {CLAUDE_FILE}. Your own settings\n"
             "guard it. For its sub-agents to get trees too, name that file in .worktreeinclude."
         ]
-    return steps + ([_ADOPT[tool]] if tool in _ADOPT else [])
+    if tool in _ADOPT:
+        steps.append(_ADOPT[tool])
+    return steps

@@ -49,3 +49,16 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
             failure = result.err.partition("\n")[0] or f"git exited {result.status}"
         files.write_atomic(stamp, f"{started}\n{' '.join(refspecs)}\n{failure}")
     return failure or None
+
+
+def fetch_pull_request(project: Project, number: str) -> str | None:
+    """Fetch a pull request's head, and return its commit. None if that failed. No ref is left behind."""
+    if not project.remote:
+        return None
+    ref = f"refs/wtsafe/pull/{number}"
+    refspec = f"+refs/pull/{number}/head:{ref}"
+    project.git.run_slow("fetch", "-q", "--", project.remote, refspec, retry=True, deadline=TIMEOUT)
+    commit = project.repo.commit(ref)
+    if commit:
+        project.git("update-ref", "-d", ref)
+    return commit

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wtsafe.agents import briefing, settings, tools
 from wtsafe.agents.settings import Handler, Wanted
@@ -48,6 +48,13 @@ class Text(Record, frozen=True):
     text: str
 
 
+class _Target(NamedTuple):
+    """A settings file that gets wtsafe's hooks."""
+
+    path: Path
+    project: Project | None  # the repository that it lies in; None for the user's own settings
+
+
 @operation
 def install_agent(
     tool: str, *, repo: RepoPath = None, dry_run: bool = False, progress: Progress | None = None
@@ -60,11 +67,11 @@ def install_agent(
     report = Reporter(progress)
     project = _open(tool, repo)
     targets = _targets(tool, project)
-    plans = [(path, _wanted(tool, path, report)) for path, _ in targets]
-    changes = _apply(tool, plans, dry_run)
-    for path, owner in targets:
-        if owner and not dry_run:
-            _keep_out_of_git(owner, path, report)
+    plans = [(target.path, _wanted(tool, target.path, report)) for target in targets]
+    changes = _apply(tool, plans, dry_run=dry_run)
+    for path, containing in targets:
+        if containing and not dry_run:
+            _keep_out_of_git(containing, path, report)
         if _disabled(tool, path):
             report.warn(f"the settings beside {path} turn all hooks off, wtsafe's too.")
     if project and not dry_run:
@@ -75,8 +82,9 @@ def install_agent(
 @operation
 def uninstall_agent(tool: str, *, repo: RepoPath = None, dry_run: bool = False) -> AgentSetup:
     """Take wtsafe's hooks out of an agent tool's settings, and nothing else. The guard stays."""
-    plans: list[tuple[Path, list[Wanted]]] = [(path, []) for path, _ in _targets(tool, _open(tool, repo))]
-    return AgentSetup(tool, _apply(tool, plans, dry_run), (), ())
+    targets = _targets(tool, _open(tool, repo))
+    changes = _apply(tool, [(target.path, []) for target in targets], dry_run=dry_run)
+    return AgentSetup(tool, changes, next_steps=(), warnings=())
 
 
 @operation
@@ -84,7 +92,11 @@ def agent_status(tool: str | None = None, *, repo: RepoPath = None) -> AgentStat
     """Whether each settings file of this tool, or of every tool, has the hooks that install would write."""
     project = _open(tool, repo)
     names = [tool] if tool else list(tools.EVENTS)
-    return AgentStatus(tuple(_status(name, path) for name in names for path, _ in _targets(name, project)))
+    found = []
+    for name in names:
+        for target in _targets(name, project):
+            found.append(_status(name, target.path))
+    return AgentStatus(tuple(found))
 
 
 def agent_settings(tool: str) -> Text:
@@ -102,6 +114,7 @@ def agent_instructions() -> Text:
 
 
 def _open(tool: str | None, repo: RepoPath) -> Project | None:
+    """The project. None outside a repository, unless one was named or the tool needs one."""
     if tool is not None:
         tools.require(tool)
     try:
@@ -112,18 +125,20 @@ def _open(tool: str | None, repo: RepoPath) -> Project | None:
         return None
 
 
-def _targets(tool: str, project: Project | None) -> list[tuple[Path, Project | None]]:
-    """The settings files, each with the repository that it lies in."""
+def _targets(tool: str, project: Project | None) -> list[_Target]:
+    if tool not in tools.EVENTS:
+        return []
+    user_settings = _Target(tools.user_file(tool), None)
     if tool != "claude":
-        return [(tools.user_file(tool), None)] if tool in tools.EVENTS else []
+        return [user_settings]
     if project is None:
         return []
     # A session started in a nested repository reads only that repository's file.
     projects = [project, *nested.select(project, ["all", *project.config.repo.nested]).values()]
-    found: list[tuple[Path, Project | None]] = [
-        (each.shared.root / tools.CLAUDE_FILE, each) for each in projects if each.shared
-    ]
-    return [*found, (tools.user_file(tool), None)] if any(map(tools.hidden_from_trees, projects)) else found
+    found = [_Target(each.shared.root / tools.CLAUDE_FILE, each) for each in projects if each.shared]
+    if any(tools.hidden_from_trees(each) for each in projects):
+        found.append(user_settings)
+    return found
 
 
 def _scopes(tool: str, path: Path) -> list[Path]:
@@ -132,10 +147,13 @@ def _scopes(tool: str, path: Path) -> list[Path]:
 
 
 def _wanted(tool: str, path: Path, report: Reporter) -> list[Wanted]:
-    if tool == "claude" and path == tools.user_file(tool):
+    """The hooks that this settings file should have."""
+    if tool != "claude":
+        return tools.EVENTS[tool]
+    if path == tools.user_file(tool):
         return tools.CLAUDE_USER_EVENTS
-    # With two such hooks, both run, one path wins, and the other worktree is orphaned.
-    for scope in _scopes(tool, path) if tool == "claude" else ():
+    # With two WorktreeCreate hooks, both run, one path wins, and the other worktree is orphaned.
+    for scope in _scopes(tool, path):
         with contextlib.suppress(WtsafeError, OSError):
             for handler in settings.handlers(scope):
                 if handler.event == "WorktreeCreate" and not settings.is_ours(handler.command, tool):
@@ -148,39 +166,47 @@ def _wanted(tool: str, path: Path, report: Reporter) -> list[Wanted]:
 
 
 def _disabled(tool: str, path: Path) -> bool:
+    """Whether the tool's settings turn all hooks off."""
+    if tool not in ("claude", "gemini"):
+        return False
     off = False
-    for scope in _scopes(tool, path) if tool in ("claude", "gemini") else ():
+    for scope in _scopes(tool, path):
         with contextlib.suppress(WtsafeError, OSError):
             data = settings.load(scope)
-            switch = data.get("hooksConfig")
-            off = data.get("disableAllHooks", off) or (
-                isinstance(switch, dict) and switch.get("enabled") is False
-            )
-    return bool(off)
+            off = bool(data.get("disableAllHooks", off))
+            hooks_config = data.get("hooksConfig")
+            if isinstance(hooks_config, dict) and hooks_config.get("enabled") is False:
+                off = True
+    return off
 
 
 def _ours(tool: str, path: Path) -> list[Handler]:
     return [handler for handler in settings.handlers(path) if settings.is_ours(handler.command, tool)]
 
 
-def _apply(tool: str, plans: list[tuple[Path, list[Wanted]]], dry_run: bool) -> tuple[SettingsChange, ...]:
+def _apply(tool: str, plans: list[tuple[Path, list[Wanted]]], *, dry_run: bool) -> tuple[SettingsChange, ...]:
+    """Give each file its wanted hooks. All are parsed before the first is written."""
     contents = [settings.rewritten(path, tool, wanted) for path, wanted in plans]
     changes = []
     for (path, wanted), content in zip(plans, contents, strict=True):
         before = _ours(tool, path)
         after = [Handler(each.event, each.matcher, settings.command_line(tool)) for each in wanted]
-        changes.append(SettingsChange(path, content is not None, _only(after, before), _only(before, after)))
+        added = _describe_missing(after, before)
+        removed = _describe_missing(before, after)
+        changes.append(SettingsChange(path, changed=content is not None, added=added, removed=removed))
         if content is not None and not dry_run:
             settings.save(path, content)
     return tuple(changes)
 
 
-def _only(these: list[Handler], others: list[Handler]) -> tuple[str, ...]:
-    return tuple(
-        f"{each.event}{f' ({each.matcher})' if each.matcher else ''}: {each.command}"
-        for each in these
-        if each not in others
-    )
+def _describe_missing(handlers: list[Handler], others: list[Handler]) -> tuple[str, ...]:
+    """A line for each of `handlers` that `others` lacks."""
+    lines = []
+    for handler in handlers:
+        if handler not in others:
+            matcher = f" ({handler.matcher})" if handler.matcher else ""
+            lines.append(f"{handler.event}{matcher}: {handler.command}")
+    return tuple(lines)
 
 
 def _keep_out_of_git(project: Project, path: Path, report: Reporter) -> None:
@@ -207,7 +233,8 @@ def _status(tool: str, path: Path) -> SettingsStatus:
         return SettingsStatus(tool, path, "unreadable", detail=str(error).partition("\n")[0])
     if not ours:
         return SettingsStatus(tool, path, "absent")
-    command = next((each.command for each in ours if each.event == tools.EVENTS[tool][0].event), "")
+    tool_call_event = tools.EVENTS[tool][0].event
+    command = next((each.command for each in ours if each.event == tool_call_event), "")
     if _disabled(tool, path):
         return SettingsStatus(tool, path, "disabled", command, "the tool's settings turn all hooks off")
     if not current:

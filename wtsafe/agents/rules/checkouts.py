@@ -74,13 +74,15 @@ class Checkouts:
             self._folders[folder] = None if place is None or policy.paused(place.state) else place
         return self._folders[folder]
 
-    def closed(self, place: Place) -> bool:
+    def is_off_limits(self, place: Place) -> bool:
         """Whether the caller must leave this place as it is."""
-        return place.shared or self._foreign(place)
+        return place.shared or self._belongs_to_another(place)
 
-    def _foreign(self, place: Place) -> bool:
+    def _belongs_to_another(self, place: Place) -> bool:
         tree = place.tree
-        if tree is None or not tree.owner.startswith(OWNER_PREFIX) or tree.owner == self.caller:
+        if tree is None or tree.owner == self.caller:
+            return False
+        if not tree.owner.startswith(OWNER_PREFIX):
             return False
         session, _, agent = tree.owner.partition("/")
         if agent and session == self.caller:
@@ -90,11 +92,17 @@ class Checkouts:
         here = self.at(self.cwd)
         if here is None or here.tree is None or here.tree.owner != tree.owner:
             return True
-        return any(other.tree and other.tree.owner == self.caller != "" for other in linked(place))
+        if not self.caller:
+            return False
+        return any(other.tree and other.tree.owner == self.caller for other in linked(place))
 
 
 def owner_name(session: str, agent: str = "") -> str:
-    return f"{OWNER_PREFIX}{session}{f'/{agent}' if agent else ''}" if session else ""
+    if not session:
+        return ""
+    if agent:
+        return f"{OWNER_PREFIX}{session}/{agent}"
+    return f"{OWNER_PREFIX}{session}"
 
 
 def guarded(path: str) -> Place | None:
@@ -103,42 +111,56 @@ def guarded(path: str) -> Place | None:
 
 
 def place_of(checkout: Checkout | None) -> Place | None:
-    rules = checkout and policy.read(State(checkout.common_dir))
-    if checkout is None or rules is None:
+    """The checkout as a place. None unless its repository is guarded."""
+    if checkout is None:
         return None
-    return Place(checkout, rules, read_tree(checkout.git_dir) if checkout.linked else None)
+    rules = policy.read(State(checkout.common_dir))
+    if rules is None:
+        return None
+    tree = read_tree(checkout.git_dir) if checkout.linked else None
+    return Place(checkout, rules, tree)
 
 
 def linked(place: Place) -> Iterator[Place]:
     """Every linked worktree of this place's repository."""
-    admins = place.checkout.common_dir / "worktrees"
-    for name in sorted(os.listdir(admins)) if admins.is_dir() else ():
-        if dot_git := layout.read_pointer(admins / name / "gitdir"):
-            checkout = Checkout(dot_git.parent, admins / name, place.checkout.common_dir)
-            yield Place(checkout, place.policy, read_tree(admins / name))
+    git_dirs = place.checkout.common_dir / "worktrees"
+    if not git_dirs.is_dir():
+        return
+    for name in sorted(os.listdir(git_dirs)):
+        if dot_git := layout.read_pointer(git_dirs / name / "gitdir"):
+            checkout = Checkout(dot_git.parent, git_dirs / name, place.checkout.common_dir)
+            yield Place(checkout, place.policy, read_tree(git_dirs / name))
 
 
 def shared_checkout(place: Place) -> Place | None:
+    """The shared checkout of this place's repository, if it has one."""
     if place.policy.shared_admin:
         return next((other for other in linked(place) if other.shared), None)
     found = place if place.shared else place_of(layout.checkout_at(place.checkout.common_dir.parent))
     return found if found and found.state == place.state else None
 
 
-def read_tree(admin: Path) -> RegisteredTree | None:
+def read_tree(git_dir: Path) -> RegisteredTree | None:
+    """The registry entry in a worktree's git folder. None if there is none that this version can read."""
     # The registry writes these as plain `key = value` lines, and tomllib takes 6 ms to import.
-    lines = read_file(admin / layout.ENTRY_FILE).split("\n[")[0].split("\n")
-    fields = dict(line.rstrip("\r").partition(" = ")[::2] for line in lines)
+    before_tables = read_file(git_dir / layout.ENTRY_FILE).partition("\n[")[0]
+    fields = {}
+    for line in before_tables.split("\n"):
+        key, _, value = line.rstrip("\r").partition(" = ")
+        fields[key] = value
     if fields.get("version") != "1":
         return None
     try:
         branch, owner = (str(json.loads(fields[key], strict=False)) for key in ("branch", "owner"))
     except (KeyError, ValueError):
         return None
-    return RegisteredTree(branch, owner, fields.get("idle") == "true", fields.get("adopted") == "true")
+    return RegisteredTree(
+        branch, owner, idle=fields.get("idle") == "true", adopted=fields.get("adopted") == "true"
+    )
 
 
 def read_file(path: Path, limit: int = 1 << 20) -> str:
+    """The start of a file, as text. Empty if it can't be read."""
     try:
         with open(path, "rb") as stream:
             return stream.read(limit).decode(errors="replace")
@@ -150,10 +172,10 @@ def _checkout_around(folder: Path) -> Checkout | None:
     found = layout.find_checkout(folder)
     if found is None:
         return None
-    # A worktree's admin folder lies in the shared checkout's `.git`, but is that worktree's own.
-    admins = found.common_dir / "worktrees"
-    if admins in folder.parents:
-        admin = admins / folder.relative_to(admins).parts[0]
-        if dot_git := layout.read_pointer(admin / "gitdir"):
-            return Checkout(dot_git.parent, admin, found.common_dir)
+    # A worktree's git folder lies in the shared checkout's `.git`, but is that worktree's own.
+    git_dirs = found.common_dir / "worktrees"
+    if git_dirs in folder.parents:
+        git_dir = git_dirs / folder.relative_to(git_dirs).parts[0]
+        if dot_git := layout.read_pointer(git_dir / "gitdir"):
+            return Checkout(dot_git.parent, git_dir, found.common_dir)
     return found

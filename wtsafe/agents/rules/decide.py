@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wtsafe.agents.rules import checkouts, denials, files, git
-from wtsafe.agents.rules.checkouts import Checkouts
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.rules.denials import Denial
 from wtsafe.agents.shell import walk
 from wtsafe.agents.shell.command import Arguments, Command, enter
@@ -26,51 +26,60 @@ class Call(NamedTuple):
 
 
 def decide(call: Call) -> Denial | None:
-    survey = Checkouts(call.cwd, call.caller)
+    """The reason to refuse this call, or None if it may go ahead."""
+    places = Checkouts(call.cwd, call.caller)
     deadline = time.process_time() + walk.SECONDS
     try:
         for path in call.edits:
             if time.process_time() < deadline:
-                files.check_write(survey, call.cwd, path, "editing")
+                files.check_write(places, call.cwd, path, "editing")
         if call.script:
-            walk.walk(call.script, enter(call.cwd, call.workdir), lambda command: _check(survey, command))
+            walk.walk(call.script, enter(call.cwd, call.workdir), lambda command: _check(places, command))
     except Denial as denial:
         return denial
     return None
 
 
-def _check(survey: Checkouts, command: Command) -> Command | None:
+def _check(places: Checkouts, command: Command) -> Command | None:
+    """Raise a Denial if the command is not allowed. Returns the command that it runs in its turn, if any."""
     name = command.name
     if command.env.get(OVERRIDE_VARIABLE, "") not in ("", "0"):
-        folders = git.aimed_at(command) if name == "git" else [command.cwd]
-        for place in filter(None, map(survey.at, folders)):
-            raise denials.for_people(survey, place, "the override")
+        folders = git.target_folders(command) if name == "git" else [command.cwd]
+        for folder in folders:
+            if place := places.at(folder):
+                raise denials.for_people(places, place, "the override")
     if name == "wtsafe":
-        return _check_wtsafe(survey, command)
+        return _check_wtsafe(places, command)
     if name == "git":
-        git.check(survey, command)
+        git.check(places, command)
     elif name == "gh":
-        git.check_gh(survey, command)
+        git.check_gh(places, command)
     else:
-        files.check(survey, command)
+        files.check(places, command)
     return None
 
 
-def _check_wtsafe(survey: Checkouts, command: Command) -> Command | None:
+def _check_wtsafe(places: Checkouts, command: Command) -> Command | None:
     """Deny what is for people only. For `exec`, return the command that it runs."""
     arguments = Arguments(command.words[1:], ("--repo", "--reason", "--owner", "--deps", "--base"))
-    inner = arguments.after_dashes
-    words = arguments.operands[: len(arguments.operands) - len(inner)]
-    place = survey.at(enter(command.cwd, arguments.get("--repo") or "."))
+    nested = arguments.after_dashes
+    words = arguments.operands[: len(arguments.operands) - len(nested)]
+    place = places.at(enter(command.cwd, arguments.get("--repo") or "."))
     if arguments.has("--help"):
         return None
     for name in _FOR_PEOPLE:
         if place and words[: len(name)] == name:
-            raise denials.for_people(survey, place, " ".join(["wtsafe", *name]))
+            raise denials.for_people(places, place, " ".join(["wtsafe", *name]))
     if words[:1] == ["override"]:
-        return command._replace(words=inner, env={**command.env, OVERRIDE_VARIABLE: "1"})
+        return command._replace(words=nested, env={**command.env, OVERRIDE_VARIABLE: "1"})
     if words[:1] != ["exec"] or len(words) < 2:
         return None
-    trees = checkouts.linked(place) if place else ()
-    root = next((other.root for other in trees if other.tree and other.tree.branch == words[1]), None)
-    return Command(inner or words[2:], root, {}, stdin=command.stdin)
+    root = _tree_root(place, branch=words[1]) if place else None
+    return Command(nested or words[2:], root, {}, stdin=command.stdin)
+
+
+def _tree_root(place: Place, branch: str) -> str | None:
+    for other in checkouts.linked(place):
+        if other.tree and other.tree.branch == branch:
+            return other.root
+    return None

@@ -1,13 +1,15 @@
 """Which git commands change a checkout, move a tree off its branch, or take from the shared stash."""
 
 import os
-from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from wtsafe.agents.rules import checkouts, denials
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
+_MAX_GIT_FILE = 64 << 20  # bytes read of the index or of packed-refs
 _DRY = ("-n", "--dry-run")
 # Commands that change the checkout, unless they have one of these options.
 _CHANGING: dict[str, tuple[str, ...]] = {
@@ -58,9 +60,18 @@ _VALUED = {
 }
 
 
-def check(survey: Checkouts, command: Command) -> None:
-    verb, words, cwd, aimed = _split(command)
-    arguments = Arguments(words, _VALUED.get(verb, ()))
+class _GitCall(NamedTuple):
+    """A git command line, with git's own options applied."""
+
+    verb: str
+    arguments: Arguments  # those after the verb
+    cwd: str | None  # after any `-C`
+    folders: list[str | None]  # its git folder and its work tree
+
+
+def check(places: Checkouts, command: Command) -> None:
+    """Raise a Denial if this git command is not allowed."""
+    verb, arguments, cwd, folders = _parse(command)
     if arguments.has("-h", "--help"):
         return
     if verb in _INDEX_ONLY and command.env.get("GIT_INDEX_FILE") and not arguments.has("-u"):
@@ -68,34 +79,36 @@ def check(survey: Checkouts, command: Command) -> None:
     if verb == "worktree" and len(arguments.operands) > 1 and arguments.operands[0] == "add":
         path = resolve(cwd, arguments.operands[1])
         if path and not os.path.lexists(path):
-            survey.planned.append(os.path.realpath(path))
-    for place in filter(None, map(survey.at, aimed)):
-        if survey.closed(place):
-            _check_closed(survey, place, verb, arguments)
+            places.planned.append(os.path.realpath(path))
+    for place in filter(None, map(places.at, folders)):
+        if places.is_off_limits(place):
+            _check_off_limits(places, place, verb, arguments)
         elif verb == "stash":
             _check_stash(place, arguments)
         elif place.tree and place.tree.branch and _leaves_branch(place, cwd, verb, arguments):
-            raise denials.off_branch(survey, place, f"git {verb}", place.tree.branch)
-        _check_from_afar(survey, place, cwd, verb, arguments)
+            raise denials.off_branch(places, place, f"git {verb}", place.tree.branch)
+        _check_other_checkouts(places, place, cwd, verb, arguments)
 
 
-def check_gh(survey: Checkouts, command: Command) -> None:
-    if command.words[1:3] == ["pr", "checkout"] and (place := survey.at(command.cwd)):
-        if survey.closed(place):
-            raise denials.closed(survey, place, "gh pr checkout")
+def check_gh(places: Checkouts, command: Command) -> None:
+    if command.words[1:3] == ["pr", "checkout"] and (place := places.at(command.cwd)):
+        if places.is_off_limits(place):
+            raise denials.off_limits(places, place, "gh pr checkout")
         if place.tree and place.tree.branch:
-            raise denials.off_branch(survey, place, "gh pr checkout", place.tree.branch)
+            raise denials.off_branch(places, place, "gh pr checkout", place.tree.branch)
 
 
-def aimed_at(command: Command) -> list[str | None]:
+def target_folders(command: Command) -> list[str | None]:
     """The folders that a git command acts on."""
-    return _split(command)[3]
+    return _parse(command).folders
 
 
-def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str | None]]:
-    cwd, verb = command.cwd, ""
+def _parse(command: Command) -> _GitCall:
+    cwd = command.cwd
+    verb = ""
     given = {"--git-dir": command.env.get("GIT_DIR"), "--work-tree": command.env.get("GIT_WORK_TREE")}
-    rest, settings = iter(command.words[1:]), []
+    settings = []
+    rest = iter(command.words[1:])
     for word in rest:
         name, equals, value = word.partition("=")
         if word == "-C":
@@ -110,18 +123,22 @@ def _split(command: Command) -> tuple[str, Sequence[str], str | None, list[str |
     words = list(rest)
     if f"{verb}.ff=only" in settings and not Arguments(words).has(*_NOT_ONLY_FORWARD):
         words.insert(0, "--ff-only")
-    return verb, words, cwd, [enter(cwd, given[name] or ".") for name in given]
+    folders = [enter(cwd, folder or ".") for folder in given.values()]
+    return _GitCall(verb, Arguments(words, _VALUED.get(verb, ())), cwd, folders)
 
 
-def _check_closed(survey: Checkouts, place: Place, verb: str, arguments: Arguments) -> None:
+def _check_off_limits(places: Checkouts, place: Place, verb: str, arguments: Arguments) -> None:
+    """Deny a change to the shared checkout or another owner's tree, with the advice that fits the verb."""
     if not _changes(place, verb, arguments):
         return
     advice = ""
     if place.shared:
         protected = place.policy.protected
-        land = f"Put a branch on {protected} with:  {denials.wtsafe(survey, place, 'land', 'BRANCH')}"
-        if verb in ("pull", "merge") and arguments.has("--ff-only") and not arguments.has("--squash"):
-            if place.head() != "":
+        land = f"Put a branch on {protected} with:  {denials.wtsafe_command(places, place, 'land', 'BRANCH')}"
+        only_fast_forwards = arguments.has("--ff-only") and not arguments.has("--squash")
+        if verb in ("pull", "merge") and only_fast_forwards:
+            detached = place.head() == ""
+            if not detached:
                 return
             advice = f"It is detached, so that would not move {protected}. {land}"
         elif _puts_back(verb, arguments, protected):
@@ -130,14 +147,14 @@ def _check_closed(survey: Checkouts, place: Place, verb: str, arguments: Argumen
             advice = "Bring it up to date with:  git pull --ff-only"
         elif verb == "merge":
             advice = land
-        elif verb in ("commit", "add") and survey.at(survey.cwd) == place:
-            carry = denials.enter(survey, place, "my-branch", "--carry")
+        elif verb in ("commit", "add") and places.at(places.cwd) == place:
+            carry = denials.create_command(places, place, "my-branch", "--carry")
             advice = f"Move your changes to a tree of your own:  {carry}"
-    raise denials.closed(survey, place, f"git {verb}", advice)
+    raise denials.off_limits(places, place, f"git {verb}", advice)
 
 
 def _puts_back(verb: str, arguments: Arguments, protected: str) -> bool:
-    """What the guard's own messages advise."""
+    """Whether it only puts the shared checkout back in order, as the guard's own messages advise."""
     if verb in ("checkout", "switch"):
         return arguments.operands == [protected] and set(arguments.options) <= {"-q", "--quiet"}
     if verb == "reset":
@@ -146,6 +163,7 @@ def _puts_back(verb: str, arguments: Arguments, protected: str) -> bool:
 
 
 def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
+    """Whether this git command changes the checkout's files, index or HEAD."""
     operands = arguments.operands
     if verb == "checkout" and not (operands or arguments.options):
         return False  # it only lists the changes
@@ -163,26 +181,29 @@ def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
 
 
 def _renames(arguments: Arguments, branch: str | None) -> bool:
+    """Whether `git branch` with these arguments gives `branch`, the current one, another name."""
     names = arguments.operands
-    if not names or names[-1] == branch or not arguments.has("-m", "-M", "--move"):
+    if not names or not arguments.has("-m", "-M", "--move"):
+        return False
+    if names[-1] == branch:
         return False
     return len(names) == 1 or names[0] == branch
 
 
-def _check_from_afar(
-    survey: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments
+def _check_other_checkouts(
+    places: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments
 ) -> None:
-    """What changes another checkout, wherever it is run."""
+    """Deny what changes another checkout from here: removing a worktree, or moving the protected branch."""
     operands = arguments.operands
     if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move"):
-        other = survey.at(enter(cwd, operands[1]))
-        if other and not other.shared and survey.closed(other):
-            raise denials.closed(survey, other, f"git worktree {operands[0]}")
+        other = places.at(enter(cwd, operands[1]))
+        if other and not other.shared and places.is_off_limits(other):
+            raise denials.off_limits(places, other, f"git worktree {operands[0]}")
     elif verb == "update-ref" and operands[:1] == [f"refs/heads/{place.policy.protected}"]:
         shared = checkouts.shared_checkout(place)
         if shared and shared.head() in (place.policy.protected, None):
-            land = denials.wtsafe(survey, place, "land", "BRANCH")
-            raise denials.closed(survey, shared, "git update-ref", f"Move its branch with:  {land}")
+            land = denials.wtsafe_command(places, place, "land", "BRANCH")
+            raise denials.off_limits(places, shared, "git update-ref", f"Move its branch with:  {land}")
 
 
 def _leaves_branch(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> bool:
@@ -218,25 +239,39 @@ def _is_revision(place: Place, cwd: str | None, word: str) -> bool:
     common = place.checkout.common_dir
     if word.startswith((".", "/", ":")) or word.endswith("/") or len(word) > 255:
         return False
-    remotes = os.listdir(common / "refs/remotes") if os.path.isdir(common / "refs/remotes") else []
-    folders = ("", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/")
-    refs = [f"{folder}{word}" for folder in (*folders, *(f"refs/remotes/{name}/" for name in remotes))]
-    packed = checkouts.read_file(common / "packed-refs", 64 << 20)
-    if any(
-        ref.startswith("refs/") and (os.path.isfile(common / ref) or f" {ref}\n" in packed) for ref in refs
-    ):
+    if _names_a_ref(common, word):
         return True
     if os.path.lexists(resolve(cwd, word) or ""):
         return False
     # A file that was deleted is still in the index. The rest is a commit, or a branch yet to be fetched.
-    index = checkouts.read_file(place.checkout.git_dir / "index", 64 << 20)
-    if word != "-" and (f"{word}\0" in index or f"{word}/" in index):
+    index = checkouts.read_file(place.checkout.git_dir / "index", _MAX_GIT_FILE)
+    in_index = f"{word}\0" in index or f"{word}/" in index
+    if in_index and word != "-":
         return False
+    if "*" in word:
+        return False
+    # An extension suggests a file, except in a name such as release/1.x.
     extension = os.path.splitext(word)[1][1:]
-    return "*" not in word and (extension == "x" or not extension.isalpha())  # release/1.x
+    return extension == "x" or not extension.isalpha()
+
+
+def _names_a_ref(common_dir: Path, word: str) -> bool:
+    """Whether `word` is the full or short name of a loose or packed ref."""
+    prefixes = ["", "refs/heads/", "refs/tags/", "refs/remotes/", "refs/remotes/origin/"]
+    if os.path.isdir(common_dir / "refs/remotes"):
+        prefixes += [f"refs/remotes/{name}/" for name in os.listdir(common_dir / "refs/remotes")]
+    packed = checkouts.read_file(common_dir / "packed-refs", _MAX_GIT_FILE)
+    for prefix in prefixes:
+        ref = prefix + word
+        if not ref.startswith("refs/"):
+            continue
+        if os.path.isfile(common_dir / ref) or f" {ref}\n" in packed:
+            return True
+    return False
 
 
 def _check_stash(place: Place, arguments: Arguments) -> None:
+    """Deny taking a stash entry that may be another agent's: all worktrees share one stash."""
     verb, name, *_ = [*arguments.operands, "", ""]
     if verb not in ("pop", "apply", "drop", "clear", "branch"):
         return
@@ -253,5 +288,13 @@ def _check_stash(place: Place, arguments: Arguments) -> None:
 def _stash_entries(place: Place) -> list[str]:
     """The stash, newest first: the ID of each entry that was made on this place's branch, else ""."""
     marks = (f"\tWIP on {place.head()}: ", f"\tOn {place.head()}: ")
-    lines = checkouts.read_file(place.checkout.common_dir / "logs/refs/stash").split("\n")[-2::-1]
-    return [line.split(" ")[1][:12] if any(mark in line for mark in marks) else "" for line in lines]
+    reflog = checkouts.read_file(place.checkout.common_dir / "logs/refs/stash")
+    *lines, _after_last_line = reflog.split("\n")
+    entries = []
+    for line in reversed(lines):
+        if any(mark in line for mark in marks):
+            _old_id, new_id, *_ = line.split(" ")
+            entries.append(new_id[:12])
+        else:
+            entries.append("")
+    return entries

@@ -26,7 +26,8 @@ def run(work: Callable[[], Any]) -> Any:
     os.close(sink)
     with open(source, "rb") as stream:
         data = stream.read()
-    if os.waitpid(pid, 0)[1] or not data:
+    _, status = os.waitpid(pid, 0)
+    if status or not data:
         raise RuntimeError("the script took too much time or memory to read")
     outcome = json.loads(data)
     if "error" in outcome:

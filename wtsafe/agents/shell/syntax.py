@@ -27,9 +27,9 @@ def parse(script: str, deadline: float) -> list["Node"]:
     statements = _parse(source, deadline)
     # The grammar can't read a `;` on the line that starts a heredoc. `&&` leads to the same commands.
     if b"<<" in source and any(node.has_error for node in statements):
-        mended = re.sub(_AFTER_HEREDOC, rb"\1 &&", source)
-        if mended != source and time.process_time() < deadline:
-            source, statements = mended, _parse(mended, deadline)
+        fixed = re.sub(_AFTER_HEREDOC, rb"\1 &&", source)
+        if fixed != source and time.process_time() < deadline:
+            source, statements = fixed, _parse(fixed, deadline)
     # After a pipeline of three or more, the grammar may take the next line for more arguments.
     while source.count(b"|") > 1 and (ends := _missed_ends(source, statements, deadline)):
         bounds = itertools.pairwise([0, *sorted(ends), len(source)])
@@ -47,7 +47,9 @@ def _missed_ends(source: bytes, statements: list["Node"], deadline: float) -> se
         node = pending.pop()
         children = [child for child in node.children if child.type != "comment"]
         pending += children
-        for left, right in itertools.pairwise(children) if node.type in _ONE_LINE else ():
+        if node.type not in _ONE_LINE:
+            continue
+        for left, right in itertools.pairwise(children):
             gap = source[left.end_byte : right.start_byte].replace(b"\\\n", b"")
             if b"\n" in gap and left.type != "heredoc_redirect" and not node.has_error:
                 ends.add(left.end_byte)
@@ -102,9 +104,11 @@ def value(node: "Node", expand: Callable[["Node"], str]) -> str:
 def alternatives(word: str) -> list[str]:
     """`a/{b,c}` as two words."""
     start, end = word.find("{"), word.find("}")
-    if not 0 <= start < end or "," not in word[start:end] or len(word) > _CHUNK:
+    has_braces = 0 <= start < end
+    if not has_braces or "," not in word[start:end] or len(word) > _CHUNK:
         return [word]
-    return [word[:start] + choice + word[end + 1 :] for choice in word[start + 1 : end].split(",")]
+    before, choices, after = word[:start], word[start + 1 : end], word[end + 1 :]
+    return [before + choice + after for choice in choices.split(",")]
 
 
 def _quoted(node: "Node", expand: Callable[["Node"], str]) -> str:

@@ -9,13 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from wtsafe.agents.shell import command as shell_command
-from wtsafe.agents.shell import output, syntax
+from wtsafe.agents.shell import output, syntax, wrappers
 from wtsafe.agents.shell.command import Arguments, Command, enter
 from wtsafe.agents.shell.syntax import UNKNOWN
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -33,6 +29,8 @@ _ONE_OUTPUT = ("command", "pipeline", "redirected_statement")
 
 
 class Scope:
+    """What one shell knows: its folder, variables and functions."""
+
     def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
         self.cwd = cwd
         self.variables = variables
@@ -43,12 +41,15 @@ class Scope:
 
     def copy(self, stdin: str = "") -> "Scope":
         twin = Scope(self.cwd, dict(self.variables), self.exported)
-        twin.stack, twin.functions, twin.stdin = list(self.stack), self.functions, stdin
+        twin.stack = list(self.stack)
+        twin.functions = self.functions
+        twin.stdin = stdin
         return twin
 
-    def doubt(self, other: "Scope") -> None:
+    def forget_changes(self, other: "Scope") -> None:
         """Forget whatever a branch that may or may not run has changed."""
-        self.cwd = self.cwd if self.cwd == other.cwd else None
+        if self.cwd != other.cwd:
+            self.cwd = None
         for name, value in other.variables.items():
             if self.variables.get(name) != value:
                 self.variables[name] = UNKNOWN
@@ -63,8 +64,10 @@ class Scope:
             self.cwd = self.stack.pop() if self.stack else None
         elif operands == ["-"]:
             self.cwd = enter(before, self.variables.get("OLDPWD", UNKNOWN))
-        elif operands or command.name == "cd":
-            self.cwd = enter(before, operands[0] if operands else self.variables.get("HOME", UNKNOWN))
+        elif operands:
+            self.cwd = enter(before, operands[0])
+        elif command.name == "cd":
+            self.cwd = enter(before, self.variables.get("HOME", UNKNOWN))
         else:
             self.cwd = None
         if command.name == "pushd":
@@ -74,11 +77,14 @@ class Scope:
 
 def positional(words: Sequence[str]) -> dict[str, str]:
     """`$0` to `$9`."""
-    return {str(index): words[index] if index < len(words) else UNKNOWN for index in range(10)}
+    variables = {}
+    for index in range(10):
+        variables[str(index)] = words[index] if index < len(words) else UNKNOWN
+    return variables
 
 
 class _Unreadable(Exception):
-    pass
+    """Reading ends here: at a syntax error, or at the limit of time or depth."""
 
 
 # Sees each command. It may return one that this runs in its turn.
@@ -95,6 +101,8 @@ def walk(script: str, cwd: str | None, visit: Visitor) -> None:
 
 
 class _Walker:
+    """Goes through a parsed script, with one method for each kind of statement."""
+
     def __init__(self, visit: Visitor) -> None:
         self.visit = visit
         self.deadline = time.process_time() + SECONDS
@@ -134,11 +142,7 @@ class _Walker:
         elif kind == "list":
             self.chain(node, scope, redirects)
         elif kind == "pipeline":
-            parts = node.named_children
-            self.printed = self.printed if node.children[0].type == "|" else ""  # after a heredoc
-            for index, part in enumerate(parts, 1):
-                stage = scope if _holds_list(part) else scope.copy(self.printed)
-                self.statement(part, stage, redirects if index == len(parts) else ())
+            self.pipeline(node, scope, redirects)
         elif kind == "command":
             self.simple(node, scope, redirects)
         else:
@@ -147,17 +151,30 @@ class _Walker:
             self.compound(node, scope)
         self.depth -= 1
 
+    def pipeline(self, node: "Node", scope: Scope, redirects: Sequence["Node"]) -> None:
+        # One that starts with `|` follows a heredoc, and reads what that command printed.
+        if node.children[0].type != "|":
+            self.printed = ""
+        stages = node.named_children
+        for number, stage in enumerate(stages, start=1):
+            stage_scope = scope if _holds_list(stage) else scope.copy(self.printed)
+            is_last = number == len(stages)
+            self.statement(stage, stage_scope, redirects if is_last else ())
+
     def chain(self, node: "Node", scope: Scope, redirects: Sequence["Node"]) -> None:
+        """Statements joined by `&&` and `||`. What follows `||` may not run."""
         links = []
         while node.type == "list":  # it nests to the left, as deep as it is long
             children = node.children
-            links.append((any(child.type == "||" for child in children), children[-1], redirects))
-            node, redirects = children[0], ()
+            after_or = any(child.type == "||" for child in children)
+            links.append((after_or, children[-1], redirects))
+            node = children[0]
+            redirects = ()
         self.statement(node, scope)
-        for otherwise, right, its_redirects in reversed(links):
-            branch = scope.copy() if otherwise else scope
+        for after_or, right, its_redirects in reversed(links):
+            branch = scope.copy() if after_or else scope
             self.statement(right, branch, its_redirects)
-            scope.doubt(branch)
+            scope.forget_changes(branch)
 
     def compound(self, node: "Node", scope: Scope) -> None:
         kind = node.type
@@ -168,8 +185,8 @@ class _Walker:
             for child in node.named_children:
                 other = scope.copy() if child.type in _MAYBE else branch
                 self.statement(child, other)
-                branch.doubt(other)
-            scope.doubt(branch)
+                branch.forget_changes(other)
+            scope.forget_changes(branch)
         elif kind == "for_statement":
             self.loop(node, scope)
         elif kind == "function_definition":
@@ -191,11 +208,13 @@ class _Walker:
     def loop(self, node: "Node", scope: Scope) -> None:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if name and body:
-            for item in self.words(node.children_by_field_name("value"), scope)[:_MAX_TURNS] or [UNKNOWN]:
+            items = self.words(node.children_by_field_name("value"), scope)
+            for item in items[:_MAX_TURNS] or [UNKNOWN]:
                 scope.variables[syntax.text(name)] = item
                 self.statement(body, scope)
 
     def simple(self, node: "Node | None", scope: Scope, redirects: Sequence["Node"]) -> None:
+        """One command with its assignments and redirects. Without `node`, the redirects alone."""
         children = [*(node.children if node else ()), *redirects]
         if any(child.has_error and child.type != "heredoc_redirect" for child in children):
             raise _Unreadable
@@ -210,7 +229,7 @@ class _Walker:
             elif child.type == "file_redirect":
                 operator = next(part.type for part in child.children if not part.is_named)
                 target, *more = self.words(child.children_by_field_name("destination"), scope) or [""]
-                if ">" in operator and not (operator.startswith(">&") and not target.strip("0123456789-")):
+                if _writes_to_file(operator, target):
                     writes.append(target)
                 words += more
             elif child.type == "herestring_redirect":
@@ -236,11 +255,12 @@ class _Walker:
         self.block(later, scope)
 
     def run(self, command: Command, scope: Scope) -> None:
+        """Show the command to the visitor, then follow what it does to the shell and what it runs."""
         self.check_time()
         self.depth += 1
         name, rest = command.name, command.words[1:]
-        if inner := self.visit(command):
-            self.run(inner, scope.copy())
+        if nested := self.visit(command):
+            self.run(nested, scope.copy())
         if name in scope.functions:
             scope.variables.update(positional([name, *rest]))
             self.statement(scope.functions[name], scope)
@@ -254,11 +274,12 @@ class _Walker:
             scope.variables.update(dict.fromkeys(names, item or UNKNOWN))
         elif name in _SHELLS:
             self.shell(command, scope)
-        for inner in shell_command.wrapped(command):
-            self.run(inner, scope if name in ("builtin", "command", "time") else scope.copy())
+        for nested in wrappers.wrapped(command):
+            self.run(nested, scope if name in ("builtin", "command", "time") else scope.copy())
         self.depth -= 1
 
     def shell(self, command: Command, scope: Scope) -> None:
+        """Read the script that `bash -c`, or a shell's stdin, is given."""
         arguments = Arguments(command.words[1:], ("-o", "-O", "--rcfile"), stop=True)
         script, words = "", arguments.operands
         if arguments.has("-c") and words:
@@ -267,8 +288,8 @@ class _Walker:
             script, words = command.stdin, ["", *words]
         if script and not arguments.has("-n"):
             inherited = {name: value for name, value in scope.variables.items() if name in _INHERITED}
-            inner = Scope(command.cwd, {**inherited, **command.env, **positional(words)}, list(command.env))
-            self.script(script.replace(UNKNOWN, "${_}"), inner)
+            nested = Scope(command.cwd, {**inherited, **command.env, **positional(words)}, list(command.env))
+            self.script(script.replace(UNKNOWN, "${_}"), nested)
 
     def assignment(self, node: "Node", scope: Scope) -> tuple[str, str]:
         name, given = syntax.text(node.children[0]), node.child_by_field_name("value")
@@ -283,8 +304,10 @@ class _Walker:
             kind = node.children[0].type if node.type == "command_name" else node.type
             if kind in ("simple_expansion", "expansion"):
                 found += word.split()
+            elif kind == "concatenation":
+                found += syntax.alternatives(word)
             else:
-                found += syntax.alternatives(word) if kind == "concatenation" else [word]
+                found.append(word)
         return found
 
     def word(self, node: "Node", scope: Scope) -> str:
@@ -292,10 +315,12 @@ class _Walker:
         word = syntax.value(node, lambda part: self.expand(part, scope))
         if word.startswith("~") and syntax.text(node).startswith("~"):
             user, slash, rest = word.partition("/")
-            return (scope.variables.get("HOME", UNKNOWN) if user == "~" else UNKNOWN) + slash + rest
+            home = scope.variables.get("HOME", UNKNOWN) if user == "~" else UNKNOWN
+            return home + slash + rest
         return word
 
     def expand(self, node: "Node", scope: Scope) -> str:
+        """The value of a variable or a command substitution."""
         self.check_time()
         source = syntax.text(node).strip()
         name = source.removeprefix("$").removeprefix("{").removesuffix("}")
@@ -305,9 +330,19 @@ class _Walker:
             return scope.variables[name]
         self.path = ""
         self.statement(node, scope)
-        inner = node.named_children if node.type == "command_substitution" else []
-        certain = len(inner) == 1 and inner[0].type in _ONE_OUTPUT and not _holds_list(inner[0])
-        return self.path if certain and self.path else UNKNOWN
+        # Only a substitution of one command has an output that can be known.
+        if node.type != "command_substitution" or len(node.named_children) != 1:
+            return UNKNOWN
+        (only,) = node.named_children
+        if only.type not in _ONE_OUTPUT or _holds_list(only):
+            return UNKNOWN
+        return self.path or UNKNOWN
+
+
+def _writes_to_file(operator: str, target: str) -> bool:
+    """Whether a redirect writes a file. `2>&1` and `>&-` only name a descriptor."""
+    names_descriptor = operator.startswith(">&") and not target.strip("0123456789-")
+    return ">" in operator and not names_descriptor
 
 
 def _holds_list(stage: "Node") -> bool:

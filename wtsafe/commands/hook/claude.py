@@ -14,6 +14,7 @@ from wtsafe.agents import briefing, payloads
 from wtsafe.agents.payloads import Json, UnknownPayload, text
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.branches import remote
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
@@ -26,11 +27,12 @@ from wtsafe.trees import nested
 _READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
 _READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}
 _SUBAGENT_NAME = re.compile(r"agent-(a[0-9a-f]{5,})")  # Claude Code names it after the agent_id
-_FETCH_SECONDS = 60
 
 
 @operation
 def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
+    """The answer to one event: a JSON object, or for WorktreeCreate the tree's path."""
+
     def progress(note: Note) -> None:
         if note.kind in ("info", "warning"):
             say(f"wtsafe: {note.text}")
@@ -43,12 +45,13 @@ def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
         return _isolate(payload)
     if event == "PostToolUse":
         return briefing.answer(event, _tell_parent(payload))
-    if event in ("SubagentStart", "SubagentStop"):
+    if event == "SubagentStart":
+        _mark(payload, idle=False)
+        return briefing.answer(event, briefing.describe("claude", payload))
+    if event == "SubagentStop":
         # A stopped sub-agent can be continued, so its tree is only marked. gc does the rest.
-        _mark(payload, idle=event == "SubagentStop")
-        return briefing.answer(
-            event, briefing.describe("claude", payload) if event == "SubagentStart" else ""
-        )
+        _mark(payload, idle=True)
+        return {}
     if event == "SessionEnd":
         return {}
     raise UnknownPayload(f"unknown event {event[:80]!r}")
@@ -67,28 +70,29 @@ def _create(payload: Json, progress: Progress) -> str:
     existing = project.find(name)
     reopened = bool(existing and existing.owner.startswith(checkouts.OWNER_PREFIX))
     parent = project.here.root
+    new_subagent = subagent is not None and existing is None
     base = None
-    if subagent and not existing:
+    if new_subagent:
         base = Git(parent)("rev-parse", "--verify", "HEAD")
         _branch_nested(project, name)
     elif not project.repo.tip(name):
         base = _pull_request(project, name, Reporter(progress))
     created = create(name, base, repo=cwd, owner=owner, takeover=reopened, fetch=not base, progress=progress)
     path = os.path.realpath(created.path)
-    if subagent and not existing and (entry := project.find(name)):
+    if new_subagent and (entry := project.find(name)):
         uncommitted = [change.path for change in status.changes(parent) if not change.path.endswith("/")]
-        admin = registry.git_dir_of(project.state, entry)
-        files.write_atomic(admin / briefing.ORIGIN_FILE, briefing.origin_text(parent, uncommitted))
+        git_dir = registry.git_dir_of(project.state, entry)
+        files.write_atomic(git_dir / briefing.ORIGIN_FILE, briefing.origin_text(parent, uncommitted))
     return path
 
 
 def _branch_nested(project: Project, name: str) -> None:
     """A sub-agent gets its parent's code in nested repositories too: `create` attaches to these branches."""
-    for relative, inner in nested.select(project, project.config.repo.nested).items():
-        parents = layout.checkout_at(project.here.root / relative)
-        if parents and parents.common_dir == inner.repo.common_dir:
-            with inner.repo.admin_lock():
-                Git(parents.root).maybe("branch", "--no-track", name, "HEAD")
+    for relative, nested_project in nested.select(project, project.config.repo.nested).items():
+        parent_tree = layout.checkout_at(project.here.root / relative)
+        if parent_tree and parent_tree.common_dir == nested_project.repo.common_dir:
+            with nested_project.repo.admin_lock():
+                Git(parent_tree.root).maybe("branch", "--no-track", name, "HEAD")
 
 
 def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
@@ -96,13 +100,8 @@ def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
     number = re.fullmatch(r"pr-([0-9]+)", name)
     if not number or not project.remote:
         return None
-    ref = f"refs/wtsafe/pull/{number[1]}"
-    refspec = f"+refs/pull/{number[1]}/head:{ref}"
-    project.git.run_slow("fetch", "-q", "--", project.remote, refspec, retry=True, deadline=_FETCH_SECONDS)
-    commit = project.repo.commit(ref)
-    if commit:
-        project.git("update-ref", "-d", ref)
-    else:
+    commit = remote.fetch_pull_request(project, number[1])
+    if not commit:
         report.warn(f"pull request {number[1]} could not be fetched, so {name} is an ordinary new branch.")
     return commit
 
@@ -131,6 +130,7 @@ def _remove(payload: Json, progress: Progress) -> Json:
 
 
 def _isolate(payload: Json) -> Json:
+    """Have a sub-agent that may write start in a worktree, unless its parent has said where it runs."""
     given = payloads.table(payload, "tool_input")
     cwd = payloads.folder(payload)
     here = Checkouts(cwd, "").at(cwd)
@@ -147,10 +147,12 @@ def _isolate(payload: Json) -> Json:
 
 
 def _only_reads(kind: str, here: Place) -> bool:
-    """Built in as read-only, or defined with a `tools:` line that names nothing that can write."""
+    """Whether this kind of sub-agent can't write: it is built in so, or its `tools:` line says so."""
     if kind in _READ_ONLY_TYPES:
         return True
-    for top in (here.checkout.root, Path.home()) if re.fullmatch(r"[\w-]{1,100}", kind) else ():
+    if not re.fullmatch(r"[\w-]{1,100}", kind):
+        return False
+    for top in (here.checkout.root, Path.home()):
         if definition := checkouts.read_file(top / ".claude/agents" / f"{kind}.md"):
             header = definition.partition("\n---")[0]
             tools = re.search(r"^tools:(.*(?:\n\s*- .*)*)", header, re.MULTILINE)
@@ -160,27 +162,38 @@ def _only_reads(kind: str, here: Place) -> bool:
 
 
 def _trees_of(payload: Json, agent: str) -> list[Place]:
+    """The trees that this sub-agent owns, in the repository where it stands and in those around that."""
+    if not agent:
+        return []
     owner = checkouts.owner_name(text(payload, "session_id"), agent)
     cwd = payloads.folder(payload)
     found = []
     # The agent may stand in a nested repository.
-    while agent and cwd and (here := checkouts.guarded(cwd)):
+    while cwd and (here := checkouts.guarded(cwd)):
         found += [other for other in checkouts.linked(here) if other.tree and other.tree.owner == owner]
         cwd = os.path.dirname(here.root) if here.root != "/" else None
     return found
 
 
 def _mark(payload: Json, *, idle: bool) -> None:
+    """Record whether the sub-agent is idle, in its trees and their nested ones."""
     for place in _trees_of(payload, text(payload, "agent_id")):
+        assert place.tree
         project = Project.open(place.root)
-        inner = (f"{place.root}/{name}" for name in nested.select(project, project.config.repo.nested))
-        for each in (place, *filter(None, map(checkouts.guarded, inner))):
+        trees = [place]
+        for name in nested.select(project, project.config.repo.nested):
+            if nested_tree := checkouts.guarded(f"{place.root}/{name}"):
+                trees.append(nested_tree)
+        for each in trees:
             entry = registry.entry_in(each.checkout.git_dir)
-            if entry and place.tree and entry.owner == place.tree.owner and entry.idle != idle:
+            if entry is None or entry.owner != place.tree.owner:
+                continue
+            if entry.idle != idle:
                 registry.update(each.state, entry, idle=idle)
 
 
 def _tell_parent(payload: Json) -> str:
+    """Where a finished sub-agent's work is. Empty if it had no tree."""
     response = payload.get("tool_response")
     agent = text(response, "agentId", "agent_id") if isinstance(response, dict) else ""
     for place in _trees_of(payload, agent):

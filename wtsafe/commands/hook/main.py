@@ -3,6 +3,7 @@
 It never exits with 2, which the tools read as a denial. A failure is logged, and the call goes ahead.
 """
 
+import codecs
 import contextlib
 import json
 import os
@@ -37,7 +38,8 @@ def respond(tool: str, data: bytes) -> tuple[int, str]:
     try:
         payload = _decode(data)
         # Cursor runs the hooks in Claude Code's settings too.
-        tool = "cursor" if "cursor_version" in payload else tool
+        if "cursor_version" in payload:
+            tool = "cursor"
         answer = _answer(tool, payload)
     except Exception as error:
         _log_failure(tool, payload, error)
@@ -45,11 +47,12 @@ def respond(tool: str, data: bytes) -> tuple[int, str]:
         if payload.get("hook_event_name") in ("WorktreeCreate", "WorktreeRemove"):
             return 1, ""
         answer = TRANSLATORS[tool].allow
-    return 0, f"{answer if isinstance(answer, str) else json.dumps(answer)}\n"
+    output = answer if isinstance(answer, str) else json.dumps(answer)
+    return 0, f"{output}\n"
 
 
 def _decode(data: bytes) -> Json:
-    payload = json.loads(data.removeprefix(b"\xef\xbb\xbf").decode(errors="replace"), strict=False)
+    payload = json.loads(data.removeprefix(codecs.BOM_UTF8).decode(errors="replace"), strict=False)
     if not isinstance(payload, dict):
         raise UnknownPayload("the payload is no object")
     return payload
@@ -61,7 +64,8 @@ def _answer(tool: str, payload: Json) -> Json | str:
         from wtsafe.agents import briefing
 
         return briefing.answer(event, briefing.describe(tool, payload))
-    if tool == "claude" and (event not in _TOOL_EVENTS or payload.get("tool_name") in _SUBAGENT_TOOLS):
+    is_edit_or_command = event in _TOOL_EVENTS and payload.get("tool_name") not in _SUBAGENT_TOOLS
+    if tool == "claude" and not is_edit_or_command:
         from wtsafe.commands.hook import claude
 
         return claude.handle(event, payload, _say)

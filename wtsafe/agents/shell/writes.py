@@ -1,0 +1,91 @@
+"""Which files a program such as `tee`, `sed -i` or `patch` writes, going by its words."""
+
+import os
+from collections.abc import Sequence
+
+from wtsafe.agents.shell.command import Arguments, Command, resolve
+
+_CURL_VALUED = ("--output", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
+_PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+# Programs that change each of their operands: their options with a value, and how many operands come first.
+_WRITERS: dict[str, tuple[tuple[str, ...], int]] = {
+    "chmod": ((), 1),
+    "chown": ((), 1),
+    "shred": (("-n", "-s"), 0),
+    "sponge": ((), 0),
+    "tee": ((), 0),
+    "touch": (("-d", "--date", "-r", "--reference", "-t"), 0),
+    "truncate": (("-s", "--size", "-r", "--reference"), 0),
+}
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files in an `apply_patch` text."""
+    return [line.partition(": ")[2].strip() for line in patch.split("\n") if line.startswith(_PATCH_HEADERS)]
+
+
+def files_written(command: Command) -> list[str]:
+    """The files that the program itself writes, as its words spell them. Redirects are not included."""
+    name, words = command.name, command.words[1:]
+    if name in _WRITERS:
+        valued, skipped = _WRITERS[name]
+        # `chmod -x FILE` has its mode among the options.
+        if name == "chmod" and any(word in ("-x", "-w", "-r") for word in words):
+            skipped = 0
+        return Arguments(words, valued).operands[skipped:]
+    if name == "mkdir":
+        folders = Arguments(words, ("-m", "--mode")).operands
+        return [word for word in folders if not os.path.isdir(resolve(command.cwd, word) or "/")]
+    if name in ("sed", "gsed", "perl"):
+        return _edited_in_place(command)
+    if name == "curl":
+        target = Arguments(words, _CURL_VALUED).get("-o", "--output")
+        return [target] if target and target != "-" else []
+    if name == "tar":
+        return _unpacked_into(words)
+    if name == "dd":
+        return [word.removeprefix("of=") for word in words if word.startswith("of=")]
+    if name in ("apply_patch", "applypatch"):
+        return patched_files(words[0] if words else command.stdin)
+    if name == "patch":
+        arguments = Arguments(words, ("-d", "--directory", "-p", "-i", "--input", "-o", "--output"))
+        target = arguments.get("-o", "--output") or next(iter(arguments.operands), ".")
+        folder = arguments.get("-d", "--directory") or ""
+        return [] if arguments.has("--dry-run") else [os.path.join(folder, target)]
+    return []
+
+
+def _unpacked_into(words: Sequence[str]) -> list[str]:
+    # `tar xzf FILE` needs no dash.
+    dashed = list(words)
+    if dashed and dashed[0].isalpha():
+        dashed[0] = f"-{dashed[0]}"
+    arguments = Arguments(dashed, ("-f", "--file", "-C", "--directory"))
+    if not arguments.has("-x", "--extract") or arguments.has("-O", "--to-stdout", "--to-command"):
+        return []
+    return [arguments.get("-C", "--directory") or "."]
+
+
+def _edited_in_place(command: Command) -> list[str]:
+    scripts = ("-e", "-E") if command.name == "perl" else ("-e", "--expression", "-f", "--file")
+    words = _without_backup_suffix(command.words[1:])
+    arguments = Arguments(words, (*scripts, "-M", "-m", "-I"), stop=command.name == "perl")
+    if not arguments.has("-i", "--in-place"):
+        return []
+    return arguments.operands if arguments.has(*scripts) else arguments.operands[1:]
+
+
+def _without_backup_suffix(words: Sequence[str]) -> list[str]:
+    """Drop the `.bak` of `-i.bak`, which is no cluster of options, and of `-i .bak`, as macOS writes it."""
+    kept = []
+    previous = ""
+    for word in words:
+        if not word:
+            continue
+        if word.startswith("-"):
+            word = word.partition(".")[0]
+        is_suffix = previous == "-i" and word.startswith(".")
+        if not is_suffix:
+            kept.append(word)
+        previous = word
+    return kept
