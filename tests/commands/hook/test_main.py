@@ -111,7 +111,12 @@ def test_pathological_scripts_are_answered(shared):
 
 @pytest.mark.parametrize("rounds", [1500, pytest.param(20_000, marks=pytest.mark.full)])
 def test_fuzzed_scripts_never_crash(shared, capsys, rounds):
-    lines = Path(__file__).with_name("calls.txt").read_text().replace("<shared>", str(shared)).splitlines()
+    lines = (
+        (Path(__file__).parents[2] / "agents/calls.txt")
+        .read_text()
+        .replace("<shared>", str(shared))
+        .splitlines()
+    )
     seeds = [
         line.split(None, 2)[2].replace("⏎", "\n") for line in lines if line.startswith(("allow", "deny"))
     ]
