@@ -82,7 +82,7 @@ _MODULES = {
     "watchdog_pause": "wtsafe.commands.watchdog.status",
     "watchdog_status": "wtsafe.commands.watchdog.status",
     "Audit": "wtsafe.deps.audit",
-    "AuditFinding": "wtsafe.deps.audit",
+    "AuditFinding": "wtsafe.deps.ecosystems.tally",
     "Inconclusive": "wtsafe.errors",
     "Refused": "wtsafe.errors",
     "UsageError": "wtsafe.errors",
@@ -181,7 +181,7 @@ if TYPE_CHECKING:
     from wtsafe.commands.watchdog.status import watchdog_pause as watchdog_pause
     from wtsafe.commands.watchdog.status import watchdog_status as watchdog_status
     from wtsafe.deps.audit import Audit as Audit
-    from wtsafe.deps.audit import AuditFinding as AuditFinding
+    from wtsafe.deps.ecosystems.tally import AuditFinding as AuditFinding
     from wtsafe.errors import Inconclusive as Inconclusive
     from wtsafe.errors import Refused as Refused
     from wtsafe.errors import UsageError as UsageError

@@ -87,7 +87,7 @@ def test_key_covers_what_changes_the_install_and_not_credentials(tmp_path, monke
     yard = Yard(npm_repo(tmp_path / "shop", members={"lib": package("lib", bin={"lib": "cli.js"})}))
 
     def current(scripts=True):
-        return key.compute(discover.find(yard.repo.path, (), Reporter())[0], scripts, yard.storage)
+        return key.compute(discover.find(yard.repo.path, (), Reporter())[0], yard.storage, scripts=scripts)
 
     seen = [current(), current(scripts=False)]
     yard.repo.write({".npmrc": "//registry.example/:_authToken=secret\nloglevel=warn\n", "README.md": "x"})

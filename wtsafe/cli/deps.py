@@ -120,4 +120,4 @@ def _scrub_lines(result: Scrubbed) -> Iterator[str]:
     yield f"Kept {count(result.packages_kept, 'package')}; {removed} {count(len(result.removed), 'other item')}."
     if result.mismatches:
         yield from result.mismatches[:_SHOWN]
-        yield f"Packages that differ from the lockfile: {len(result.mismatches)}. Run `npm ci`."
+        yield f"Packages that differ from the lockfile: {len(result.mismatches)}. Run a clean install."

@@ -1,25 +1,38 @@
-"""What is certainly an install's output, and so can be made again."""
+"""What a folder is, in whichever ecosystem knows it."""
 
 import os
 from pathlib import Path
 
-_IN_YARN_FOLDER = ("cache", "unplugged", "install-state.gz")
-_NAMES = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".pnpm-store")
+from wtsafe.deps import discover
 
 
 def is_dependency_folder(path: Path) -> bool:
-    """Whether `path` is a node_modules, a venv or Yarn's install state. A venv is known by its content."""
-    if path.name in _NAMES or (path.parent.name == ".yarn" and path.name in _IN_YARN_FOLDER):
-        return True
-    # `python -m venv .` makes a venv of a folder that holds work too.
-    return is_venv(path) and _IN_VENV.issuperset(os.listdir(path))
+    """Whether `path` is certainly an install's output, and so can be made again."""
+    return any(ecosystem.is_rebuildable(path) for ecosystem in discover.ECOSYSTEMS)
 
 
-_IN_VENV = {
-    *("bin", "etc", "include", "lib", "lib64", "man", "share"),
-    *(".DS_Store", ".gitignore", ".lock", "CACHEDIR.TAG", "pyvenv.cfg"),
-}
+def is_install(path: Path) -> bool:
+    """Whether packages are installed in `path`. It may have any name, and hold work too."""
+    return any(ecosystem.is_install(path) for ecosystem in discover.ECOSYSTEMS)
 
 
-def is_venv(path: Path) -> bool:
-    return os.path.isfile(path / "pyvenv.cfg")
+def is_usual_install(path: Path) -> bool:
+    """Whether `path` is an install with the name that wtsafe would give it."""
+    return any(path.name == each.folder and each.is_install(path) for each in discover.ECOSYSTEMS)
+
+
+def holds_a_repository(folder: Path) -> bool:
+    """Whether someone has cloned a repository as this dependency folder, or as one of its packages."""
+    places = [folder]
+    for ecosystem in discover.ECOSYSTEMS:
+        if ecosystem.is_rebuildable(folder):
+            places += ecosystem.packages_in(folder)
+    return any(not place.is_symlink() and os.path.lexists(place / ".git") for place in places)
+
+
+def system_links(folder: Path) -> tuple[str, ...]:
+    """How the paths begin of the links that always leave this install, such as its interpreter's."""
+    for ecosystem in discover.ECOSYSTEMS:
+        if ecosystem.is_install(folder) and (prefixes := ecosystem.system_links(folder)):
+            return prefixes
+    return ()

@@ -19,53 +19,69 @@ class Links(NamedTuple):
     symbolic: dict[str, str]  # and where each leads
 
 
+class _Inode(NamedTuple):
+    device: int
+    number: int
+    links: int
+
+
 def leaving(top: Path, names: Iterable[str]) -> Links:
     """The links in these folders of the checkout `top` that leave it. Those within it are harmless."""
     real = os.path.realpath(top)
     examined = 0
     symlinks = []
-    inodes: dict[tuple[int, int, int], list[str]] = defaultdict(list)
+    inodes: dict[_Inode, list[str]] = defaultdict(list)
     for name in names:
         folder = f"{real}/{name}"
         if os.path.islink(folder):
             examined += 1
             symlinks.append(folder)
             continue
-        # A venv's interpreter is always a link to the system's.
-        allowed = (f"{folder}/bin/python", f"{folder}/bin/pypy") if folders.is_venv(Path(folder)) else ()
+        allowed = folders.system_links(Path(folder))
         for item in _walk(folder):
             examined += 1
             if item.is_symlink():
-                symlinks += [] if item.path.startswith(allowed) else [item.path]
+                if not item.path.startswith(allowed):
+                    symlinks.append(item.path)
             elif inode := _shared_inode(item):
                 inodes[inode].append(item.path)
-    suspects = {inode: inode[2] for inode, paths in inodes.items() if len(paths) < inode[2]}
-    for item in _walk(real) if suspects else ():
-        if (inode := _shared_inode(item)) in suspects:
-            suspects[inode] -= 1
     start = len(real) + 1
-    hard = sorted(
-        path[start:] for inode, outside in suspects.items() if outside > 0 for path in inodes[inode]
-    )
-    targets = {path[start:]: os.path.realpath(path) for path in sorted(symlinks)}
-    return Links(
-        examined, hard, {path: to for path, to in targets.items() if not f"{to}/".startswith(f"{real}/")}
-    )
+    hard = sorted(path[start:] for path in _linked_outside(real, inodes))
+    symbolic = {}
+    for path in sorted(symlinks):
+        target = os.path.realpath(path)
+        if not f"{target}/".startswith(f"{real}/"):
+            symbolic[path[start:]] = target
+    return Links(examined, hard, symbolic)
+
+
+def _linked_outside(top: str, inodes: dict[_Inode, list[str]]) -> Iterator[str]:
+    """The paths of those inodes that have more links than the whole checkout holds."""
+    unseen = {inode: inode.links for inode, paths in inodes.items() if len(paths) < inode.links}
+    if not unseen:
+        return
+    for item in _walk(top):
+        inode = _shared_inode(item)
+        if inode in unseen:
+            unseen[inode] -= 1
+    for inode, outside in unseen.items():
+        if outside > 0:
+            yield from inodes[inode]
 
 
 def unshare(path: Path) -> None:
     """Replace a hard link with a copy."""
-    aside = path.with_name(f".{files.new_token()}.tmp")
-    shutil.copy2(path, aside)
-    os.replace(aside, path)
+    temporary = path.with_name(f".{files.new_token()}.tmp")
+    shutil.copy2(path, temporary)
+    os.replace(temporary, path)
 
 
-def _shared_inode(item: os.DirEntry[str]) -> tuple[int, int, int] | None:
+def _shared_inode(item: os.DirEntry[str]) -> _Inode | None:
     try:
         status = item.stat(follow_symlinks=False)
     except FileNotFoundError:
         return None
-    return (status.st_dev, status.st_ino, status.st_nlink) if status.st_nlink > 1 else None
+    return _Inode(status.st_dev, status.st_ino, status.st_nlink) if status.st_nlink > 1 else None
 
 
 def _walk(top: str) -> Iterator[os.DirEntry[str]]:

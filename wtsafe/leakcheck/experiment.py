@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Literal
 
-from wtsafe.deps.ecosystems.node import tool_caches
+from wtsafe.deps import tool_state
 from wtsafe.errors import Inconclusive
 from wtsafe.leakcheck import canaries, findings, runs, scan, trials, write_mode
 from wtsafe.leakcheck.findings import Cache
@@ -127,10 +127,10 @@ def _run_in_donor(experiment: Experiment, tree: TrialTree, kind: Literal["used",
 
 def _ways_that_copy(run: Run) -> Iterator[Way]:
     yield "copy"
-    # Every npm command leaves node's cache of compiled code, which is keyed by content.
+    # Some state is safe to share, such as the cache of compiled code that every npm command leaves.
     for path in run.temporary:
-        known = tool_caches.identify(path)
-        if not known or known.tool != "node":
+        known = tool_state.identify(path)
+        if not known or not known.keyed_by_content:
             yield "tmpdir"
             return
 

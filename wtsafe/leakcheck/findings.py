@@ -8,21 +8,17 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps.ecosystems.node import tool_caches
+from wtsafe.deps import tool_state
 from wtsafe.leakcheck import scan
 from wtsafe.leakcheck.results import Carrier, Keys, LeakFinding, Place, Risk, Way, Write
 from wtsafe.leakcheck.runs import Run
 
-# Folders that several tools share, so that each name in them is a cache of its own.
-_COMMON = re.compile(r"\.cache|\.vite|\.tmp|\.pnpm|@.*|lib|lib64|python[\d.]+|site-packages|node_modules")
 _WORD = re.compile(rb"""[^\x00-\x20"'`:,;=|()\[\]{}<>\\]+""")
-_BYTECODE = "**/__pycache__"
 _OWN_PATH = b"/wtsafe-own-path"
 _SAMPLE_FILES = 50
 _SAMPLE_BYTES = 256 << 10
 
 _FIXES: dict[Place, str] = {
-    "dependencies": tool_caches.GENERAL_FIX,
     "tmpdir": "Give each tree its own TMPDIR; `wtsafe exec` does.",
     "user_cache": "Unless it is keyed by content, have the tool keep it in an ignored folder of the checkout.",
     "checkout": "Nothing, as long as it is ignored, and never copied to another checkout.",
@@ -87,15 +83,15 @@ def describe(
                 carriers[index] = "copy"
     found = []
     for cache, write, carrier in zip(caches, writes, carriers, strict=True):
-        known = tool_caches.identify(cache.path)
+        known = tool_state.identify(cache.path)
         tool = ""
-        fix = _FIXES[cache.place]
+        fix = tool_state.general_fix(cache.path) if cache.place == "dependencies" else _FIXES[cache.place]
         if known:
             tool = known.tool
             if cache.place != "checkout":
                 fix = known.fix
-        elif cache.name.endswith(_BYTECODE):
-            tool = "python"
+        elif compiler := _compiler_of(cache):
+            tool = compiler
         found.append(
             LeakFinding(
                 path=cache.path,
@@ -132,11 +128,23 @@ def unexplained(folders: Sequence[str]) -> list[LeakFinding]:
 
 def _name(path: str, folder: str) -> str:
     """The cache that a file in `folder` belongs to: its path up to the first part that tools don't share."""
-    if "/__pycache__/" in path:
-        return posixpath.join(folder, _BYTECODE)
-    parts = path.removeprefix(f"{folder}/").split("/")
-    depth = next((index for index, part in enumerate(parts) if not _COMMON.fullmatch(part)), len(parts))
-    return posixpath.join(folder, *parts[: depth + 1])
+    for bytecode in tool_state.bytecode_kinds():
+        if f"/{bytecode.folder}/" in path:
+            return posixpath.join(folder, "**", bytecode.folder)
+    parts = []
+    for part in path.removeprefix(f"{folder}/").split("/"):
+        parts.append(part)
+        if not tool_state.is_grouping_folder(part):
+            break
+    return posixpath.join(folder, *parts)
+
+
+def _compiler_of(cache: Cache) -> str:
+    """The tool whose bytecode this is; empty if it is none."""
+    for bytecode in tool_state.bytecode_kinds():
+        if cache.name.endswith(f"**/{bytecode.folder}"):
+            return bytecode.tool
+    return ""
 
 
 def _beside_dependencies(run: Run) -> Iterator[tuple[str, str]]:
@@ -146,7 +154,7 @@ def _beside_dependencies(run: Run) -> Iterator[tuple[str, str]]:
         for parent in parents:
             if path in run.scanned.rest and path.startswith(posixpath.join(parent, "")):
                 first = path[len(parent) :].lstrip("/").partition("/")[0]
-                if tool_caches.identify(first):
+                if tool_state.identify(first):
                     yield posixpath.join(parent, first), path
 
 
@@ -157,7 +165,7 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
         data = scan.head(path, _SAMPLE_BYTES).replace(os.fsencode(top), _OWN_PATH)
         absolute += data.count(_OWN_PATH)
         # Bytecode names its source once, among any number of other strings.
-        if path.suffix == ".pyc":
+        if any(path.suffix == bytecode.suffix for bytecode in tool_state.bytecode_kinds()):
             continue
         for word in _WORD.findall(data):
             if word.startswith(b"/") or _OWN_PATH in word:
@@ -171,8 +179,8 @@ def _keys(members: Sequence[Path], top: Path, names: Container[bytes]) -> Keys:
 
 
 def _may_travel(cache: Cache) -> bool:
-    # Python checks bytecode against the source beside it.
-    return cache.place == "dependencies" and not cache.name.endswith(_BYTECODE)
+    # Bytecode is checked against the source beside it.
+    return cache.place == "dependencies" and not _compiler_of(cache)
 
 
 def _carrier(cache: Cache, write: Write) -> Carrier:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps.ecosystems.node import tool_caches
+from wtsafe.deps import tool_state
 from wtsafe.leakcheck import scan
 from wtsafe.system import mover
 from wtsafe.text import some
@@ -37,7 +37,7 @@ def collect(
     found = {}
     for path in written:
         whole = scan.digest(top / path)
-        if whole == old.get(path) or tool_caches.identify(path):
+        if whole == old.get(path) or tool_state.identify(path):
             continue
         data = scan.head(top / path, _NORMALISED_BYTES).replace(token.encode(), b"0")
         found[path.replace(token, "0")] = _fingerprint(data, whole)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import links
+from wtsafe.deps import discover, links
 from wtsafe.errors import Inconclusive, WtsafeError
 from wtsafe.leakcheck import canaries, outputs, scan
 from wtsafe.progress import Reporter
@@ -74,7 +74,9 @@ def trial_tree(experiment: Experiment) -> Iterator[TrialTree]:
             )
         _cut_links(experiment, path)
         # A workspace member's own commands come first, as under `npm run`.
-        search_path = f"{path / experiment.folder}/node_modules/.bin{os.pathsep}{env['PATH']}"
+        commands = [each.member_commands for each in discover.ECOSYSTEMS if each.member_commands]
+        own = [str(path / experiment.folder / name) for name in commands]
+        search_path = os.pathsep.join([*own, env["PATH"]])
         yield TrialTree(path, {**env, "PATH": search_path})
 
 

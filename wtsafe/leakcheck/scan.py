@@ -69,7 +69,7 @@ def tree(top: Path) -> ScannedFolder:
 
 def holds_dependencies(path: Path) -> bool:
     # A venv stays one when a tool drops a file of its own in it.
-    return folders.is_dependency_folder(path) or (path.name == ".venv" and folders.is_venv(path))
+    return folders.is_dependency_folder(path) or folders.is_usual_install(path)
 
 
 def checkout(top: Path, trees_root: Path) -> Listing:

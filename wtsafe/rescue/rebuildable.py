@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe import layout
-from wtsafe.deps.folders import is_dependency_folder, is_venv
+from wtsafe.deps import folders, tool_state
 from wtsafe.git import plumbing
 from wtsafe.rescue.inventory import Inventory, flagged
 from wtsafe.system import files, mover
@@ -48,27 +48,22 @@ def sift(found: Inventory, shared: Path | None) -> IgnoredFiles:
 
 def is_rebuildable(path: Path) -> bool:
     """A dependency folder or a tagged cache, unless someone has put a repository there."""
-    if is_dependency_folder(path):
-        return path.is_symlink() or not any(os.path.lexists(p / ".git") for p in (path, *_packages(path)))
-    if not mover.is_folder(path) or os.path.lexists(path / ".git") or is_venv(path):
+    if folders.is_dependency_folder(path):
+        return path.is_symlink() or not folders.holds_a_repository(path)
+    if not mover.is_folder(path) or os.path.lexists(path / ".git"):
         return False
-    if path.name == "__pycache__":
-        return all(name.endswith(".pyc") for name in os.listdir(path))
+    # An install that holds work too may still be tagged as a cache.
+    if folders.is_install(path):
+        return False
+    for bytecode in tool_state.bytecode_kinds():
+        if path.name == bytecode.folder:
+            return all(name.endswith(bytecode.suffix) for name in os.listdir(path))
     tag = path / "CACHEDIR.TAG"
     with contextlib.suppress(OSError):
         if tag.is_file():
             with open(tag, "rb") as stream:
                 return stream.read(len(_CACHE_TAG)) == _CACHE_TAG
     return False
-
-
-def _packages(folder: Path) -> list[Path]:
-    found = [
-        p
-        for item in files.children(folder)
-        for p in (files.children(item) if item.name[0] == "@" else [item])
-    ]
-    return [package for package in found if not package.is_symlink()]
 
 
 def _same(path: Path, other: Path) -> bool:
@@ -91,9 +86,9 @@ def _untouched_submodule(path: Path, commit: str) -> bool:
     status = ("status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=all")
     if git.maybe("rev-parse", "HEAD") != commit or git.maybe(*status) != "" or flagged(git):
         return False
-    inner = {
-        p: lines[0].split()
-        for p, lines in plumbing.entries(git).items()
-        if lines[0].startswith(plumbing.GITLINK)
-    }
-    return all(_untouched_submodule(path / name, line[1]) for name, line in inner.items())
+    for name, lines in plumbing.entries(git).items():
+        if lines[0].startswith(plumbing.GITLINK) and not _untouched_submodule(
+            path / name, lines[0].split()[1]
+        ):
+            return False
+    return True

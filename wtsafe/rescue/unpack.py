@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.deps import discover, install
-from wtsafe.deps.ecosystems.node import modules
+from wtsafe.deps import discover
 from wtsafe.errors import WtsafeError
 from wtsafe.git import history, plumbing, worktrees
 from wtsafe.git.gateway import Git
@@ -19,7 +18,7 @@ from wtsafe.state import registry
 from wtsafe.system import files, mover
 from wtsafe.text import some
 
-# In the tree's admin folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
+# In the worktree's git folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
 # a repeat never overwrites what someone has done in the tree since.
 _PROGRESS = "wtsafe-restored"
 # What belongs to the old worktree alone, or comes from the snapshot.
@@ -59,7 +58,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
     if not record.of_shared_checkout:
         entry = registry.entry_in(git_dir)
         assert entry
-        _restore_admin(archive / "git", git_dir)
+        _restore_git_folder(archive / "git", git_dir)
         _reconnect_submodules(record, git_dir, tree)
         _restore_head(project, record, git_dir, entry.branch, report)
     snapshot.apply_modes(commit, git_dir, tree)
@@ -102,19 +101,22 @@ def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:
 
     If so, the archive is copied and not moved, to be compared afterwards.
     """
+    if project.config.trees.setup:
+        return True
     # A carry's rescue stays anyway.
-    if project.config.trees.setup or record.reason == "carry":
-        return bool(project.config.trees.setup)
+    if record.reason == "carry":
+        return False
     kept = records.archive(project, record.id, record.archive) / "files"
     try:
-        # An install replaces a dependency folder, which was archived only if it held work.
-        return any(
-            install.has_own_scripts(found)
-            or any(os.path.lexists(kept / found.relative(name)) for name in modules.folders(found))
-            for found in discover.find(tree, project.config.deps.dirs, Reporter())
-        )
+        for found in discover.find(tree, project.config.deps.dirs, Reporter()):
+            if found.ecosystem.has_own_scripts(found):
+                return True
+            # An install replaces a dependency folder, which was archived only if it held work.
+            if any(os.path.lexists(kept / found.relative(name)) for name in found.outputs()):
+                return True
     except WtsafeError:  # a manifest in mid-merge, say
         return True
+    return False
 
 
 def _differing(kept: Path, tree: Path, prefix: str) -> Iterator[str]:
@@ -137,7 +139,7 @@ def _progress(git_dir: Path) -> str:
         return ""
 
 
-def _restore_admin(saved: Path, git_dir: Path) -> None:
+def _restore_git_folder(saved: Path, git_dir: Path) -> None:
     """The reflog, the worktree's own refs and settings, its submodules and its unfinished operation."""
     for item in files.children(saved):
         if item.name in _STAYS or item.name.startswith(_STAYS_PREFIXES) or item.suffix == ".lock":
@@ -150,10 +152,10 @@ def _restore_admin(saved: Path, git_dir: Path) -> None:
         else:
             files.delete(git_dir / item.name)
             mover.transfer(item, git_dir / item.name)
-    if (saved / "ORIG_HEAD").is_file() and plumbing.for_checkout(git_dir).maybe(
-        "cat-file", "-e", (saved / "ORIG_HEAD").read_text().strip()
-    ) is not None:
-        files.write_atomic(git_dir / "ORIG_HEAD", (saved / "ORIG_HEAD").read_bytes())
+    if (saved / "ORIG_HEAD").is_file():
+        commit = (saved / "ORIG_HEAD").read_text().strip()
+        if plumbing.for_checkout(git_dir).maybe("cat-file", "-e", commit) is not None:
+            files.write_atomic(git_dir / "ORIG_HEAD", (saved / "ORIG_HEAD").read_bytes())
 
 
 def _reconnect_submodules(record: Rescue, git_dir: Path, tree: Path) -> None:

@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from wtsafe import layout
+from wtsafe.deps import discover
 from wtsafe.model import Entry
 from wtsafe.project import Project
 from wtsafe.runtime import ports
 from wtsafe.system import process
-
-# Whatever an outer `exec` or an activated venv left pointing into another checkout.
-_SEARCH_PATHS = ("PATH", "NODE_PATH", "PYTHONPATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 
 
 def tree_environment(project: Project, entry: Entry, path: Path) -> dict[str, str]:
@@ -32,21 +30,18 @@ def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str 
     variables: dict[str, str | None] = {
         name: None for name in (process.OVERRIDE_VARIABLE, *process.GIT_LOCATORS) if name in os.environ
     }
-    for name in _SEARCH_PATHS:
-        if parts := os.environ.get(name, os.defpath if name == "PATH" else ""):
-            kept = [
-                part for part in parts.split(os.pathsep) if not _belongs_to_a_checkout(project, name, part)
-            ]
-            if os.pathsep.join(kept) != parts or name == "PATH":
-                variables[name] = os.pathsep.join(kept) or None
+    variables |= _without_other_checkouts(project)
     folders = [path / name for name in dict.fromkeys([".", *(deps.dir for deps in entry.deps)])]
-    venvs = [folder / ".venv" for folder in folders if (folder / ".venv/pyvenv.cfg").is_file()]
-    bins = [folder / "node_modules/.bin" for folder in folders if (folder / "package.json").is_file()]
-    own = [str(folder) for folder in (*bins, *(venv / "bin" for venv in venvs))]
+    search_path: list[str] = []
+    for ecosystem in discover.ECOSYSTEMS:
+        activation = ecosystem.environment(path, folders)
+        search_path += map(str, activation.commands)
+        variables |= activation.variables
+    if inherited := variables.get("PATH"):
+        search_path.append(inherited)
     return {
         **variables,
-        **({"VIRTUAL_ENV": str(venvs[0])} if venvs else {}),
-        "PATH": os.pathsep.join(filter(None, [*own, variables.get("PATH")])),
+        "PATH": os.pathsep.join(search_path),
         "WTSAFE_TREE": str(path),
         "WTSAFE_BRANCH": entry.branch,
         "WTSAFE_SHARED": str(project.shared_root or project.home),
@@ -55,20 +50,32 @@ def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str 
         "PORT": str(lease.port),
         "COMPOSE_PROJECT_NAME": f"{compose or 'tree'}-{entry.token[:6]}",
         "TMPDIR": lease.tmp,
-        # Turbo and Nx keep these in the main worktree unless told otherwise.
-        "TURBO_CACHE_DIR": str(path / ".turbo/cache"),
-        "NX_CACHE_DIRECTORY": str(path / ".nx/cache"),
-        "NX_WORKSPACE_DATA_DIRECTORY": str(path / ".nx/workspace-data"),
     }
 
 
-def _belongs_to_a_checkout(project: Project, variable: str, part: str) -> bool:
-    """Whether this is the dependencies or code of one of this repository's checkouts, or of any tree."""
+def _without_other_checkouts(project: Project) -> dict[str, str | None]:
+    """PATH and other search paths, less what an outer `exec` or an activation left pointing into a checkout."""
+    parts = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    kept = [part for part in parts if not (_is_command_folder(part) and _is_in_a_checkout(project, part))]
+    changed = {"PATH": os.pathsep.join(kept) or None}
+    for ecosystem in discover.ECOSYSTEMS:
+        for name in ecosystem.search_variables:
+            parts = os.environ.get(name, "").split(os.pathsep)
+            kept = [part for part in parts if not _is_in_a_checkout(project, part)]
+            if kept != parts:
+                changed[name] = os.pathsep.join(kept) or None
+    return changed
+
+
+def _is_command_folder(part: str) -> bool:
+    return any(ecosystem.is_command_folder(Path(part)) for ecosystem in discover.ECOSYSTEMS)
+
+
+def _is_in_a_checkout(project: Project, part: str) -> bool:
+    """Whether this folder is in one of this repository's checkouts, or in any repository's tree."""
     if not os.path.isabs(part):
         return False
-    folder = Path(part)
-    is_bin = part.rstrip("/").endswith("node_modules/.bin") or os.path.isfile(folder.parent / "pyvenv.cfg")
-    checkout = layout.find_checkout(folder) if is_bin or variable != "PATH" else None
+    checkout = layout.find_checkout(Path(part))
     if checkout is None:
         return False
     return checkout.common_dir == project.repo.common_dir or (checkout.git_dir / layout.ENTRY_FILE).exists()

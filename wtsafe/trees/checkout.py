@@ -238,7 +238,7 @@ def register(project: Project, entry: Entry, place: Path | None, report: Reporte
     elif _keep_out_of_status(project.root):
         report.warn(
             f"the trees' root, {project.root}, is inside a checkout. It is now excluded from git, but test "
-            "runners there will find the trees, a tree can load that checkout's node_modules, and "
+            "runners there will find the trees, a tree can load that checkout's dependencies, and "
             "`git clean -ffdx` deletes them"
         )
     known = {str(worktree.path).casefold() for worktree in project.worktrees()}

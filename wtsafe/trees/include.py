@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from wtsafe import config
-from wtsafe.deps.folders import is_dependency_folder
+from wtsafe.deps.folders import is_dependency_folder, is_usual_install
 from wtsafe.git import ignore
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
@@ -21,7 +21,8 @@ FILE = ".worktreeinclude"
 def copy_included(project: Project, tree: Path, report: Reporter) -> None:
     """Never overwrites, so it can be repeated."""
     listed = project.read_shared_file(FILE, config.MAX_BYTES)
-    patterns = [*([listed.text] if listed else []), *project.config.trees.include]
+    patterns = [listed.text] if listed else []
+    patterns += project.config.trees.include
     if not patterns or project.shared is None:
         return
     shared = project.shared.root
@@ -37,11 +38,11 @@ def copy_included(project: Project, tree: Path, report: Reporter) -> None:
         if (shared / name).is_symlink():
             _copy_link(shared, tree, name, report)
         else:
-            aside = (tree / name).with_name(".wtsafe-copy")
-            aside.unlink(missing_ok=True)
-            aside.touch(0o600)
-            shutil.copy2(shared / name, aside)
-            os.rename(aside, tree / name)
+            temporary = (tree / name).with_name(".wtsafe-copy")
+            temporary.unlink(missing_ok=True)
+            temporary.touch(0o600)
+            shutil.copy2(shared / name, temporary)
+            os.rename(temporary, tree / name)
 
 
 def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
@@ -52,16 +53,19 @@ def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
 
     @functools.cache
     def off_limits(path: Path) -> bool:
-        return path != shared and (path == root or is_dependency_folder(path) or off_limits(path.parent))
+        if path == shared:
+            return False
+        return path == root or is_dependency_folder(path) or off_limits(path.parent)
 
     def usable(name: str) -> bool:
         # A name that ends in a slash is another repository, or a tree.
         if name.endswith("/") or off_limits((shared / name).parent):
             return False
         path = shared / name
-        return not (
-            path.is_symlink() and (path.name == "node_modules" or is_dependency_folder(path.resolve()))
-        )
+        if not path.is_symlink():
+            return True
+        # A link to dependencies would have every tree share them.
+        return not (is_usual_install(path) or is_dependency_folder(path.resolve()))
 
     return [name for name in found if usable(name)]
 

@@ -1,10 +1,9 @@
 """Finding the independent repositories inside a shared checkout."""
 
-import contextlib
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from wtsafe import layout
@@ -40,9 +39,13 @@ def find(project: Project) -> list[str]:
 
 def select(project: Project, wanted: Iterable[str]) -> dict[str, Project]:
     """The nested repositories that `wanted` names (paths, or `all`), outer ones first."""
+    names = set(wanted)
+    if "all" in names:
+        names.remove("all")
+        names.update(find(project))
+    top = project.shared_root or project.home
     chosen = {}
-    for name in sorted({path for word in wanted for path in (find(project) if word == "all" else [word])}):
-        top = project.shared_root or project.home
+    for name in sorted(names):
         folder = Path(os.path.realpath(top / name))
         checkout = layout.checkout_at(folder) if top in folder.parents else None
         if checkout is None or checkout.common_dir == project.repo.common_dir:
@@ -74,20 +77,17 @@ def refuse_tree_elsewhere(inner: Project, branch: str, wanted: Path | None) -> N
 
 def find_meanwhile(project: Project) -> Callable[[], list[str]]:
     """`find`, beside the rest of the work: it takes a walk over the shared checkout."""
-    found: list[str] = []
 
-    def search() -> None:
-        with contextlib.suppress(WtsafeError, OSError):
-            found.extend(find(project))
+    def search() -> list[str]:
+        try:
+            return find(project)
+        except (WtsafeError, OSError):
+            return []
 
-    thread = threading.Thread(target=search, daemon=True)
-    thread.start()
-
-    def wait() -> list[str]:
-        thread.join()
-        return found
-
-    return wait
+    pool = ThreadPoolExecutor(max_workers=1)
+    future = pool.submit(search)
+    pool.shutdown(wait=False)
+    return future.result
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
-from wtsafe.deps import provision
+from wtsafe.deps import discover, provision
 from wtsafe.errors import UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
@@ -171,7 +171,8 @@ def _warn_of_inactive_hooks(project: Project, path: Path, report: Reporter) -> N
         return
     hooks = Git(path).maybe("config", "--type=path", "core.hooksPath")
     if hooks and (project.shared.root / hooks).is_dir() and not (path / hooks).is_dir():
+        advice = "; ".join(each.hooks_advice for each in discover.ECOSYSTEMS if each.hooks_advice)
         report.warn(
             f"the project's git hooks are inactive in this tree, because {hooks} is missing. "
-            "Run what makes it there (for husky, `npm run prepare`)."
+            f"Run what makes it there ({advice})."
         )

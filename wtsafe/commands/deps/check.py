@@ -46,7 +46,9 @@ def target_folder(path: RepoPath, repo: RepoPath) -> Path:
     folder = Path(os.path.expanduser(repo or "."), os.path.expanduser(path or "."))
     if not folder.is_dir():
         cause = "is not a folder" if folder.exists() else "does not exist"
-        raise UsageError("no_folder", f"{folder} {cause}.", "Name a project's folder, or its node_modules.")
+        raise UsageError(
+            "no_folder", f"{folder} {cause}.", "Name a project's folder, or its dependency folder."
+        )
     return folder if path else locate(folder)[0]
 
 

@@ -1,18 +1,16 @@
-"""`deps scrub`: strip tool state from node_modules in place. It needs no git, registry or guard."""
+"""`deps scrub`: strip tool state from dependency folders in place. It needs no git, registry or guard."""
 
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from wtsafe import layout
 from wtsafe.commands.deps.check import target_folder
-from wtsafe.deps import discover, install, links
+from wtsafe.deps import discover, links, tool_state
 from wtsafe.deps.audit import locate
-from wtsafe.deps.discover import Subproject
-from wtsafe.deps.ecosystems.node import copy, modules, tool_caches
-from wtsafe.deps.store import fill
+from wtsafe.deps.ecosystems.base import InstalledPackages, Scrubber, Subproject
 from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.model import Record
@@ -21,7 +19,11 @@ from wtsafe.project import RepoPath, operation
 from wtsafe.system import files, mover
 from wtsafe.text import some
 
-_Plan = tuple[Subproject, modules.InstalledPackages]
+
+class _ScrubPlan(NamedTuple):
+    project: Subproject
+    scrubber: Scrubber
+    found: InstalledPackages
 
 
 class Stripped(Record, frozen=True):
@@ -60,29 +62,26 @@ def scrub_deps(
             f"{start} is a member of the workspace in {top / root}, which is installed as a whole.",
             f"Scrub that:  {shlex.join(['wtsafe', 'deps', 'scrub', str(top / root)])}",
         )
-    found = [p for p in discover.find_on_disk(top, start)[0] if p.manager.language == "node"]
-    plans = [(project, modules.take(project)) for project in found]
-    plans = [(project, plan) for project, plan in plans if plan.packages or plan.links]
-    plans = list(_spare_source(plans, top, start, report))
+    plans = _without_tracked(_plans(top, start, report), top, report)
     if not plans:
         raise Inconclusive(
             "nothing_to_scrub",
             f"there are no installed packages in {start}.",
             "Restore or install them first.",
         )
-    for project, plan in plans:
-        _require_safe(project, plan)
+    for plan in plans:
+        _require_safe(plan)
     removed: list[Stripped] = []
     replayed: list[str] = []
     mismatches: list[str] = []
-    for project, plan in plans:
-        wrong = [f"{project.relative(name)} {how}" for name, how in modules.mismatches(project)]
+    for project, scrubber, found in plans:
+        wrong = [f"{project.relative(name)} {how}" for name, how in scrubber.mismatches(project)]
         mismatches += wrong
-        removed += [_describe(project, stray) for stray in plan.strays]
+        removed += [_describe(project, stray) for stray in found.strays]
         if not dry_run:
-            _strip(project, plan)
-        scripted = install.scripted(project, plan.packages)
-        if not install.has_scripts_to_replay(project, scripted) or wrong:
+            scrubber.strip(project, found)
+        unbuilt = scrubber.unbuilt(project, found)
+        if unbuilt is None or wrong:
             continue
         if not scripts:
             report.warn(
@@ -90,73 +89,93 @@ def scrub_deps(
             )
             continue
         if not dry_run:
-            _replay(project, plan, scripted, report)
+            _run_scripts(project, found, unbuilt, report)
         replayed.append(project.dir)
-    kept = sum(len(plan.packages) for _, plan in plans)
     return Scrubbed(
-        top, dry_run, kept, tuple(removed), tuple(replayed), tuple(mismatches), tuple(report.warnings)
+        path=top,
+        dry_run=dry_run,
+        packages_kept=sum(len(plan.found.packages) for plan in plans),
+        removed=tuple(removed),
+        replayed=tuple(replayed),
+        mismatches=tuple(mismatches),
+        warnings=tuple(report.warnings),
     )
 
 
-def _spare_source(plans: list[_Plan], top: Path, start: Path, report: Reporter) -> Iterator[_Plan]:
-    """People keep source in a node_modules too, such as `src/node_modules`, for its short imports."""
-    tracked = _tracked(top) if any(plan.strays for _, plan in plans) else set()
-    for project, plan in plans:
-        if project.path != start and not (project.path / "package.json").is_file():
-            report.warn(
-                f"{project.relative('node_modules')} has no package.json beside it, and was left alone."
-            )
+def _plans(top: Path, start: Path, report: Reporter) -> list[_ScrubPlan]:
+    plans = []
+    projects, _ = discover.find_on_disk(top, start)
+    for project in projects:
+        ecosystem = project.ecosystem
+        if ecosystem.scrubber is None:
             continue
-        if kept := [stray for stray in plan.strays if project.relative(stray) in tracked]:
-            report.warn(f"kept, because git tracks it: {some(list(map(project.relative, kept)))}.")
-        yield project, plan._replace(strays=[stray for stray in plan.strays if stray not in kept])
+        found = ecosystem.scrubber.survey(project)
+        if not found.packages and not found.links:
+            continue
+        # People keep source in such a folder too, as in `src/node_modules`, for its short imports.
+        has_manifest = any((project.path / name).is_file() for name in ecosystem.manifests)
+        if project.path != start and not has_manifest:
+            folder, manifest = project.relative(ecosystem.folder), " or ".join(ecosystem.manifests)
+            report.warn(f"{folder} has no {manifest} beside it, and was left alone.")
+            continue
+        plans.append(_ScrubPlan(project, ecosystem.scrubber, found))
+    return plans
 
 
-def _tracked(top: Path) -> set[str]:
-    """The files in any node_modules that git tracks, and their folders."""
-    if not (layout.checkout_at(top) and shutil.which("git")):
+def _without_tracked(plans: list[_ScrubPlan], top: Path, report: Reporter) -> list[_ScrubPlan]:
+    """The same plans, less the deletion of anything that git tracks."""
+    tracked = _tracked(top, {plan.project.ecosystem.folder for plan in plans if plan.found.strays})
+    safe = []
+    for project, scrubber, found in plans:
+        kept = [name for name in map(project.relative, found.strays) if name in tracked]
+        if kept:
+            report.warn(f"kept, because git tracks it: {some(kept)}.")
+        strays = [stray for stray in found.strays if project.relative(stray) not in tracked]
+        safe.append(_ScrubPlan(project, scrubber, found._replace(strays=strays)))
+    return safe
+
+
+def _tracked(top: Path, folder_names: set[str]) -> set[str]:
+    """The files that git tracks in any folder with one of these names, and their folders."""
+    if not (folder_names and layout.checkout_at(top) and shutil.which("git")):
         return set()
+    patterns = [f"*{name}/*" for name in folder_names]
     # In a CI container, git may refuse a checkout that belongs to another user.
-    listed = Git(top).run("ls-files", "-z", "--", "*node_modules/*", check=False)
+    listed = Git(top).run("ls-files", "-z", "--", *patterns, check=False)
     names = filter(None, os.fsdecode(listed.out).split("\0"))
     return {path for name in names for path in (name, *mover.parents(name))}
 
 
-def _require_safe(project: Subproject, plan: modules.InstalledPackages) -> None:
-    for name in plan.folders:
-        if (project.path / name).is_symlink():
+def _require_safe(plan: _ScrubPlan) -> None:
+    for name in plan.found.folders:
+        path = plan.project.path / name
+        if path.is_symlink():
             raise Refused(
                 "linked_dependencies",
-                f"{project.path / name} is a link to {os.readlink(project.path / name)}, which others may use.",
+                f"{path} is a link to {os.readlink(path)}, which others may use.",
                 "Delete the link and install, or scrub the folder that it leads to.",
             )
-    for name in plan.strays:
-        if not (project.path / name).is_symlink() and os.path.lexists(project.path / name / ".git"):
+    for name in plan.found.strays:
+        path = plan.project.path / name
+        if not path.is_symlink() and os.path.lexists(path / ".git"):
             raise Refused(
                 "repository_inside",
-                f"{project.path / name} is a git checkout, which a scrub would delete.",
-                "Move it out of node_modules, then run the command again.",
+                f"{path} is a git checkout, which a scrub would delete.",
+                f"Move it out of {plan.project.ecosystem.folder}, then run the command again.",
             )
 
 
 def _describe(project: Subproject, stray: str) -> Stripped:
     inside = [f"{stray}/{path.name}" for path in files.children(project.path / stray)]
-    tools = {known.tool for name in inside or [stray] if (known := tool_caches.identify(name))}
+    tools = set()
+    for name in inside or [stray]:
+        if known := tool_state.identify(name):
+            tools.add(known.tool)
     return Stripped(project.relative(stray), ", ".join(sorted(tools)) or None)
 
 
-def _strip(project: Subproject, plan: modules.InstalledPackages) -> None:
-    # The commands first: after a kill, a package that is gone no longer says which were its own.
-    copy.drop_dead_commands(project, plan)
-    for stray in plan.strays:
-        files.delete(project.path / stray)
-    fill.finish_copy(project)
-
-
-def _replay(
-    project: Subproject, plan: modules.InstalledPackages, scripted: list[str], report: Reporter
-) -> None:
+def _run_scripts(project: Subproject, found: InstalledPackages, unbuilt: list[str], report: Reporter) -> None:
     # A script that writes in place would change the other end of a hard link too.
-    for name in links.leaving(project.tree, map(project.relative, plan.folders)).hard:
+    for name in links.leaving(project.tree, map(project.relative, found.folders)).hard:
         links.unshare(project.tree / name)
-    install.replay(project, scripted, report)
+    project.ecosystem.run_scripts(project, unbuilt, report)

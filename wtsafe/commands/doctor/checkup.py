@@ -23,7 +23,7 @@ _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "agent tools": protection.agent_tools,
     "store": state.stored_installs,
     "dependencies": state.dependencies,
-    "project settings": machine.state_in_node_modules,
+    "project settings": machine.misplaced_state,
     "disk": machine.disk,
 }
 _UNFINISHED = "the check could not finish"

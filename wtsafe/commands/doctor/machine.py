@@ -5,51 +5,49 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import wtsafe
 from wtsafe import config, layout
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.deps import discover
-from wtsafe.deps.ecosystems.node import tool_caches
+from wtsafe.deps.ecosystems import runner
+from wtsafe.deps.ecosystems.base import Ecosystem, Subproject
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.system import files, process
+from wtsafe.system import files
 from wtsafe.text import count, size
 from wtsafe.trees import nested, spares
-
-_SETTINGS_FILES = ("tsconfig*.json", "package.json", "*.config.[jt]s", "*.config.[cm][jt]s")
-_STATE_SETTING = re.compile(
-    r"""^(?!\s*(?://|\*)).*?(tsBuildInfoFile|cacheDir(?:ectory)?|cacheLocation|--cache-location|fsModuleCachePath)"""
-    r"""["':= ][^\n;&|}]{0,60}?(node_modules(?:/[\w./-]*)?)""",
-    re.MULTILINE,
-)
 
 
 def tools(project: Project) -> Examined:
     seen = [f"wtsafe {wtsafe.__version__}", f"Python {platform.python_version()}"]
     seen.append(project.git("version").replace(" version", ""))
     faults = []
-    programs = {}
-    if project.shared and project.config.deps.mode != "none":
-        for each in discover.find(project.shared.root, project.config.deps.dirs, Reporter()):
-            programs[each.manager.program] = each
-            if each.manager.language == "node" and each.manager.name != "bun":
-                programs["node"] = each
-    # Corepack would otherwise write the version into package.json.
-    env = {**process.environment(), "COREPACK_ENABLE_AUTO_PIN": "0"}
-    for program, user in programs.items():
-        answer = process.run(
-            [program, "--version"], cwd=user.path, deadline=process.QUESTION_SECONDS, env=env
-        )
-        if version := not answer.status and re.search(r"\d+\.\d+[\d.]*", answer.output):
+    for program, user in _needed_programs(project).items():
+        answer = runner.ask([program, "--version"], user)
+        version = re.search(r"\d+\.\d+[\d.]*", answer.output)
+        if answer.status == 0 and version:
             seen.append(f"{program} {version[0]}")
         else:
             cause = "doesn't run" if shutil.which(program) else "is not on PATH"
             fix = f"Install {program}, or create trees with `--deps none`."
             faults.append(Fault("tool_missing", f"{program} {cause}, and the {user} needs it.", fix))
     return Examined(", ".join(seen), faults)
+
+
+def _needed_programs(project: Project) -> dict[str, Subproject]:
+    """The programs that installing needs, each with a project that needs it."""
+    if project.shared is None or project.config.deps.mode == "none":
+        return {}
+    programs = {}
+    for each in discover.find(project.shared.root, project.config.deps.dirs, Reporter()):
+        programs[each.manager.program] = each
+        if each.manager.runtime:
+            programs[each.manager.runtime] = each
+    return programs
 
 
 def settings(project: Project) -> Examined:
@@ -94,33 +92,31 @@ def _settings_faults(project: Project) -> Iterator[Fault]:
         )
 
 
-def state_in_node_modules(project: Project) -> Examined:
+def misplaced_state(project: Project) -> Examined:
+    """Settings that have a tool keep its state in a dependency folder."""
     if project.shared is None:
         return Examined("there is no shared checkout to read", [])
-    names = Git(project.shared.root).fields(
-        "ls-files", "-z", "--", *(f":(glob)**/{n}" for n in _SETTINGS_FILES)
-    )
-    faults = []
-    for name in names:
-        try:
-            text = files.read_text(project.shared.root / name, config.MAX_BYTES) or ""
-        except WtsafeError as error:
-            faults.append(Fault(error.code, error.message, error.hint, advice=True))
+    top = project.shared.root
+    examined = 0
+    faults: list[Fault] = []
+    for ecosystem in discover.ECOSYSTEMS:
+        patterns = [f":(glob)**/{name}" for name in ecosystem.settings_files]
+        if not patterns:
             continue
-        for setting, place in _STATE_SETTING.findall(text):
-            # Only a record of what was emitted is known to turn a copy's build green and empty.
-            emits = setting == "tsBuildInfoFile" and not re.search(r'"noEmit"\s*:\s*true', text)
-            known = tool_caches.identify(".tsbuildinfo" if setting == "tsBuildInfoFile" else place)
-            message = f"{name}: {setting} puts state in {place}, where a copy or a CI cache carries it along."
-            faults.append(
-                Fault(
-                    "state_in_node_modules",
-                    message,
-                    known.fix if known else tool_caches.GENERAL_FIX,
-                    advice=not emits,
-                )
-            )
-    return Examined(count(len(names), "settings file"), faults)
+        for name in Git(top).fields("ls-files", "-z", "--", *patterns):
+            examined += 1
+            faults += _misplaced_in(ecosystem, top, name)
+    return Examined(count(examined, "settings file"), faults)
+
+
+def _misplaced_in(ecosystem: Ecosystem, top: Path, name: str) -> Iterator[Fault]:
+    try:
+        text = files.read_text(top / name, config.MAX_BYTES) or ""
+    except WtsafeError as error:
+        yield Fault(error.code, error.message, error.hint, advice=True)
+        return
+    for found in ecosystem.misplaced_state(name, text):
+        yield Fault(found.code, found.message, found.fix, advice=not found.harmful)
 
 
 def disk(project: Project) -> Examined:

@@ -74,7 +74,7 @@ def leftovers(storage: Storage) -> list[Path]:
 
 @contextlib.contextmanager
 def staging_folder(storage: Storage, owner: Path) -> Iterator[Path]:
-    """An empty folder on the trees' filesystem, discarded afterwards. After a kill it is debris."""
+    """An empty folder on the trees' filesystem, discarded afterwards. After a kill it is a leftover."""
     name = hashlib.sha256(os.fsencode(owner)).hexdigest()[:16]
     with locks.lock(lock_file(storage, name)):
         place = storage.store / f".held-{name}-{files.new_token()}"
@@ -149,14 +149,14 @@ def publish(
     label = Label(VERSION, files.new_token(), tuple(folders), tuple(unbuilt), refused)
     for abandoned in storage.store.glob(f".fill-{key}-*"):
         trash.discard(abandoned, storage.trash)
-    aside = storage.store / f".fill-{key}-{label.token}"
+    staging = storage.store / f".fill-{key}-{label.token}"
     try:
-        copier.copy_listed(project, aside / FILES, listing)
-        (aside / _MANIFEST).write_bytes(msgspec.msgpack.encode(listing))
-        (aside / _LABEL).write_bytes(msgspec.json.encode(label))
-        os.rename(aside, storage.store / key)
+        copier.copy_listed(project, staging / FILES, listing)
+        (staging / _MANIFEST).write_bytes(msgspec.msgpack.encode(listing))
+        (staging / _LABEL).write_bytes(msgspec.json.encode(label))
+        os.rename(staging, storage.store / key)
     except BaseException:
-        files.delete(aside)
+        files.delete(staging)
         raise
 
 
@@ -189,21 +189,21 @@ def set_aside(storage: Storage, key: str, label: Label | None) -> None:
 
 def prepare(storage: Storage, key: str, into: Path) -> bool:
     """Make `into/<key>` a verified copy of an entry, whole or not at all."""
-    aside = into / f".{key}-{files.new_token()}"
+    staging = into / f".{key}-{files.new_token()}"
     label = None
     try:
         label = read_label(storage.store / key)
         if label is None or label.refused:
             return False
-        copy_out(storage, key, aside / FILES)
-        (aside / _LABEL).write_bytes(msgspec.json.encode(label))
+        copy_out(storage, key, staging / FILES)
+        (staging / _LABEL).write_bytes(msgspec.json.encode(label))
         files.delete(into / key)
-        os.rename(aside, into / key)
+        os.rename(staging, into / key)
     except Damaged:
         set_aside(storage, key, label)
         return False
     finally:
-        files.delete(aside)
+        files.delete(staging)
     return True
 
 

@@ -3,10 +3,8 @@
 import os
 from pathlib import Path
 
-from wtsafe.deps import install, managers
-from wtsafe.deps.discover import Subproject
-from wtsafe.deps.ecosystems.node import modules
-from wtsafe.deps.store import fill
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.node import managers, modules, relocate, scripts, scrub
 from wtsafe.errors import WtsafeError
 from wtsafe.progress import Reporter
 from wtsafe.system import copier
@@ -30,7 +28,7 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
             _HINT,
         )
     _require_match(project, source)
-    found = modules.take(project, source)
+    found = modules.survey(project, source)
     report.step(f"copying the dependencies of the {project} from the shared checkout")
     for path in found.strays:
         if (source / path).is_symlink():
@@ -39,22 +37,13 @@ def copy(project: Subproject, shared: Path | None, report: Reporter) -> list[str
     copier.copy_listed(source, project.path, listing)
     # Someone may have been installing there meanwhile.
     _require_match(project, project.path)
-    drop_dead_commands(project, found)
-    fill.finish_copy(project)
+    scrub.drop_dead_commands(project, found)
+    relocate.finish_copy(project)
     report.warn(
         f"{project.relative('node_modules')} is a scrubbed copy of the shared checkout's. Its versions match "
         "the lockfile, but edits inside packages are not verified."
     )
-    return install.scripted(project, found.packages)
-
-
-def drop_dead_commands(project: Subproject, found: modules.InstalledPackages) -> None:
-    """Remove the `.bin` links of the packages that were left out."""
-    gone = tuple(f"{path}/" for path in found.strays)
-    for folder in {path[: path.rindex("node_modules/") + len("node_modules")] for path in found.strays}:
-        for link in (project.path / folder / ".bin").glob("*"):
-            if link.is_symlink() and os.path.normpath(f"{folder}/.bin/{os.readlink(link)}").startswith(gone):
-                link.unlink(missing_ok=True)
+    return scripts.packages_with_scripts(project, found.packages)
 
 
 def _require_match(project: Subproject, top: Path) -> None:

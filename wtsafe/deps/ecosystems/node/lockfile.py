@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe.deps import discover, managers
-from wtsafe.deps.discover import Subproject
+from wtsafe.deps.ecosystems import manifests
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.node import managers
 from wtsafe.errors import WtsafeError
 from wtsafe.system import files
 
@@ -53,7 +54,7 @@ def packages(project: Subproject) -> dict[str, Locked] | None:
 def as_installed(project: Path) -> dict[str, Locked]:
     """npm's own record of its last install there. It may be stale, so it can only add suspicion."""
     try:
-        return _parse(files.read_text(project / HIDDEN, discover.LOCKFILE_BYTES) or "{}", project / HIDDEN)
+        return _parse(files.read_text(project / HIDDEN, manifests.LOCKFILE_BYTES) or "{}", project / HIDDEN)
     except WtsafeError:
         return {}
 
@@ -72,7 +73,7 @@ def _parse(text: str, path: Path) -> dict[str, Locked]:
         lockfile = msgspec.json.decode(text, type=_Lockfile)
     except (msgspec.DecodeError, RecursionError) as error:
         conflict = "\n<<<<<<< " in text
-        raise discover.unreadable(path, "it has conflict markers" if conflict else str(error)) from None
+        raise manifests.unreadable(path, "it has conflict markers" if conflict else str(error)) from None
     if lockfile.packages is None:
         return dict(_flatten(lockfile.dependencies, ""))
     return {path: locked for path, locked in lockfile.packages.items() if path}

@@ -1,13 +1,11 @@
 """What is in a project's node_modules folders: packages, and by allow-list, whatever doesn't belong."""
 
 import os
+import re
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from wtsafe.deps import discover
-from wtsafe.deps.discover import Subproject
-from wtsafe.deps.ecosystems.node import lockfile, settings
-from wtsafe.errors import WtsafeError
+from wtsafe.deps.ecosystems.base import InstalledPackages, Subproject
+from wtsafe.deps.ecosystems.node import lockfile, package_json, settings
 
 # The managers' own files.
 _METADATA = {
@@ -17,15 +15,6 @@ _METADATA = {
 }
 # Folders of `<package>@<version>/node_modules`.
 _VIRTUAL_STORES = (".pnpm", ".bun", ".store")
-
-
-class InstalledPackages(NamedTuple):
-    """Paths are relative to the project."""
-
-    folders: list[str]
-    packages: list[str]
-    links: list[str]
-    strays: list[str]
 
 
 def local_folders(project: Subproject) -> list[str]:
@@ -42,10 +31,10 @@ def _is_inside(project: Subproject, path: str) -> bool:
 
 def folders(project: Subproject) -> list[str]:
     """Where the project's manager may install."""
-    return [project.manager.folder, *(f"{local}/node_modules" for local in local_folders(project))]
+    return ["node_modules", *(f"{local}/node_modules" for local in local_folders(project))]
 
 
-def take(project: Subproject, top: Path | None = None) -> InstalledPackages:
+def survey(project: Subproject, top: Path | None = None) -> InstalledPackages:
     """Survey the project's install, or the one in `top`, another checkout's copy of the project.
 
     With an npm lockfile, only the packages that it names are allowed. Otherwise any package is.
@@ -88,12 +77,22 @@ def _is_package(item: os.DirEntry[str]) -> bool:
     return item.is_symlink() or os.path.isfile(f"{item.path}/package.json")
 
 
-def manifest(package: Path) -> dict[str, Any]:
-    """An installed package's package.json; empty if it can't be read."""
-    try:
-        return discover.read_manifest(package)
-    except WtsafeError:
-        return {}
+def package_of(path: str) -> str:
+    """The folder of the innermost package that holds this path; empty if none does."""
+    match = re.match(r"(?:.*/)?node_modules/(@[^/]+/)?[^/]+", path)
+    return match[0] if match else ""
+
+
+def local_bins(project: Subproject) -> list[str]:
+    """The files that workspace members offer as commands."""
+    found = []
+    for local in local_folders(project):
+        declared = package_json.of_package(project.path / local).get("bin") or {}
+        targets = declared.values() if isinstance(declared, dict) else [declared]
+        for target in targets:
+            inside = os.path.normpath(f"/{target}").lstrip("/")
+            found.append(f"{local}/{inside}")
+    return found
 
 
 def mismatches(project: Subproject, top: Path | None = None) -> list[tuple[str, str]]:
@@ -109,14 +108,17 @@ def mismatches(project: Subproject, top: Path | None = None) -> list[tuple[str, 
         if os.path.lexists(top / path):
             if how := _difference(top, path, locked, recorded.get(path, locked)):
                 found.append((path, how))
-        elif not (
-            locked.optional
-            or locked.extraneous
-            or ("dev" in omitted and (locked.dev or locked.dev_optional))
-            or ("peer" in omitted and locked.peer)
-        ):
+        elif not _may_be_absent(locked, omitted):
             found.append((path, "is missing"))
     return found
+
+
+def _may_be_absent(locked: lockfile.Locked, omitted: set[str]) -> bool:
+    if locked.optional or locked.extraneous:
+        return True
+    if "dev" in omitted and (locked.dev or locked.dev_optional):
+        return True
+    return "peer" in omitted and locked.peer
 
 
 def _difference(top: Path, path: str, locked: lockfile.Locked, recorded: lockfile.Locked) -> str:
@@ -127,13 +129,17 @@ def _difference(top: Path, path: str, locked: lockfile.Locked, recorded: lockfil
         return "" if expected else f"is a link to {target}"
     if locked.link:
         return f"should be a link to {locked.source}"
-    version = str(manifest(top / path).get("version", "")).lstrip("v=")
+    version = str(package_json.of_package(top / path).get("version", "")).lstrip("v=")
     if locked.version and version.partition("+")[0] != locked.version.lstrip("v=").partition("+")[0]:
         return f"is {version or 'unreadable'}, where the lockfile has {locked.version}"
-    comparable = locked.integrity.startswith("sha512-") and recorded.integrity.startswith("sha512-")
-    from_git = locked.source.startswith("git") and recorded.source.startswith("git")
-    if (comparable and locked.integrity.split()[0] != recorded.integrity.split()[0]) or (
-        from_git and locked.source.rpartition("#")[2] != recorded.source.rpartition("#")[2]
-    ):
+    if _has_other_source(locked, recorded):
         return "came from another archive or commit than the lockfile's"
     return ""
+
+
+def _has_other_source(locked: lockfile.Locked, recorded: lockfile.Locked) -> bool:
+    both_hashed = locked.integrity.startswith("sha512-") and recorded.integrity.startswith("sha512-")
+    if both_hashed and locked.integrity.split()[0] != recorded.integrity.split()[0]:
+        return True
+    both_from_git = locked.source.startswith("git") and recorded.source.startswith("git")
+    return both_from_git and locked.source.rpartition("#")[2] != recorded.source.rpartition("#")[2]

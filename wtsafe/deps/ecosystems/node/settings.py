@@ -1,12 +1,15 @@
 """npm's and Yarn's settings, read as they would read them, but without starting node."""
 
+import contextlib
 import os
 import re
 import shutil
 from pathlib import Path
 
-from wtsafe.deps import managers
-from wtsafe.deps.discover import MANIFEST_BYTES, Subproject
+from wtsafe.deps.ecosystems import manifests
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.node import managers
+from wtsafe.errors import WtsafeError
 
 # Credentials, and what changes only how an install is fetched or reported. Anything else may matter.
 _HARMLESS = (
@@ -20,7 +23,7 @@ _HARMLESS = (
 def npm(project: Subproject) -> dict[str, str]:
     """The settings in force: the environment's, then the project's, the user's and the machine's."""
     found = {
-        name[11:].lower().replace("_", "-"): value
+        name.lower().removeprefix("npm_config_").replace("_", "-"): value
         for name, value in os.environ.items()
         if name.lower().startswith("npm_config_") and value
     }
@@ -36,32 +39,37 @@ def that_matter(project: Subproject) -> list[str]:
     found = [
         f"{name}={value}" for name, value in sorted(npm(project).items()) if not re.fullmatch(_HARMLESS, name)
     ]
-    prefixes = (
-        "NODE_ENV",
-        "ESBUILD_",
-        "SHARP_",
-        "SWC_",
-        *(("YARN_",) if project.manager.program == "yarn" else ()),
-    )
+    prefixes: tuple[str, ...] = ("NODE_ENV", "ESBUILD_", "SHARP_", "SWC_")
+    if project.manager.program == "yarn":
+        prefixes += ("YARN_",)
     found += sorted(f"{name}={value}" for name, value in os.environ.items() if name.startswith(prefixes))
-    for line in yarn(project).splitlines():
-        if line.strip() and not re.search(r"lastUpdateCheck|npmAuth|^#", line):
-            found.append(line)
+    for path in _yarn_files(project):
+        for line in _lines(path):
+            if line.strip() and not re.search(r"lastUpdateCheck|npmAuth|^#", line):
+                found.append(line)
     return found
 
 
-def yarn(project: Subproject) -> str:
-    """The text of Yarn's settings files, nearest first."""
+def yarn_linker(project: Subproject) -> str:
+    if chosen := os.environ.get("YARN_NODE_LINKER"):
+        return chosen
+    for path in _yarn_files(project):
+        if lines := _lines(path):
+            # Yarn itself reports a file that is no YAML, when it installs.
+            with contextlib.suppress(WtsafeError):
+                for document in manifests.yaml_mappings("\n".join(lines), path):
+                    if linker := document.get("nodeLinker"):
+                        return str(linker)
+    return "pnp"
+
+
+def _yarn_files(project: Subproject) -> list[Path]:
+    """Where Yarn looks for its settings, nearest first."""
     if project.manager.program != "yarn":
-        return ""
+        return []
     name = ".yarnrc.yml" if project.manager is managers.BERRY else ".yarnrc"
     places = dict.fromkeys([project.path, *project.path.parents, Path.home()])
-    return "\n".join(line for place in places for line in _lines(place / name))
-
-
-def yarn_linker(project: Subproject) -> str:
-    chosen = re.search(r"""^nodeLinker:\s*["']?([\w-]+)""", yarn(project), re.MULTILINE)
-    return os.environ.get("YARN_NODE_LINKER") or (chosen[1] if chosen else "pnp")
+    return [place / name for place in places]
 
 
 def ignores_scripts(project: Subproject) -> bool:
@@ -71,12 +79,11 @@ def ignores_scripts(project: Subproject) -> bool:
 def omitted(project: Subproject) -> set[str]:
     """The kinds of dependency that npm leaves out here."""
     found = npm(project)
-    production = (
-        (os.environ.get("NODE_ENV") == "production" and "omit" not in found)
-        or found.get("production") == "true"
-        or found.get("only", "").startswith("prod")
-    )
-    kinds = {*found.get("omit", "").split(), *(["dev"] if production else [])}
+    kinds = set(found.get("omit", "").split())
+    if os.environ.get("NODE_ENV") == "production" and "omit" not in found:
+        kinds.add("dev")
+    if found.get("production") == "true" or found.get("only", "").startswith("prod"):
+        kinds.add("dev")
     return kinds - set(found.get("include", "").split())
 
 
@@ -85,13 +92,14 @@ def _lines(path: Path) -> list[str]:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return []
     with open(path, encoding="utf-8-sig", errors="surrogateescape") as stream:
-        return stream.read(MANIFEST_BYTES).splitlines()
+        return stream.read(manifests.MANIFEST_BYTES).splitlines()
 
 
 def _read_npmrc(path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
     for line in _lines(path):
-        name, has_value, value = (part.strip() for part in re.sub(r"(^|\s)[#;].*", "", line).partition("="))
+        uncommented = re.sub(r"(^|\s)[#;].*", "", line)
+        name, has_value, value = map(str.strip, uncommented.partition("="))
         value = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), value.strip("\"'"))
         if name.endswith("[]"):
             found[name[:-2]] = f"{found.get(name[:-2], '')} {value}"

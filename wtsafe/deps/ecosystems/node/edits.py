@@ -1,10 +1,8 @@
-"""Files that were edited inside installed packages, where a manifest or npm's cache can tell."""
+"""Files that were edited inside installed packages, where the store or npm's cache can tell."""
 
 import base64
 import contextlib
-import csv
 import filecmp
-import hashlib
 import os
 import re
 import tarfile
@@ -12,10 +10,10 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import discover, install
-from wtsafe.deps.discover import Subproject
-from wtsafe.deps.ecosystems.node import lockfile, settings
-from wtsafe.deps.store import entries
+from wtsafe.deps.ecosystems import manifests
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.node import lockfile, modules, scripts, settings
+from wtsafe.deps.ecosystems.tally import Original
 from wtsafe.errors import WtsafeError
 from wtsafe.system import copier, files
 
@@ -25,54 +23,33 @@ class Edits(NamedTuple):
     paths: list[str]
 
 
-def in_node_modules(project: Subproject, packages: list[str], entry: Path | None) -> Edits:
+def find(project: Subproject, packages: list[str], original: Original | None) -> Edits:
     """Compare with the store entry that the install came from, or else with npm's cached tarballs."""
     found = None
-    with contextlib.suppress(WtsafeError, FileNotFoundError):
-        found = _against_store(project, packages, entry) if entry else None
-    found = found or _against_tarballs(project, packages)
+    if original:
+        # The entry may be evicted meanwhile.
+        with contextlib.suppress(WtsafeError, FileNotFoundError):
+            found = _against_store(project, packages, original)
+    if found is None:
+        found = _against_tarballs(project, packages)
     patched = _patched(project)
     return Edits(found.verified, [path for path in found.paths if path not in patched])
 
 
-def in_venv(records: list[Path]) -> Edits:
-    """Compare with the digests in these RECORD files. Paths are absolute."""
-    changed = []
-    for record in records:
-        for row in csv.reader(record.read_text(errors="replace").splitlines()):
-            if len(row) == 3 and row[1].startswith("sha256=") and not row[0].endswith(".pyc"):
-                path = Path(os.path.normpath(record.parent.parent / row[0]))
-                digest = _digest(path)
-                if row[1][7:].rstrip("=") not in (
-                    base64.urlsafe_b64encode(digest).decode().rstrip("="),
-                    digest.hex(),
-                ):
-                    changed.append(str(path))
-    return Edits(len(records), changed)
-
-
-def _against_store(project: Subproject, packages: list[str], entry: Path) -> Edits | None:
-    label = entries.read_label(entry)
-    if label is None or label.refused:
-        return None
-    listing, _ = entries.read_manifest(entry)
-    comparable = set(packages) - set(label.unbuilt)
-    listing = [folder for folder in listing if _package_of(os.fsdecode(folder.path)) in comparable]
+def _against_store(project: Subproject, packages: list[str], original: Original) -> Edits:
+    comparable = set(packages) - set(original.unbuilt)
+    listing = [
+        folder for folder in original.listing if modules.package_of(os.fsdecode(folder.path)) in comparable
+    ]
     changed = []
     for path, how in copier.differences(project.path, listing):
-        if how == "is missing" or not filecmp.cmp(
-            project.path / path, entry / entries.FILES / path, shallow=False
-        ):
+        if how == "is missing" or not filecmp.cmp(project.path / path, original.files / path, shallow=False):
             changed.append(path)
     listed = {os.fsdecode(folder.path + b"/" + name) for folder in listing for name, *_ in folder.files}
-    known = comparable.intersection(os.fsdecode(folder.path) for folder in listing)
-    changed += [path for package in known for path in _files_of(project, package) if path not in listed]
-    return Edits(len(known), sorted(changed))
-
-
-def _package_of(path: str) -> str:
-    match = re.match(r"(?:.*/)?node_modules/(@[^/]+/)?[^/]+", path)
-    return match[0] if match else ""
+    compared = comparable.intersection(os.fsdecode(folder.path) for folder in listing)
+    for package in compared:
+        changed += [path for path in _files_of(project, package) if path not in listed]
+    return Edits(len(compared), sorted(changed))
 
 
 def _files_of(project: Subproject, package: str) -> list[str]:
@@ -89,7 +66,7 @@ def _against_tarballs(project: Subproject, packages: list[str]) -> Edits:
     locked = lockfile.packages(project) or {}
     cache = project.path / os.path.expanduser(settings.npm(project).get("cache", "~/.npm"))
     # A script may change its package as it likes.
-    comparable = set(packages).intersection(locked) - set(install.scripted(project, packages))
+    comparable = set(packages).intersection(locked) - set(scripts.packages_with_scripts(project, packages))
     verified, changed = 0, []
     for package in sorted(comparable):
         try:
@@ -108,14 +85,12 @@ def _against_tarball(project: Subproject, package: str, tarball: Path) -> list[s
     with tarfile.open(tarball) as archive:
         for member in archive:
             name = os.path.normpath(member.name.partition("/")[2])
-            if (
-                member.isfile()
-                and not name.startswith(("/", "../"))
-                and (stream := archive.extractfile(member))
-            ):
+            if not member.isfile() or name.startswith(("/", "../")):
+                continue
+            if stream := archive.extractfile(member):
                 same[f"{package}/{name}"] = _matches(f"{project.path}/{package}/{name}", stream.read())
     # npm renames a .gitignore, and rearranges bundled packages.
-    differing = [path for path in same if not same[path] and _package_of(path) == package]
+    differing = [path for path in same if not same[path] and modules.package_of(path) == package]
     added = [path for path in _files_of(project, package) if path not in same]
     return sorted(path for path in differing + added if not path.endswith((".gitignore", ".npmignore")))
 
@@ -134,13 +109,6 @@ def _patched(project: Subproject) -> set[str]:
     found = set()
     for patch in (project.path / "patches").rglob("*.patch"):
         with contextlib.suppress(WtsafeError):
-            text = files.read_text(patch, discover.MANIFEST_BYTES) or ""
+            text = files.read_text(patch, manifests.MANIFEST_BYTES) or ""
             found.update(re.findall(r"^(?:\+\+\+ b|--- a)/(.*?)\t?$", text, re.MULTILINE))
     return found
-
-
-def _digest(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").digest()

@@ -2,41 +2,28 @@
 
 import contextlib
 import hashlib
-import os
 import re
-import shutil
 from pathlib import Path
 
-from wtsafe.deps.discover import Subproject
-from wtsafe.errors import WtsafeError
+from wtsafe.deps.ecosystems import runner
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.node import package_json
 from wtsafe.layout import Storage
-from wtsafe.system import files, process
+from wtsafe.system import files
 
 # Anything else may be a version manager's shim, whose answer depends on files that we don't know.
 _REAL_PROGRAMS = ("node", "nodejs", "npm-cli.js", "yarn.js")
 
 
-def locate(program: str, project: Subproject) -> Path:
-    found = shutil.which(program)
-    if not found:
-        raise WtsafeError(
-            "manager_missing",
-            f"{program} is not on PATH, and the {project} needs it.",
-            f"Install {program}. For a tree without dependencies, use `--deps none`.",
-        )
-    return Path(os.path.realpath(found))
-
-
 def of(program: str, project: Subproject, storage: Storage) -> str:
     """The version that runs in this project; empty if it won't say."""
-    note = _note(locate(program, project), project, storage)
+    note = _note(runner.locate(program, project), project, storage)
     with contextlib.suppress(OSError, ValueError):
         if note and (remembered := note.read_text()):
             return remembered
     # An Intel node on an ARM Mac installs other packages.
     ask = ["-p", "process.version + '-' + process.arch"] if program == "node" else ["--version"]
-    env = {**process.environment(), "COREPACK_ENABLE_AUTO_PIN": "0"}
-    answer = process.run([program, *ask], cwd=project.path, deadline=process.QUESTION_SECONDS, env=env)
+    answer = runner.ask([program, *ask], project)
     version = re.search(r"^v?(\d+\.\d+\S*)$", answer.output, re.MULTILINE)
     if answer.status or not version:
         return ""
@@ -46,8 +33,11 @@ def of(program: str, project: Subproject, storage: Storage) -> str:
 
 
 def _note(real: Path, project: Subproject, storage: Storage) -> Path | None:
-    pinned = project.manifest.get("packageManager")
-    if real.name not in _REAL_PROGRAMS or "shims" in real.parts or ("corepack" in real.parts and not pinned):
+    """Where this program's version is remembered. None if it may change while the file stays the same."""
+    pinned = package_json.read(project.path).get("packageManager")
+    if real.name not in _REAL_PROGRAMS or "shims" in real.parts:
+        return None
+    if "corepack" in real.parts and not pinned:
         return None
     status = real.stat()
     if real.name.startswith("node") and status.st_size < 10_000:

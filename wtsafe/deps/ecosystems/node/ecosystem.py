@@ -1,0 +1,144 @@
+"""Node as an `Ecosystem`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from wtsafe.deps.ecosystems.base import (
+    Activation,
+    Ecosystem,
+    Manager,
+    MisplacedState,
+    PristineInstall,
+    StoreInputs,
+    Subproject,
+)
+from wtsafe.deps.ecosystems.node import (
+    copy,
+    detect,
+    managers,
+    modules,
+    relocate,
+    scripts,
+    store_inputs,
+    tool_caches,
+    workspaces,
+)
+from wtsafe.deps.ecosystems.node.install import NodeRunner
+from wtsafe.deps.ecosystems.node.scrub import NodeScrubber
+from wtsafe.deps.ecosystems.tally import Tally
+from wtsafe.layout import Storage
+from wtsafe.progress import Reporter
+from wtsafe.system import files
+
+_INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".pnpm-store")
+_INSTALLED_IN_YARN_FOLDER = ("cache", "unplugged", "install-state.gz")
+_BY_PRODUCT = r"(^|/)(\.pnp\.[\w.]+|\.yarn/(cache/|unplugged/|[\w-]+\.gz)?)$"
+
+
+class Node(Ecosystem):
+    default_manager = managers.NPM
+    managers = managers.ALL
+    manifests = ("package.json",)
+    folder = "node_modules"
+    hooks_advice = "for husky, `npm run prepare`"
+    copy_needs = "npm and a lockfile"
+    search_variables = ("NODE_PATH",)
+    member_commands = "node_modules/.bin"
+    scrubber = NodeScrubber()
+    known_state = tool_caches.KNOWN
+    grouping_folders = (r"\.cache", r"\.vite", r"\.tmp", r"\.pnpm", "@.*", "node_modules")
+    settings_files = tool_caches.SETTINGS_FILES
+
+    def detect(self, folder: Path, report: Reporter) -> Manager | None:
+        return detect.manager_in(folder, report)
+
+    def wants_packages(self, folder: Path) -> bool:
+        return detect.wants_packages(folder)
+
+    def members(self, project: Subproject) -> list[str]:
+        return workspaces.members(project)
+
+    def inputs(self, project: Subproject) -> list[str]:
+        names = ["package.json", *(f"{member}/package.json" for member in project.members)]
+        if project.lockfile:
+            names.append(project.lockfile.name)
+        if project.manager is managers.PNPM:
+            names.append(workspaces.PNPM_FILE)
+        return names
+
+    def outputs(self, project: Subproject) -> list[str]:
+        return modules.folders(project)
+
+    def is_installed(self, project: Subproject) -> bool:
+        return (project.path / self.folder).is_dir() or (project.path / ".pnp.cjs").is_file()
+
+    def install(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
+        NodeRunner(project, report).install(storage, scripts=scripts)
+
+    def has_own_scripts(self, project: Subproject) -> bool:
+        return scripts.has_own_scripts(project)
+
+    def by_products(self, name: str) -> list[str]:
+        if not re.search(_BY_PRODUCT, name):
+            return []
+        # The rest of .yarn is for patches and plugins, which are committed.
+        if name.endswith(".yarn/"):
+            return [f"{name}cache", f"{name}unplugged"]
+        return [name]
+
+    def store_inputs(self, project: Subproject, storage: Storage) -> StoreInputs | None:
+        return store_inputs.of(project, storage)
+
+    def install_for_store(
+        self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool
+    ) -> PristineInstall:
+        return relocate.install_pristine(project, storage, report, with_scripts=scripts)
+
+    def relocate(self, project: Subproject) -> None:
+        relocate.finish_copy(project)
+
+    def run_scripts(self, project: Subproject, unbuilt: Sequence[str], report: Reporter) -> bool:
+        return scripts.replay(project, unbuilt, report)
+
+    def can_copy(self, project: Subproject) -> bool:
+        return copy.is_possible(project)
+
+    def copy(self, project: Subproject, shared: Path | None, report: Reporter) -> list[str]:
+        return copy.copy(project, shared, report)
+
+    def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
+        commands = [folder / "node_modules/.bin" for folder in folders if (folder / "package.json").is_file()]
+        # Turbo and Nx keep these in the main worktree unless told otherwise.
+        variables = {
+            "TURBO_CACHE_DIR": str(tree / ".turbo/cache"),
+            "NX_CACHE_DIRECTORY": str(tree / ".nx/cache"),
+            "NX_WORKSPACE_DATA_DIRECTORY": str(tree / ".nx/workspace-data"),
+        }
+        return Activation(commands, variables)
+
+    def is_command_folder(self, path: Path) -> bool:
+        return str(path).endswith("node_modules/.bin")
+
+    def is_install(self, path: Path) -> bool:
+        return path.name == self.folder
+
+    def is_rebuildable(self, path: Path) -> bool:
+        if path.name in _INSTALLED:
+            return True
+        return path.name in _INSTALLED_IN_YARN_FOLDER and path.parent.name == ".yarn"
+
+    def packages_in(self, folder: Path) -> list[Path]:
+        found = []
+        for child in files.children(folder):
+            is_scope = child.name.startswith("@")
+            found += files.children(child) if is_scope else [child]
+        return found
+
+    def audit(self, projects: Sequence[Subproject], installs: Sequence[Path], tally: Tally) -> None:
+        from wtsafe.deps.ecosystems.node import audit  # here, so that create doesn't load it
+
+        audit.examine(projects, tally)
+
+    def misplaced_state(self, name: str, text: str) -> Iterable[MisplacedState]:
+        return tool_caches.misplaced(name, text)

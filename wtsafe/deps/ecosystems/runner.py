@@ -1,0 +1,143 @@
+"""Running a project's manager."""
+
+import random
+import shlex
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.errors import WtsafeError
+from wtsafe.layout import Storage
+from wtsafe.progress import Reporter
+from wtsafe.system import process
+
+# These would aim an install, or a script that it runs, at the caller's environment and not the tree's.
+_ELSEWHERE = (
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "CONDA_DEFAULT_ENV",
+    "PIP_TARGET",
+    "PIP_PREFIX",
+    "PIP_USER",
+    "UV_PROJECT",
+)
+# Corepack would otherwise write the manager's version into package.json.
+_READ_ONLY = {"COREPACK_ENABLE_AUTO_PIN": "0"}
+_LOST_RACE = "could not lock config file"
+_ATTEMPTS = 10
+
+
+class InstallFailed(WtsafeError):
+    unreachable = False  # the registry could not be reached
+
+
+def locate(program: str, project: Subproject) -> Path:
+    found = shutil.which(program)
+    if not found:
+        raise WtsafeError(
+            "manager_missing",
+            f"{program} is not on PATH, and the {project} needs it.",
+            f"Install {program}. For a tree without dependencies, use `--deps none`.",
+        )
+    return Path(found).resolve()
+
+
+def ask(command: Sequence[str], project: Subproject) -> process.Finished:
+    """Put a quick question, such as for its version, to a program in the project's folder."""
+    env = {**process.environment(), **_READ_ONLY}
+    return process.run(command, cwd=project.path, deadline=process.QUESTION_SECONDS, env=env)
+
+
+class Runner:
+    """Runs the commands of a `Manager`. An ecosystem overrides the methods from `environment` on for its quirks."""
+
+    def __init__(self, project: Subproject, report: Reporter) -> None:
+        self.project = project
+        self.manager = project.manager
+        self.report = report
+
+    def install(self, storage: Storage, *, scripts: bool) -> None:
+        """The manager's own frozen install."""
+        manager = self.manager
+        locate(manager.program, self.project)
+        command = manager.install if self.project.lockfile else manager.unlocked
+        env: dict[str, str] = {}
+        if not scripts:
+            command += manager.no_scripts
+            env.update(manager.env_no_scripts)
+        if manager.cache_variable:
+            env[manager.cache_variable] = str(storage.caches / manager.name)
+        self.report.step(f"installing the {self.project}")
+        if manager.before:
+            self.run(manager.before)
+        self.run(command, env, own_scripts=scripts)
+
+    def run(
+        self, command: Sequence[str], extra_env: Mapping[str, str] | None = None, *, own_scripts: bool = False
+    ) -> None:
+        """Raises InstallFailed. `own_scripts` says that the command runs the project's scripts.
+
+        A script's `git config` fails beside another create's, and may exit 0 all the same. It runs again.
+        """
+        env = self.environment() | dict(extra_env or {})
+        for attempt in range(1, _ATTEMPTS + 1):
+            result, lost_race = self._run_once(command, env)
+            scripts_ran = own_scripts and result.status == 0
+            if not (lost_race or (scripts_ran and self.hooks_are_missing())):
+                break
+            if attempt == _ATTEMPTS:
+                cause = "A script could not set up its git hooks. If no git command is running, delete config.lock."
+                raise self._failure(command, process.Finished(1, f"{result.output}\n{cause}"))
+            self.report.step("a script lost a race for git's config; running it again")
+            time.sleep(random.uniform(0, 0.1 * attempt))
+            if scripts_ran:
+                command = self.own_scripts_command() or command
+        if self.has_failed(result):
+            raise self._failure(command, result)
+
+    def _run_once(self, command: Sequence[str], env: dict[str, str]) -> tuple[process.Finished, bool]:
+        lost_race = False
+
+        def watch(line: str) -> None:
+            nonlocal lost_race
+            if _LOST_RACE in line:
+                lost_race = True
+            if line.strip():
+                self.report.output(line)
+
+        command = self.full_command(command)
+        result = process.run(command, cwd=self.project.path, deadline=None, env=env, on_line=watch)
+        return result, lost_race
+
+    def _failure(self, command: Sequence[str], result: process.Finished) -> InstallFailed:
+        failure = InstallFailed(
+            "install_failed",
+            f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.tail()}",
+            "Mend that, then run the command again. For a tree without dependencies, use `--deps none`.",
+        )
+        failure.unreachable = self.is_unreachable(result)
+        return failure
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in process.environment().items() if name not in _ELSEWHERE}
+        return {**inherited, **_READ_ONLY, **self.manager.env}
+
+    def full_command(self, command: Sequence[str]) -> Sequence[str]:
+        return command
+
+    def has_failed(self, result: process.Finished) -> bool:
+        return result.status != 0
+
+    def is_unreachable(self, result: process.Finished) -> bool:
+        """Whether a failure was for want of the registry."""
+        return False
+
+    def hooks_are_missing(self) -> bool:
+        """Whether a script that should have made git hooks has silently made none."""
+        return False
+
+    def own_scripts_command(self) -> Sequence[str]:
+        """A command that runs only the project's scripts; empty if there is none."""
+        return ()
