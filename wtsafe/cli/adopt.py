@@ -13,6 +13,7 @@ def command(
     path: Annotated[
         str | None, typer.Argument(metavar="PATH", help="Default: the worktree around here.")
     ] = None,
+    *,
     deps: options.Deps = None,
     owner: options.Owner = None,
     takeover: options.Takeover = False,
@@ -32,4 +33,4 @@ def command(
             guard=not no_guard,
             progress=progress,
         )
-    output.emit_path(adopted, as_json, adopted.path)
+    output.emit_path(adopted, adopted.path, as_json=as_json)

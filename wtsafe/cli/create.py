@@ -15,6 +15,7 @@ def command(
         str | None,
         typer.Argument(metavar="BASE", help="Where a new branch starts. Default: the protected branch."),
     ] = None,
+    *,
     deps: options.Deps = None,
     owner: options.Owner = None,
     takeover: options.Takeover = False,
@@ -53,4 +54,4 @@ def command(
             guard=not no_guard,
             progress=progress,
         )
-    output.emit_path(created, as_json, created.path)
+    output.emit_path(created, created.path, as_json=as_json)

@@ -15,7 +15,8 @@ app = typer.Typer()
 group = typer.Typer(help="Update, audit or scrub dependencies.")
 app.add_typer(group, name="deps")
 
-_SHOWN = 10
+_SHOWN = 10  # findings of one kind
+_AUDIT_EXIT = {"clean": 0, "problems": 1, "inconclusive": 4}
 
 Folder = Annotated[
     str | None,
@@ -26,6 +27,7 @@ Folder = Annotated[
 @group.command("sync")
 def sync(
     branch: Annotated[str | None, typer.Argument(help="The tree. Default: the one around here.")] = None,
+    *,
     force: Annotated[
         bool, typer.Option("--force", help="Also replace dependencies that are up to date.")
     ] = False,
@@ -48,16 +50,17 @@ def sync(
             scripts=not no_scripts,
             progress=progress,
         )
-    lines = [
-        f"{d.dir} ({d.manager}): {'up to date' if d.method == 'kept' else f'updated ({d.method})'}"
-        for d in result.deps
-    ]
-    output.emit(result, as_json, lines or [f"{result.branch} has no project with dependencies."])
+    lines = []
+    for synced in result.deps:
+        outcome = "up to date" if synced.method == "kept" else f"updated ({synced.method})"
+        lines.append(f"{synced.dir} ({synced.manager}): {outcome}")
+    output.emit(result, lines or [f"{result.branch} has no project with dependencies."], as_json=as_json)
 
 
 @group.command("check")
 def check(
     path: Folder = None,
+    *,
     allow_state: Annotated[
         bool, typer.Option("--allow-state", help="Accept tools' caches, which any checkout in use has.")
     ] = False,
@@ -70,13 +73,14 @@ def check(
     """
     with output.progress() as progress:
         result = check_deps(path, repo=repo, tool_state=not allow_state, progress=progress)
-    output.emit(result, as_json, _audit_lines(result))
-    raise typer.Exit({"clean": 0, "problems": 1, "inconclusive": 4}[result.verdict])
+    output.emit(result, _audit_lines(result), as_json=as_json)
+    raise typer.Exit(_AUDIT_EXIT[result.verdict])
 
 
 @group.command("scrub")
 def scrub(
     path: Folder = None,
+    *,
     dry_run: options.DryRun = False,
     no_scripts: options.NoScripts = False,
     repo: options.Repo = None,
@@ -89,7 +93,7 @@ def scrub(
     """
     with output.progress() as progress:
         result = scrub_deps(path, repo=repo, dry_run=dry_run, scripts=not no_scripts, progress=progress)
-    output.emit(result, as_json, _scrub_lines(result))
+    output.emit(result, _scrub_lines(result), as_json=as_json)
     raise typer.Exit(1 if result.mismatches else 0)
 
 
@@ -113,9 +117,9 @@ def _audit_lines(result: Audit) -> Iterator[str]:
 
 def _scrub_lines(result: Scrubbed) -> Iterator[str]:
     removed, ran = ("would remove", "would run") if result.dry_run else ("removed", "ran")
-    yield from (
-        f"{removed} {item.path}" + (f" ({item.tool})" if item.tool else "") for item in result.removed
-    )
+    for item in result.removed:
+        tool = f" ({item.tool})" if item.tool else ""
+        yield f"{removed} {item.path}{tool}"
     yield from (f"{ran} the install scripts of {result.path / folder}" for folder in result.replayed)
     yield f"Kept {count(result.packages_kept, 'package')}; {removed} {count(len(result.removed), 'other item')}."
     if result.mismatches:

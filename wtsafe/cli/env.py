@@ -11,6 +11,7 @@ app = typer.Typer()
 @app.command("env")
 def command(
     branch: options.Branch,
+    *,
     owner: options.Owner = None,
     repo: options.Repo = None,
     as_json: options.Json = False,
@@ -20,4 +21,4 @@ def command(
         tree = env(branch, repo=repo, owner=owner, progress=progress)
     lines = [f"unset {name}" for name in tree.unset]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in tree.env.items()]
-    output.emit_path(tree, as_json, "\n".join(lines))
+    output.emit_path(tree, "\n".join(lines), as_json=as_json)

@@ -14,6 +14,7 @@ app = typer.Typer()
 def command(
     branch: options.Branch,
     words: Annotated[list[str], typer.Argument(metavar="CMD", help="The command, after `--`.")],
+    *,
     create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
     deps: options.Deps = None,
     owner: options.Owner = None,
@@ -34,4 +35,6 @@ def command(
         os.execvpe(words[0], words, {**tree.whole(), "PWD": str(tree.path)})
     except (OSError, ValueError) as error:
         output.say(f"wtsafe: can't run {words[0]!r} in {tree.path}: {getattr(error, 'strerror', error)}.")
-        raise typer.Exit(127 if isinstance(error, FileNotFoundError | ValueError) else 126) from None
+        # As a shell does: 127 for a program that isn't there, 126 for one that can't be run.
+        not_found = isinstance(error, FileNotFoundError | ValueError)
+        raise typer.Exit(127 if not_found else 126) from None

@@ -12,6 +12,7 @@ app = typer.Typer()
 
 @app.command("gc")
 def command(
+    *,
     idle: Annotated[
         str | None,
         typer.Option(
@@ -31,7 +32,7 @@ def command(
     """
     with output.progress() as progress:
         result = collect.gc(repo=repo, idle=idle, dry_run=dry_run, progress=progress)
-    output.emit(result, as_json, _lines(result))
+    output.emit(result, _lines(result), as_json=as_json)
     if any(decision.action == "failed" for decision in result.decisions):
         raise typer.Exit(1)
 

@@ -9,6 +9,7 @@ app = typer.Typer()
 group = typer.Typer(help="Manage the git hooks that refuse commits in the shared checkout.")
 app.add_typer(group, name="guard")
 
+_EXIT = {"active": 0, "unproven": 4}  # any other state is 1
 _HEADLINES = {
     "active": "The guard is in force.",
     "displaced": "The guard is NOT in force:",
@@ -19,27 +20,27 @@ _HEADLINES = {
 
 
 @group.command("install")
-def install(repo: options.Repo = None, as_json: options.Json = False) -> None:
+def install(*, repo: options.Repo = None, as_json: options.Json = False) -> None:
     """Install or repair the guard. Other hooks keep running, and no tracked file changes."""
     with output.progress() as progress:
         result = guard.guard_install(repo=repo, progress=progress)
-    output.emit(result, as_json, _lines(result))
+    output.emit(result, _lines(result), as_json=as_json)
 
 
 @group.command("status")
-def status(repo: options.Repo = None, as_json: options.Json = False) -> None:
+def status(*, repo: options.Repo = None, as_json: options.Json = False) -> None:
     """Prove that git runs the guard. Exits 1 if it doesn't, and 4 if that can't be tried."""
     result = guard.guard_status(repo=repo)
-    output.emit(result, as_json, _lines(result))
-    raise typer.Exit({"active": 0, "unproven": 4}.get(result.state, 1))
+    output.emit(result, _lines(result), as_json=as_json)
+    raise typer.Exit(_EXIT.get(result.state, 1))
 
 
 @group.command("uninstall")
-def uninstall(repo: options.Repo = None, as_json: options.Json = False) -> None:
+def uninstall(*, repo: options.Repo = None, as_json: options.Json = False) -> None:
     """Remove the guard, until `wtsafe guard install`."""
     with output.progress() as progress:
         result = guard.guard_uninstall(repo=repo, progress=progress)
-    output.emit(result, as_json, ["The guard is uninstalled, until `wtsafe guard install`."])
+    output.emit(result, ["The guard is uninstalled, until `wtsafe guard install`."], as_json=as_json)
 
 
 def _lines(result: guard.GuardStatus) -> Iterator[str]:

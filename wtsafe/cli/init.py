@@ -10,6 +10,7 @@ app = typer.Typer()
 
 @app.command("init")
 def command(
+    *,
     show: Annotated[
         bool, typer.Option("--print", help="Print every key with its default; write nothing.")
     ] = False,
@@ -19,9 +20,8 @@ def command(
     """Write a starter .wtsafe.toml. None is needed."""
     if show:
         everything = default_config()
-        output.emit(everything, as_json, everything.toml.splitlines())
+        output.emit(everything, everything.toml.splitlines(), as_json=as_json)
         return
     done = init(repo=repo)
-    output.emit(
-        done, as_json, [f"Wrote {done.path}" if done.created else f"{done.path} exists, and was left alone."]
-    )
+    line = f"Wrote {done.path}" if done.created else f"{done.path} exists, and was left alone."
+    output.emit(done, [line], as_json=as_json)

@@ -48,7 +48,7 @@ def command(
             takeover=takeover,
             progress=progress,
         )
-    output.emit(landed, as_json, (line for result in landed.results for line in _lines(result)))
+    output.emit(landed, (line for result in landed.results for line in _lines(result)), as_json=as_json)
     if failures := {result.outcome for result in landed.results} - {"landed"}:
         raise typer.Exit(3 if failures == {"refused"} else 1)
 

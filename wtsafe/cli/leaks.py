@@ -6,6 +6,7 @@ import typer
 from wtsafe.cli import options, output
 from wtsafe.commands.leaks import leaks
 from wtsafe.leakcheck.results import LeakFinding, Leaks
+from wtsafe.text import count
 
 app = typer.Typer()
 
@@ -20,6 +21,7 @@ def command(
     words: Annotated[
         list[str], typer.Argument(metavar="CMD", help="Your build or test command, after `--`.")
     ],
+    *,
     break_command: Annotated[
         str | None,
         typer.Option(
@@ -36,7 +38,7 @@ def command(
     """
     with output.progress() as progress:
         result = leaks(words, repo=repo, break_command=break_command, progress=progress)
-    output.emit(result, as_json, _lines(result))
+    output.emit(result, _lines(result), as_json=as_json)
     raise typer.Exit(_EXIT[result.verdict])
 
 
@@ -46,7 +48,7 @@ def _lines(result: Leaks) -> Iterator[str]:
         yield from (f"  {line}".rstrip() for line in output.plain(printed).strip("\n").split("\n"))
         yield ""
     if result.findings:
-        yield from _map(result.findings)
+        yield from _findings_table(result.findings)
         yield ""
     elif result.trials:
         yield "The command left no state in the dependency tree or a shared place.\n"
@@ -57,29 +59,37 @@ def _lines(result: Leaks) -> Iterator[str]:
     yield f"\n{_VERDICTS[result.verdict]}"
     for reason in result.reasons:
         yield "  " + output.plain(reason).replace("\n", "\n    ")
-    risky = [f for f in result.findings if f.risk == "not_exercised" and f.place != "user_cache"]
+    untried = [finding for finding in result.findings if finding.risk == "not_exercised"]
+    risky = [finding for finding in untried if finding.place != "user_cache"]
     if risky and result.verdict == "none_observed":
         yield f"Risk not exercised: {', '.join(finding.path for finding in risky)}"
         yield "Such state may do harm only after a failure. Add --break with a shell line that causes one."
 
 
-def _map(findings: tuple[LeakFinding, ...]) -> Iterator[str]:
+def _findings_table(findings: tuple[LeakFinding, ...]) -> Iterator[str]:
     header = ("STATE", "TOOL", "WRITTEN", "KEYS", "CARRIED BY", "RISK")
-    rows = [
-        (f.path, f.tool or "?", _words(f.write), f.keys, _CARRIERS[f.carried_by], _words(f.risk))
-        for f in findings
-    ]
+    rows = [_finding_row(finding) for finding in findings]
     yield from output.table(header, rows, {0: 40})
     for finding in findings:
         if finding.risk != "none":
             yield f"\nFix for {finding.path}:\n  {finding.fix}"
 
 
+def _finding_row(finding: LeakFinding) -> tuple[str, ...]:
+    return (
+        finding.path,
+        finding.tool or "?",
+        _words(finding.write),
+        finding.keys,
+        _CARRIERS[finding.carried_by],
+        _words(finding.risk),
+    )
+
+
 def _runs(result: Leaks) -> Iterator[str]:
     rows = [("pristine controls", ", ".join(map(str, result.controls)), "")]
     for trial in result.trials:
-        count = len(trial.differences)
-        seen = f"{count} difference{'s' * (count > 1)}" if count else "as the controls"
+        seen = count(len(trial.differences), "difference") if trial.differences else "as the controls"
         if trial.wrote_through:
             seen += f"; wrote through to {trial.wrote_through} of the donor's files"
         rows.append((f"{_WAYS[trial.way]} from a {trial.donor} donor", str(trial.status), seen))

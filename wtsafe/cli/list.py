@@ -5,14 +5,17 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.commands.list import Fleet, list_trees
-from wtsafe.text import span
+from wtsafe.text import count, span
 from wtsafe.trees.status import Tree
 
 app = typer.Typer()
 
+_FILES_SHOWN = 10  # of one overlap
+
 
 @app.command("list")
 def command(
+    *,
     overlaps: Annotated[
         bool, typer.Option("--overlaps", help="Also show which trees are changing the same files.")
     ] = False,
@@ -21,7 +24,7 @@ def command(
 ) -> None:
     """Show the trees, and the shared checkout's health."""
     fleet = list_trees(repo=repo, overlaps=overlaps)
-    output.emit(fleet, as_json, _lines(fleet))
+    output.emit(fleet, _lines(fleet), as_json=as_json)
 
 
 def _lines(fleet: Fleet) -> Iterator[str]:
@@ -44,22 +47,35 @@ def _lines(fleet: Fleet) -> Iterator[str]:
 
 
 def _row(tree: Tree) -> list[object]:
-    state = [
-        tree.operation or ("landed" if tree.landed else "ready") if tree.state == "ready" else tree.state
-    ]
-    state += ["busy"] if tree.busy else ["idle"] if tree.idle else []
     age = None if tree.age_seconds is None else span(tree.age_seconds)
-    cells = (tree.branch or tree.path.name, tree.owner, age, tree.changes, tree.ahead, tree.behind)
     deps = "old" if tree.deps == "outdated" else tree.deps
-    return ["-" if cell is None else cell for cell in (*cells, deps, ",".join(state))]
+    name = tree.branch or tree.path.name
+    cells = (name, tree.owner, age, tree.changes, tree.ahead, tree.behind, deps, _state(tree))
+    return ["-" if cell is None else cell for cell in cells]
+
+
+def _state(tree: Tree) -> str:
+    state: str = tree.state
+    if state == "ready" and tree.operation:
+        state = tree.operation
+    elif state == "ready" and tree.landed:
+        state = "landed"
+    if tree.busy:
+        return f"{state},busy"
+    if tree.idle:
+        return f"{state},idle"
+    return state
 
 
 def _overlaps(fleet: Fleet) -> Iterator[str]:
     if not fleet.overlaps:
-        yield f"No overlaps among {len(fleet.trees)} tree{'s' * (len(fleet.trees) > 1)}."
-    for overlap in fleet.overlaps or ():
-        yield f"{' and '.join(overlap.branches)}: {'would CONFLICT' if overlap.conflicts else 'would merge cleanly'}"
-        names = [*overlap.conflicts, *(name for name in overlap.files if name not in overlap.conflicts)]
-        yield from (f"  {name}{' (conflict)' * (name in overlap.conflicts)}" for name in names[:10])
-        if len(names) > 10:
-            yield f"  and {len(names) - 10} more"
+        yield f"No overlaps among {count(len(fleet.trees), 'tree')}."
+        return
+    for overlap in fleet.overlaps:
+        outcome = "would CONFLICT" if overlap.conflicts else "would merge cleanly"
+        yield f"{' and '.join(overlap.branches)}: {outcome}"
+        lines = [f"  {name} (conflict)" for name in overlap.conflicts]
+        lines += [f"  {name}" for name in overlap.files if name not in overlap.conflicts]
+        yield from lines[:_FILES_SHOWN]
+        if len(lines) > _FILES_SHOWN:
+            yield f"  and {len(lines) - _FILES_SHOWN} more"

@@ -12,6 +12,7 @@ app = typer.Typer()
 
 @app.command("log")
 def command(
+    *,
     kinds: Annotated[
         list[str] | None,
         typer.Option("--event", metavar="NAME", help="Only events whose name starts so. Repeatable."),
@@ -29,20 +30,23 @@ def command(
     result = log(repo=repo, kinds=kinds or (), since=since, limit=limit)
     if not as_json and len(result.events) < result.total:
         output.say(f"wtsafe: the last {len(result.events)} of {result.total} events; `-n 0` shows all.")
-    output.emit(result, as_json, [_line(event) for event in result.events] or ["No events."])
+    output.emit(result, [_line(event) for event in result.events] or ["No events."], as_json=as_json)
 
 
 def _line(event: dict[str, Any]) -> str:
-    fields = (
-        f"{name}={_value(value)}"
-        for name, value in event.items()
-        if name not in ("v", "time", "event") and value not in ("", None, [])
-    )
-    return "  ".join([str(event.get("time", "?")), str(event["event"]), *fields]).replace("\n", " ")
+    parts = [str(event.get("time", "?")), str(event["event"])]
+    for name, value in event.items():
+        if name in ("v", "time", "event") or value in ("", None, []):
+            continue
+        parts.append(f"{name}={_value(value)}")
+    return "  ".join(parts).replace("\n", " ")
 
 
 def _value(value: object) -> str:
-    if isinstance(value, str) and re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", value):
-        return value[:12]
-    plain = isinstance(value, str) and not re.search(r'[\s"]', value)
-    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+    """A commit's ID shortened, a single word as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", value):
+            return value[:12]
+        if not re.search(r'[\s"]', value):
+            return value
+    return json.dumps(value, ensure_ascii=False)

@@ -15,11 +15,12 @@ from wtsafe.progress import Note, Progress
 
 SCHEMA = 1
 
+_GAP = 2  # spaces between a table's columns
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mKG]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def emit(result: Record, as_json: bool, lines: Iterable[str]) -> None:
+def emit(result: Record, lines: Iterable[str], *, as_json: bool) -> None:
     """Print a result: as JSON, or as these lines."""
     if as_json:
         _json(msgspec.to_builtins(result, enc_hook=str))
@@ -27,15 +28,16 @@ def emit(result: Record, as_json: bool, lines: Iterable[str]) -> None:
         write("".join(f"{printable(line)}\n" for line in lines))
 
 
-def emit_path(result: Record, as_json: bool, path: object) -> None:
+def emit_path(result: Record, path: object, *, as_json: bool) -> None:
     """Print a result that is a path, exactly: a shell will read it."""
     if as_json:
-        emit(result, True, ())
+        emit(result, (), as_json=True)
     else:
         write(f"{path}\n")
 
 
-def fail(error: WtsafeError, as_json: bool) -> int:
+def fail(error: WtsafeError, *, as_json: bool) -> int:
+    """Print an error, and return its exit code."""
     say(f"wtsafe: {error}")
     if as_json:
         _json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
@@ -58,7 +60,7 @@ def say(text: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Names and messages come from others, and must not steer the terminal."""
+    """`text` with control characters escaped: names and messages from others must not steer the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -70,24 +72,32 @@ def plain(text: str) -> str:
 def table(
     header: Sequence[str], rows: Iterable[Sequence[object]], limits: Mapping[int, int] = {}
 ) -> list[str]:
-    """Plain aligned columns. Nothing is cut, so that names can be copied: a cell that is wider than its
-    column's limit ends the line, and the row goes on below."""
+    """Plain aligned columns. `limits` has the greatest width of some columns, by their index.
+
+    Nothing is cut, so that names can be copied: a wider cell ends the line, and the row goes on below.
+    """
     from rich.cells import cell_len
 
-    cells = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [
-        max(width for width in map(cell_len, column) if width <= limits.get(index, width))
-        for index, column in enumerate(zip(*cells, strict=True))
-    ]
+    cells = []
+    for values in (header, *rows):
+        cells.append([printable(str(value)).replace("\n", " ") for value in values])
+    widths = []
+    for index, column in enumerate(zip(*cells, strict=True)):
+        lengths = [cell_len(cell) for cell in column]
+        if index in limits:
+            lengths = [length for length in lengths if length <= limits[index]]
+        widths.append(max(lengths))
     lines = []
     for row in cells:
-        line, edge = "", 0
+        line = ""
+        column_start = 0
         for cell, width in zip(row, widths, strict=True):
-            if cell_len(line) + 2 > edge > 0:
+            overflowed = column_start > 0 and cell_len(line) + _GAP > column_start
+            if overflowed:
                 lines.append(line)
                 line = ""
-            line += " " * (edge - cell_len(line)) + cell
-            edge += width + 2
+            line += " " * (column_start - cell_len(line)) + cell
+            column_start += width + _GAP
         lines.append(line.rstrip())
     return lines
 
@@ -96,7 +106,13 @@ def table(
 def progress(*, steps_on_terminal_only: bool = False) -> Iterator[Progress]:
     """A progress callback: a bar on a terminal, plain lines elsewhere."""
     if not (sys.stderr and sys.stderr.isatty()):
-        yield lambda note: None if steps_on_terminal_only and note.kind == "step" else say(_line(note))
+
+        def print_line(note: Note) -> None:
+            if note.kind == "step" and steps_on_terminal_only:
+                return
+            say(_line(note))
+
+        yield print_line
         return
     from rich.console import Console
     from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
@@ -118,7 +134,9 @@ def progress(*, steps_on_terminal_only: bool = False) -> Iterator[Progress]:
 def _line(note: Note) -> str:
     if note.kind == "output":
         return "  " + plain(note.text).rpartition("\r")[2]
-    return f"wtsafe: {'warning: ' * (note.kind == 'warning')}{note.text}"
+    if note.kind == "warning":
+        return f"wtsafe: warning: {note.text}"
+    return f"wtsafe: {note.text}"
 
 
 def _json(fields: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ app = typer.Typer()
 @app.command("override", context_settings={"allow_interspersed_args": False})
 def command(
     words: Annotated[list[str], typer.Argument(metavar="CMD", help="The command, after `--`.")],
+    *,
     reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It goes in the log.")],
     repo: options.Repo = None,
 ) -> None:

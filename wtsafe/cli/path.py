@@ -9,9 +9,10 @@ app = typer.Typer()
 @app.command("path")
 def command(
     branch: options.Branch,
+    *,
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
     """Print the path of a branch's tree."""
     located = path(branch, repo=repo)
-    output.emit_path(located, as_json, located.path)
+    output.emit_path(located, located.path, as_json=as_json)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.commands import remove as ops_remove
+from wtsafe.commands.remove import remove
 from wtsafe.trees import remove_steps
 
 app = typer.Typer()
@@ -12,6 +12,7 @@ app = typer.Typer()
 @app.command("remove")
 def command(
     branches: options.Branches,
+    *,
     force: Annotated[
         bool,
         typer.Option("--force", help="Also take a dirty, busy, locked or missing tree, rescuing its work."),
@@ -28,7 +29,7 @@ def command(
     A tree's path serves in place of its branch.
     """
     with output.progress() as progress:
-        result = ops_remove.remove(
-            branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress
-        )
-    output.emit(result, as_json, (line for tree in result.results for line in remove_steps.describe(tree)))
+        result = remove(branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress)
+    output.emit(
+        result, (line for tree in result.results for line in remove_steps.describe(tree)), as_json=as_json
+    )

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.commands import restore as ops_restore
+from wtsafe.commands.restore import Rescues, drop_rescue, rescues, restore
 from wtsafe.errors import UsageError
 
 app = typer.Typer()
@@ -14,6 +14,7 @@ def command(
     name: Annotated[
         str | None, typer.Argument(metavar="BRANCH|ID", help="A rescue's ID, or a branch for its latest.")
     ] = None,
+    *,
     drop: Annotated[bool, typer.Option("--drop", help="Discard the rescue for good instead.")] = False,
     branch: Annotated[
         str | None, typer.Option("--branch", metavar="NAME", help="Restore onto this new branch.")
@@ -35,15 +36,17 @@ def command(
         raise UsageError("usage", "no rescue was named.", "List them with `wtsafe restore`, then name one.")
     if name is None:
         with output.progress() as progress:
-            listed = ops_restore.rescues(repo=repo, progress=progress)
-        output.emit(listed, as_json, _table(listed))
+            listed = rescues(repo=repo, progress=progress)
+        output.emit(listed, _table(listed), as_json=as_json)
     elif drop:
         with output.progress() as progress:
-            result = ops_restore.drop_rescue(name, repo=repo, progress=progress)
-        output.emit(result, as_json, [f"dropped {result.dropped.id}: {', '.join(result.dropped.holds)}"])
+            result = drop_rescue(name, repo=repo, progress=progress)
+        output.emit(
+            result, [f"dropped {result.dropped.id}: {', '.join(result.dropped.holds)}"], as_json=as_json
+        )
     else:
         with output.progress() as progress:
-            tree = ops_restore.restore(
+            tree = restore(
                 name,
                 repo=repo,
                 branch=branch,
@@ -53,11 +56,14 @@ def command(
                 guard=not no_guard,
                 progress=progress,
             )
-        output.emit_path(tree, as_json, tree.path)
+        output.emit_path(tree, tree.path, as_json=as_json)
 
 
-def _table(listed: ops_restore.Rescues) -> list[str]:
-    rows = [
-        (r.id, r.branch or "-", r.reason, r.expires_at or "never", ", ".join(r.holds)) for r in listed.rescues
-    ]
-    return output.table(("ID", "BRANCH", "TAKEN BY", "EXPIRES", "HOLDS"), rows) if rows else ["no rescues"]
+def _table(listed: Rescues) -> list[str]:
+    if not listed.rescues:
+        return ["no rescues"]
+    rows = []
+    for rescue in listed.rescues:
+        expires = rescue.expires_at or "never"
+        rows.append((rescue.id, rescue.branch or "-", rescue.reason, expires, ", ".join(rescue.holds)))
+    return output.table(("ID", "BRANCH", "TAKEN BY", "EXPIRES", "HOLDS"), rows)

@@ -13,6 +13,7 @@ def command(
     count: Annotated[
         int | None, typer.Argument(metavar="N", help="How many spares. Default: `spares` in the config.")
     ] = None,
+    *,
     no_fetch: options.NoFetch = False,
     repo: options.Repo = None,
     as_json: options.Json = False,
@@ -20,4 +21,6 @@ def command(
     """Fill the store and make spares, ready for a fleet."""
     with output.progress() as progress:
         warmed = warm(count, repo=repo, fetch=not no_fetch, progress=progress)
-    output.emit(warmed, as_json, [f"Spares ready: {warmed.spares}. Installs in each: {len(warmed.stored)}."])
+    output.emit(
+        warmed, [f"Spares ready: {warmed.spares}. Installs in each: {len(warmed.stored)}."], as_json=as_json
+    )
