@@ -8,7 +8,7 @@ from tests.support.npm import npm_files, npm_repo, package
 from tests.support.processes import killed_at
 from tests.support.repos import Repo
 from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
-from wtsafe.commands.doctor import state
+from wtsafe.commands.doctor import leftovers, state
 from wtsafe.project import Project
 from wtsafe.trees import spares
 from wtsafe.trees.scratch import scratch_tree
@@ -193,7 +193,7 @@ def test_low_disk_and_forgotten_trash(repo, tmp_path, monkeypatch):
     in_use(repo)
     (Project.open(repo).storage.trash / "old").mkdir(parents=True)
     monkeypatch.setattr(spares, "MIN_FREE_BYTES", shutil.disk_usage(tmp_path).total)
-    monkeypatch.setattr(state, "_STALE_SECONDS", -1)
+    monkeypatch.setattr(leftovers, "_STALE_SECONDS", -1)
     assert findings(repo, fix=True) == {("disk_low", "problem"), ("leftover", "fixed")}
 
 
@@ -202,7 +202,7 @@ def test_exit_status_and_text(repo):
     repo.write({".git/wtsafe/registry.toml": ""})
     done = repo.wtsafe("doctor", check=False)
     assert (done.returncode, done.stderr) == (1, "")
-    assert "FAIL  registry" in done.stdout and done.stdout.endswith("--fix mends 1.\n")
+    assert "FAIL  registry" in done.stdout and done.stdout.endswith("--fix repairs 1.\n")
     assert "fixed: " in repo.wtsafe("doctor", "--fix").stdout
 
 

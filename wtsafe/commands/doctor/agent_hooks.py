@@ -62,11 +62,15 @@ def _check(status: SettingsStatus, folder: str) -> HandlerCheck:
     elif not status.command:
         problem = f"{status.path} has no handler for tool calls"
     else:
-        problem = _exercise(status, folder) or (status.detail if status.state == "outdated" else "")
+        problem = _exercise(status, folder)
+        if not problem and status.state == "outdated":
+            problem = status.detail
     if problem:
-        return HandlerCheck(status.tool, status.path, False, problem, fix)
+        return HandlerCheck(status.tool, status.path, ok=False, message=problem, fix=fix)
     note = f" (it {status.detail})" if status.detail else ""
-    return HandlerCheck(status.tool, status.path, True, f"the handler ran, and denied a test call{note}")
+    return HandlerCheck(
+        status.tool, status.path, ok=True, message=f"the handler ran, and denied a test call{note}"
+    )
 
 
 def _exercise(status: SettingsStatus, folder: str) -> str:
@@ -82,14 +86,14 @@ def _exercise(status: SettingsStatus, folder: str) -> str:
             if done.timed_out:
                 return f"{failed}: no answer within {_SECONDS} seconds"
             if done.status:
-                return (
-                    f"{failed}: it exited {done.status}. {done.err.decode(errors='replace')[-300:]}".strip()
-                )
+                stderr = done.err.decode(errors="replace")
+                return f"{failed}: it exited {done.status}. {stderr[-300:]}".strip()
             answers.append(json.loads(done.out))
         except (OSError, ValueError) as error:
             return f"{failed}: {error}"
-    if '"deny"' not in json.dumps(answers[0]):
+    to_checkout, to_status = answers
+    if '"deny"' not in json.dumps(to_checkout):
         return f"the handler `{status.command}` allowed a branch switch in a shared checkout"
-    if answers[1] != TRANSLATORS[status.tool].allow:
+    if to_status != TRANSLATORS[status.tool].allow:
         return f"the handler `{status.command}` denied `git status`"
     return ""

@@ -4,25 +4,25 @@ from collections.abc import Callable
 from typing import Literal
 
 from wtsafe import errors
-from wtsafe.commands.doctor import machine, protection, state
+from wtsafe.commands.doctor import installs, leftovers, machine, protection, state
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 
-# In the order of repair: later checks rely on what earlier ones mend.
+# In the order of repair: later checks rely on what earlier ones fix.
 _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "tools": machine.tools,
     "config": machine.settings,
     "registry": state.registry_against_git,
-    "debris": state.debris,
-    "guard": protection.guard,
+    "debris": leftovers.check,
+    "guard": protection.guard_hooks,
     "shared checkout": protection.shared_checkout,
     "watchdog": protection.watchdog,
     "agent tools": protection.agent_tools,
-    "store": state.stored_installs,
-    "dependencies": state.dependencies,
+    "store": installs.stored_installs,
+    "dependencies": installs.dependencies,
     "project settings": machine.misplaced_state,
     "disk": machine.disk,
 }
@@ -58,49 +58,57 @@ def doctor(*, repo: RepoPath = None, fix: bool = False, progress: Progress | Non
         if error.code == "no_repository":
             raise
         name = "tools" if error.code.startswith("git_") else "config"
-        return Checkup("problems", (Check(name, "nothing else could be checked", (_finding(_from(error)),)),))
+        failed = Check(name, "nothing else could be checked", (_finding(_as_fault(error)),))
+        return Checkup("problems", (failed,))
     checks = []
     for name, check in _CHECKS.items():
         report.step(f"checking: {name}")
-        checks.append(_run(name, check, repo, fix, report))
-    sick = any(finding.level == "problem" for check in checks for finding in check.findings)
-    return Checkup("problems" if sick else "healthy", tuple(checks))
+        checks.append(_run(name, check, repo, report, fix=fix))
+    has_problems = any(finding.level == "problem" for check in checks for finding in check.findings)
+    return Checkup("problems" if has_problems else "healthy", tuple(checks))
 
 
 def _run(
-    name: str, check: Callable[[Project], Examined], repo: RepoPath, fix: bool, report: Reporter
+    name: str, check: Callable[[Project], Examined], repo: RepoPath, report: Reporter, *, fix: bool
 ) -> Check:
+    """Run one check. With `fix`, make its repairs and run it again."""
     before = after = _examine(check, repo)
-    if repairs := [fault.repair for fault in before.faults if fix and fault.repair]:
+    repairs = [fault.repair for fault in before.faults if fault.repair]
+    if fix and repairs:
         for repair in repairs:
             try:
                 repair()
             except (WtsafeError, OSError) as error:
-                report.warn(f"a repair failed: {_from(error).message}")
+                report.warn(f"a repair failed: {_as_fault(error).message}")
         # Only looking again shows that a repair worked.
         after = _examine(check, repo)
-    remaining = {fault.message for fault in (before if after.evidence == _UNFINISHED else after).faults}
-    fixed = [
-        DoctorFinding(f.rule, "fixed", f.message, "", True)
-        for f in before.faults
-        if f.message not in remaining
-    ]
-    return Check(name, after.evidence, (*fixed, *map(_finding, after.faults)))
+    findings = []
+    if after.evidence != _UNFINISHED:
+        remaining = {fault.message for fault in after.faults}
+        for fault in before.faults:
+            if fault.message not in remaining:
+                findings.append(DoctorFinding(fault.rule, "fixed", fault.message, fix="", fixable=True))
+    findings += [_finding(fault) for fault in after.faults]
+    return Check(name, after.evidence, tuple(findings))
 
 
 def _examine(check: Callable[[Project], Examined], repo: RepoPath) -> Examined:
     try:
         return check(Project.open(repo))
     except (WtsafeError, OSError) as error:
-        return Examined(_UNFINISHED, [_from(error)])
+        return Examined(_UNFINISHED, [_as_fault(error)])
 
 
-def _from(error: WtsafeError | OSError) -> Fault:
+def _as_fault(error: WtsafeError | OSError) -> Fault:
     cause = errors.wrap(error)
     return Fault(cause.code, cause.message, cause.hint)
 
 
 def _finding(fault: Fault) -> DoctorFinding:
     return DoctorFinding(
-        fault.rule, "advice" if fault.advice else "problem", fault.message, fault.fix, bool(fault.repair)
+        fault.rule,
+        "advice" if fault.advice else "problem",
+        fault.message,
+        fault.fix,
+        fixable=bool(fault.repair),
     )

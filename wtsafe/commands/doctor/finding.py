@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from wtsafe.project import Project
+
 
 class Fault(NamedTuple):
     rule: str
@@ -15,3 +17,8 @@ class Fault(NamedTuple):
 class Examined(NamedTuple):
     evidence: str  # what was looked at
     faults: list[Fault]
+
+
+def run_fix(project: Project) -> str:
+    """The advice for a fault that has a repair."""
+    return f"Run `{project.command('doctor', '--fix')}`."

@@ -1,6 +1,8 @@
 """Checks of what protects the shared checkout."""
 
-from wtsafe.commands import guard as guard_ops
+from functools import partial
+
+from wtsafe.commands import guard
 from wtsafe.commands.doctor.agent_hooks import check_handlers
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.commands.watchdog.status import watchdog_status
@@ -9,16 +11,19 @@ from wtsafe.text import count, span
 from wtsafe.trees import status
 
 
-def guard(project: Project) -> Examined:
-    found = guard_ops.examine(project)
+def guard_hooks(project: Project) -> Examined:
+    found = guard.examine(project)
     if found.state == "active":
         return Examined(f"git ran {count(len(found.fired), 'hook')} of the guard when tried", [])
-    broken = found.state == "displaced" or (found.state == "not_installed" and bool(project.entries()))
-    cause = f"the guard is {found.state.replace('_', ' ')}{': ' * bool(found.problems)}{'; '.join(found.problems)}."
-    repair = (lambda: guard_ops.guard_install(repo=project.home)) if broken else None
-    return Examined(
-        "its files and git's settings", [Fault(f"guard_{found.state}", cause, found.hint, repair, not broken)]
-    )
+    # A repository with no trees may simply not use the guard yet.
+    missing = found.state == "not_installed" and bool(project.entries())
+    broken = missing or found.state == "displaced"
+    cause = f"the guard is {found.state.replace('_', ' ')}"
+    if found.problems:
+        cause += ": " + "; ".join(found.problems)
+    repair = partial(guard.guard_install, repo=project.home) if broken else None
+    fault = Fault(f"guard_{found.state}", f"{cause}.", found.hint, repair, advice=not broken)
+    return Examined("its files and git's settings", [fault])
 
 
 def shared_checkout(project: Project) -> Examined:

@@ -1,0 +1,41 @@
+"""Checks of installed dependencies: in the store, and in each tree."""
+
+from functools import partial
+
+from wtsafe.commands.deps.check import check_tree
+from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.deps import provision
+from wtsafe.deps.store import entries as store_entries
+from wtsafe.project import Project, label
+from wtsafe.text import count
+
+
+def stored_installs(project: Project) -> Examined:
+    entries = store_entries.entries(project.storage)
+    faults = []
+    for entry in entries:
+        if problems := store_entries.verify(project.storage, entry.key):
+            message = f"the entry {entry.key} is damaged: {problems[0]}."
+            fix = f"Run `{project.command('doctor', '--fix')}`; the next create installs again."
+            faults.append(
+                Fault("store_damaged", message, fix, partial(store_entries.evict, project.storage, entry.key))
+            )
+    return Examined(f"{count(len(entries), 'install')} against their manifests", faults)
+
+
+def dependencies(project: Project) -> Examined:
+    faults = []
+    trees = examined = 0
+    for entry in project.entries():
+        worktree, name = project.worktree(entry), label(entry)
+        if entry.phase != "ready" or worktree is None or worktree.missing:
+            continue
+        if outdated := provision.outdated(worktree.path, entry.deps):
+            message = f"{name}: the dependencies in {', '.join(outdated)} are out of date."
+            faults.append(Fault("deps_outdated", message, project.command("deps", "sync", name)))
+        audit = check_tree(project, entry, worktree.path)
+        trees += 1
+        examined += audit.files_examined
+        for finding in audit.findings:
+            faults.append(Fault(finding.rule, f"{name}: {finding.path} {finding.message}", finding.fix))
+    return Examined(f"{count(examined, 'file')} in {count(trees, 'tree')}", faults)
