@@ -41,7 +41,7 @@ def test_pnpm_workspace_is_read_as_yaml(tmp_path, text, expected):
             PNPM | {"pnpm-workspace.yaml": "packages: [libs\n"},
             r"pnpm-workspace\.yaml can't be read: .*line 1",
         ),
-        (PNPM | {"pnpm-workspace.yaml": "[" * 200_000}, "nested more than 100 deep"),
+        (PNPM | {"pnpm-workspace.yaml": "[" * 200_000}, "nested more than 100 deep|maximum nesting depth"),
         ({"package.json": json.dumps({"workspaces": ["{a,b}" * 40]})}, "more than 1000 alternatives"),
     ],
 )
