@@ -162,7 +162,7 @@ def test_kill_during_a_claim_never_hands_out_a_partial_tree(shop, no_refill, tmp
 
 def test_kill_during_a_refill_publishes_nothing_partial(shop, no_refill, monkeypatch):
     keys = warm(0, repo=shop).stored
-    monkeypatch.setattr(spares, "_SETTLE_SECONDS", 0)
+    monkeypatch.setattr(spares, "_AGEING_SECONDS", 0)
     for step in itertools.count(1):
         killed = killed_at(step, lambda: spares.fill(Project.open(shop), 1, keys, Reporter()), writes)
         if ready(shop):

@@ -31,21 +31,30 @@ def init(*, repo: RepoPath = None) -> Initialised:
             f"Add one with `git worktree add`, or use {layout.user_config()}.",
         )
     path = project.shared.root / layout.REPO_CONFIG
-    sections = msgspec.to_builtins(config.Config())
-    del sections["notify"]
-    # Commented out, because a default that is written here would beat the user's own file.
-    lines = [f"# {line}" if "=" in line else line for line in tomli_w.dumps(sections).splitlines()]
-    lines[lines.index('# protected = ""')] = tomli_w.dumps({"protected": project.protected}).strip()
+    text = _starter_config(project.protected)
     try:
         with open(path, "x", encoding="utf-8") as stream:
-            stream.write(
-                "\n".join(["# wtsafe's settings. Each commented line shows a default.", "", *lines, ""])
-            )
+            stream.write(text)
     except FileExistsError:
-        return Initialised(path, False)
-    return Initialised(path, True)
+        return Initialised(path, created=False)
+    return Initialised(path, created=True)
 
 
 def default_config() -> Defaults:
     """Every config key with its default."""
     return Defaults(tomli_w.dumps(msgspec.to_builtins(config.Config())))
+
+
+def _starter_config(protected: str) -> str:
+    sections = msgspec.to_builtins(config.Config())
+    del sections["notify"]
+    lines = ["# wtsafe's settings. Each commented line shows a default.", ""]
+    for line in tomli_w.dumps(sections).splitlines():
+        if line == 'protected = ""':
+            lines.append(tomli_w.dumps({"protected": protected}).strip())
+        elif "=" in line:
+            # Commented out, because a default that is written here would beat the user's own file.
+            lines.append(f"# {line}")
+        else:
+            lines.append(line)
+    return "\n".join(lines) + "\n"

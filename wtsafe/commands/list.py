@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -40,23 +41,35 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
     # With trees enough to fill the cores, git's own threads only add work.
     threads = len(present) < workers
     with ThreadPoolExecutor(workers) as pool:
-        changes = {worktree.path: pool.submit(changed_paths, worktree.path, threads) for worktree in present}
+        changes = {
+            worktree.path: pool.submit(changed_paths, worktree.path, threads=threads) for worktree in present
+        }
         shared = shared_health(project)
         trees = [
-            describe(entry, worktree, worktree is not None and worktree.path in in_use)
+            describe(entry, worktree, in_use=worktree is not None and worktree.path in in_use)
             for entry, worktree in rows
         ]
         trees = with_history(project, rows, trees, pool)
         edited = {path: future.result() for path, future in changes.items()}
-    trees = [
-        replace(t, changes=len(paths)) if (paths := edited.get(t.path)) is not None else t for t in trees
-    ]
-    found = None
-    if overlaps and (target := protected_commit(project)):
-        work = [
-            Work(t.branch or t.path.name, t.path, t.head, t.landed, edited.get(t.path) or [])
-            for t in trees
-            if t.head
-        ]
-        found = find_overlaps(project, target, work)
-    return Fleet(project.protected, shared, tuple(trees), found or (() if overlaps else None))
+    for index, tree in enumerate(trees):
+        paths = edited.get(tree.path)
+        if paths is not None:
+            trees[index] = replace(tree, changes=len(paths))
+    found = _overlaps(project, trees, edited) if overlaps else None
+    return Fleet(project.protected, shared, tuple(trees), found)
+
+
+def _overlaps(
+    project: Project, trees: list[Tree], edited: dict[Path, list[str] | None]
+) -> tuple[Overlap, ...]:
+    target = protected_commit(project)
+    if not target:
+        return ()
+    work = []
+    for tree in trees:
+        if tree.head:
+            name = tree.branch or tree.path.name
+            work.append(
+                Work(name, tree.path, tree.head, tree.landed, uncommitted=edited.get(tree.path) or [])
+            )
+    return find_overlaps(project, target, work)

@@ -26,11 +26,15 @@ def log(
     """
     if limit < 0:
         raise UsageError("bad_limit", f"the limit is {limit}.", "Give a number of events, or 0 for all.")
-    oldest = events.timestamp(max(0, time.time() - parse_duration(since, "--since"))) if since else ""
-    starts = (kinds,) if isinstance(kinds, str) else tuple(kinds)
-    found = [
-        event
-        for event in events.read(Project.open(repo).state)
-        if str(event["event"]).startswith(starts or "") and str(event.get("time", "")) >= oldest
-    ]
+    oldest = ""
+    if since:
+        oldest = events.timestamp(max(0, time.time() - parse_duration(since, "--since")))
+    prefixes = (kinds,) if isinstance(kinds, str) else tuple(kinds)
+    found = []
+    for event in events.read(Project.open(repo).state):
+        if prefixes and not str(event["event"]).startswith(prefixes):
+            continue
+        # Timestamps sort as text.
+        if str(event.get("time", "")) >= oldest:
+            found.append(event)
     return Log(tuple(found[-limit:]), len(found))

@@ -67,10 +67,13 @@ def restore(
         place=project.place,
     )
     recover(project, name, report)
-    record, made = latest(project, name, report), None
+    record = latest(project, name, report)
+    made = None
     if record:
         made = bring_back(project, record.id, request, report)
-    made = made or from_log(project, record.id if record else name, request, report)
+    if made is None:
+        made = from_log(project, record.id if record else name, request, report)
+    # Last comes the copy that a finished carry left, which `latest` passes over.
     if made is None and (carried := matching(project, name, report)):
         record = carried[-1]
         made = bring_back(project, record.id, request, report)

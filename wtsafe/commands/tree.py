@@ -61,11 +61,16 @@ def _remove_if_done(home: RepoPath, created: Created, report: Reporter) -> None:
 
 
 def _holds_commits(created: Created) -> bool:
-    if any(_holds_commits(inner) for inner in created.nested if inner.path.exists()):
+    """Whether the tree, or one nested in it, has commits that have not landed."""
+    if any(_holds_commits(nested) for nested in created.nested if nested.path.exists()):
         return True
     project = Project.open(created.path)
     entry = project.find(created.branch)
-    tips = {worktrees.head_commit(project.here.git_dir), project.repo.tip(created.branch)}
-    return entry is None or not all(
-        tip == entry.base or landed.adds_nothing(project, entry, tip) for tip in tips if tip
-    )
+    if entry is None:
+        return True
+    for tip in {worktrees.head_commit(project.here.git_dir), project.repo.tip(created.branch)}:
+        if tip is None or tip == entry.base:
+            continue
+        if not landed.adds_nothing(project, entry, tip):
+            return True
+    return False

@@ -1,7 +1,6 @@
 """`warm`: fill the store and make spares before a fleet starts."""
 
-from wtsafe.branches import start_point
-from wtsafe.branches.remote import fetch as fetch_remote
+from wtsafe.branches import remote, start_point
 from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
@@ -28,7 +27,10 @@ def warm(
     count = settings.spares if count is None else count
     if count < 0:
         raise UsageError("usage", f"{count} is no number of spares.", "Give 0 or more.")
-    if fetch and project.config.repo.fetch and (failure := fetch_remote(project, report)):
+    failure = None
+    if fetch and project.config.repo.fetch:
+        failure = remote.fetch(project, report)
+    if failure:
         report.warn(f"could not fetch {project.remote}: {failure}")
     commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     project.record()
@@ -36,11 +38,8 @@ def warm(
     if settings.mode == "auto":
         with scratch_tree(project, commit) as (_, path):
             copy_included(project, path, report)
-            keys = tuple(
-                sorted(
-                    set(provision.fill(path, prepare.deps_options(project, prepare.PrepareOptions()), report))
-                )
-            )
+            stored = provision.fill(path, prepare.deps_options(project, prepare.PrepareOptions()), report)
+            keys = tuple(sorted(set(stored)))
     ready = spares.fill(project, count, keys, report) if settings.spares else 0
     if count and not settings.spares:
         report.warn("no spares were made, because the config has `spares = 0`")

@@ -9,7 +9,10 @@ from wtsafe.git.gateway import Git, GitError, nul_separated
 from wtsafe.model import Record
 from wtsafe.project import Project
 
-_NOBODY = {f"GIT_{role}_{part}": "wtsafe" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+# For trial commits, which must not need the user to have set a name.
+_IDENTITY = dict.fromkeys(
+    ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"), "wtsafe"
+)
 
 
 class Overlap(Record, frozen=True):
@@ -19,6 +22,8 @@ class Overlap(Record, frozen=True):
 
 
 class Work(NamedTuple):
+    """What one tree has committed and edited."""
+
     name: str
     path: Path
     head: str
@@ -27,30 +32,33 @@ class Work(NamedTuple):
 
 
 def find_overlaps(project: Project, target: str, trees: list[Work]) -> tuple[Overlap, ...]:
-    changers: dict[str, list[int]] = defaultdict(list)
-    for index, tree in enumerate(trees):
-        for name in sorted({*tree.uncommitted, *_committed(project, target, tree)}):
-            changers[name].append(index)
-    pairs: dict[tuple[int, int], list[str]] = defaultdict(list)
-    for name, indexes in changers.items():
-        for pair in itertools.combinations(indexes, 2):
-            pairs[pair].append(name)
+    """Each pair of trees that changes a file in common, compared with the commit `target`."""
+    pairs = _files_in_common(project, target, trees)
     # Trial commits and merges go to a throw-away object folder, so the repository gains nothing.
     with project.repo.temporary_objects() as objects:
-        env = {"GIT_OBJECT_DIRECTORY": str(objects), **_NOBODY}
-        involved = {index for pair in pairs for index in pair}
-        commits = {
-            index: _with_edits(trees[index], env, Path(objects, f"index-{index}")) for index in involved
-        }
+        env = {"GIT_OBJECT_DIRECTORY": str(objects), **_IDENTITY}
+        commits = {}
+        for index in set(itertools.chain.from_iterable(pairs)):
+            commits[index] = _with_edits(trees[index], env, objects / f"index-{index}")
         git = project.git.with_env(**env)
-        return tuple(
-            Overlap(
-                (trees[a].name, trees[b].name),
-                tuple(sorted(names)),
-                _conflicts(git, commits[a], commits[b], names),
-            )
-            for (a, b), names in sorted(pairs.items())
-        )
+        overlaps = []
+        for (one, other), names in sorted(pairs.items()):
+            conflicts = _conflicts(git, commits[one], commits[other], names)
+            overlaps.append(Overlap((trees[one].name, trees[other].name), tuple(sorted(names)), conflicts))
+    return tuple(overlaps)
+
+
+def _files_in_common(project: Project, target: str, trees: list[Work]) -> dict[tuple[int, int], list[str]]:
+    """For each pair of positions in `trees`, the files that both change."""
+    changed_by: dict[str, list[int]] = defaultdict(list)
+    for index, tree in enumerate(trees):
+        for name in sorted({*tree.uncommitted, *_committed(project, target, tree)}):
+            changed_by[name].append(index)
+    pairs: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for name, indexes in changed_by.items():
+        for pair in itertools.combinations(indexes, 2):
+            pairs[pair].append(name)
+    return pairs
 
 
 def _committed(project: Project, target: str, tree: Work) -> list[str]:
@@ -90,5 +98,6 @@ def _conflicts(git: Git, one: str, other: str, shared: list[str]) -> tuple[str, 
     merge = git.run(
         "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other, check=False
     )
+    _merged_tree, *conflicted = merge.text.split("\0")
     # Any other conflict is with the protected branch's own changes, which one of the two lacks.
-    return tuple(sorted(set(merge.text.split("\0")[1:]).intersection(shared)))
+    return tuple(sorted(set(conflicted).intersection(shared)))

@@ -21,7 +21,7 @@ from wtsafe.trees import create, remove
 
 
 def recover(project: Project, name: str, report: Reporter) -> None:
-    """A rescue is whole only once the command that took it has finished."""
+    """Finish any killed removal of `name`, and any killed carry or repair: only then is its rescue whole."""
     for entry in project.entries():
         if entry.phase == "removing" and name in (label(entry), entry.rescue, records.PREFIX + entry.rescue):
             remove.finish_removal(project, entry, report)
@@ -30,20 +30,27 @@ def recover(project: Project, name: str, report: Reporter) -> None:
 
 
 def matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
+    """The rescue with this ID or ref, or else those of this branch, oldest first."""
     if record := records.find(project, name.removeprefix(records.PREFIX)):
         return [record]
-    return [r for r in records.every(project, report) if name == (r.branch or Path(r.git_dir).name) and name]
+    matches = []
+    for record in records.every(project, report):
+        # A tree without a branch goes by the name of its git folder.
+        tree_name = record.branch or Path(record.git_dir).name
+        if tree_name and tree_name == name:
+            matches.append(record)
+    return matches
 
 
 def latest(project: Project, name: str, report: Reporter) -> Rescue | None:
-    # A carry that has arrived is only a copy: it is not what a removal of that tree took.
-    matches = [
-        record
-        for record in matching(project, name, report)
-        if record.reason != "carry"
-        or name != record.branch
-        or records.carry_note(project, record.id).exists()
-    ]
+    """The rescue that `restore NAME` means."""
+    matches = []
+    for record in matching(project, name, report):
+        # A carry that has arrived is only a copy: it is not what a removal of that tree took.
+        carried_to_branch = record.reason == "carry" and record.branch == name
+        if carried_to_branch and not records.carry_note(project, record.id).exists():
+            continue
+        matches.append(record)
     if len(matches) > 1:
         report.info(
             f"{name} has {len(matches)} rescues; this is the latest. See:  {project.command('restore')}"
@@ -54,7 +61,7 @@ def latest(project: Project, name: str, report: Reporter) -> Rescue | None:
 def bring_back(
     project: Project, rescue_id: str, request: create.Request, report: Reporter
 ) -> create.Created | None:
-    """None if someone else has restored or dropped it meanwhile."""
+    """Make a tree from a rescue, and discard the rescue. None if someone else has restored or dropped it."""
     with records.lock(project, rescue_id, report):
         recover(project, rescue_id, report)
         record = records.find(project, rescue_id)
@@ -65,17 +72,24 @@ def bring_back(
         with _branch_for(project, record, begun, request.branch, report) as branch:
             made = _make_tree(project, record, begun, replace(request, branch=branch), report)
             whole = unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
-            for inner in record.inner:
-                _restore_inner(inner, made, request, report)
+            for nested in record.inner:
+                _restore_nested(nested, made, request, report)
             events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
-            archive = records.archive(project, record.id, record.archive)
-            # What a missing archive held may be on a disk that comes back.
-            if whole and (archive.is_dir() or not record.archive):
-                for spent in files.children(archive):
-                    files.delete(spent)
-                records.forget(project, record.id)
-                files.delete(archive)
+            if whole:
+                _discard(project, record)
         return made
+
+
+def _discard(project: Project, record: Rescue) -> None:
+    """Delete a rescue whose work is back in a tree."""
+    archive = records.archive(project, record.id, record.archive)
+    # What a missing archive held may be on a disk that comes back.
+    if record.archive and not archive.is_dir():
+        return
+    for item in files.children(archive):
+        files.delete(item)
+    records.forget(project, record.id)
+    files.delete(archive)
 
 
 @contextlib.contextmanager
@@ -83,11 +97,7 @@ def _branch_for(
     project: Project, record: Rescue, begun: Entry | None, asked: str, report: Reporter
 ) -> Iterator[str]:
     """The first branch that will do, with its lock held."""
-    own = record.branch or "rescued"
-    stem = own.replace("/", "-") if _branch_above(project, own) else own
-    numbered = (f"{stem[:200]}-restored" + f"-{n}" * (n > 1) for n in itertools.count(1))
-    fixed = begun.branch if begun else asked
-    for branch in [fixed] if fixed else itertools.chain([own], numbered):
+    for branch in _branch_names(project, record, begun.branch if begun else asked):
         with project.branch_lock(branch):
             why = "" if begun else _unusable(project, branch, _start(project, record))
             if not why:
@@ -99,14 +109,31 @@ def _branch_for(
                 report.warn(f"{branch} {why}, so the rescue gets a new branch")
 
 
+def _branch_names(project: Project, record: Rescue, fixed: str) -> Iterator[str]:
+    """The names to try: `fixed` alone if it is given; else the rescue's own, then new ones without end."""
+    if fixed:
+        yield fixed
+        return
+    own = _own_branch(record)
+    stem = own.replace("/", "-") if _branch_above(project, own) else own
+    yield own
+    yield f"{stem[:200]}-restored"
+    for number in itertools.count(2):
+        yield f"{stem[:200]}-restored-{number}"
+
+
+def _own_branch(record: Rescue) -> str:
+    return record.branch or "rescued"
+
+
 def _make_tree(
     project: Project, record: Rescue, begun: Entry | None, request: create.Request, report: Reporter
 ) -> create.Created:
-    worktree = project.worktree(begun) if begun else None
-    if begun and begun.phase == "ready" and worktree and not worktree.missing:
-        return create.result(begun, worktree.path, report, created=False)
-    own = request.branch == (record.branch or "rescued") and not begun
-    place = request.place or (_old_place(project, record) if own else None)
+    if begun and (made := _if_ready(project, begun, report)):
+        return made
+    place = request.place
+    if not place and not begun and request.branch == _own_branch(record):
+        place = _old_place(project, record)
     request = replace(request, start=_start(project, record), place=place, takeover=begun is not None)
     made = create.ensure_ready(project, request, report)
     if record.base and (entry := project.find(request.branch)):
@@ -114,22 +141,38 @@ def _make_tree(
     return made
 
 
+def _if_ready(project: Project, entry: Entry, report: Reporter) -> create.Created | None:
+    """The result for a tree that needs no more work."""
+    worktree = project.worktree(entry)
+    if entry.phase != "ready" or worktree is None or worktree.missing:
+        return None
+    return create.result(entry, worktree.path, report, created=False)
+
+
 def _start(project: Project, record: Rescue) -> str:
+    """The commit that the restored branch starts at."""
     return record.tip or record.head or project.git("rev-parse", f"{record.ref}^")
 
 
 def _begun(project: Project, record: Rescue, asked: str) -> Entry | None:
     """The tree that an interrupted restore was making."""
     for entry in project.entries():
-        filled = entry.admin and unpack.restored_from(registry.git_dir_of(project.state, entry)) == record.id
-        # A carry's rescue outlives its tree's making.
-        ready = filled and record.reason != "carry" and asked in ("", entry.branch)
-        if entry.phase != "removing" and (entry.rescue == record.id or ready):
+        if entry.phase == "removing":
+            continue
+        if entry.rescue == record.id:
+            return entry
+        # The tree may be filled already, and only the rescue not yet discarded. That says nothing for
+        # a carry, whose rescue is meant to stay.
+        if record.reason == "carry" or not entry.admin:
+            continue
+        filled = unpack.restored_from(registry.git_dir_of(project.state, entry)) == record.id
+        if filled and asked in ("", entry.branch):
             return entry
     return None
 
 
 def _unusable(project: Project, branch: str, start: str) -> str:
+    """Why the restored tree can't have this branch at `start`, or "" if it can."""
     if branch == project.protected:
         return "is the protected branch"
     if project.find(branch):
@@ -146,38 +189,46 @@ def _unusable(project: Project, branch: str, start: str) -> str:
 
 
 def _branch_above(project: Project, branch: str) -> str:
+    """An existing branch that blocks this name, as `feat` blocks `feat/login`."""
     return next((name for name in mover.parents(branch) if project.repo.tip(name)), "")
 
 
 def _old_place(project: Project, record: Rescue) -> Path | None:
     """Where an adopted or nested tree was, if that is still to be had."""
     path = Path(record.path)
-    usual = record.of_shared_checkout or path.parent == project.root
-    return None if usual or os.path.lexists(path) or not path.parent.is_dir() else path
+    if record.of_shared_checkout or path.parent == project.root:
+        return None
+    if os.path.lexists(path) or not path.parent.is_dir():
+        return None
+    return path
 
 
-def _restore_inner(
-    inner: NestedRemoval, outer: create.Created, request: create.Request, report: Reporter
+def _restore_nested(
+    nested: NestedRemoval, outer: create.Created, request: create.Request, report: Reporter
 ) -> None:
-    place = outer.path / inner.place
-    if not os.path.isdir(inner.repository):
-        report.warn(f"the nested repository {inner.repository} is gone, so {inner.place} was left out")
+    place = outer.path / nested.place
+    if not os.path.isdir(nested.repository):
+        report.warn(f"the nested repository {nested.repository} is gone, so {nested.place} was left out")
         return
-    project = Project.open(inner.repository)
+    project = Project.open(nested.repository)
     request = replace(request, branch="", place=place, rescue="")
-    record = records.find(project, inner.rescue)
+    record = records.find(project, nested.rescue)
     if record and files.children(place) and not _begun(project, record, ""):
         # A create has given the outer tree a new nested one, since this restore was interrupted.
-        if made := bring_back(project, inner.rescue, replace(request, place=None), report):
-            report.warn(f"{inner.place} has a new tree, so its rescued work is in {made.path}")
+        if made := bring_back(project, nested.rescue, replace(request, place=None), report):
+            report.warn(f"{nested.place} has a new tree, so its rescued work is in {made.path}")
         return
-    if bring_back(project, inner.rescue, request, report):
+    if bring_back(project, nested.rescue, request, report):
         return
-    entry = project.find(inner.branch)
-    if entry and entry.path != str(place) and not (place / ".git").exists():
-        report.warn(f"{inner.place} was left out: its tree is now {entry.path}")
-    elif inner.branch and (entry.phase != "ready" if entry else not (place / ".git").exists()):
-        create.ensure_ready(project, replace(request, branch=inner.branch, start=inner.tip), report)
+    # It needed no rescue, or has been restored already.
+    entry = project.find(nested.branch)
+    has_tree = (place / ".git").exists()
+    if entry and entry.path != str(place) and not has_tree:
+        report.warn(f"{nested.place} was left out: its tree is now {entry.path}")
+        return
+    ready = entry.phase == "ready" if entry else has_tree
+    if nested.branch and not ready:
+        create.ensure_ready(project, replace(request, branch=nested.branch, start=nested.tip), report)
 
 
 def from_log(project: Project, name: str, request: create.Request, report: Reporter) -> create.Created | None:
@@ -185,10 +236,9 @@ def from_log(project: Project, name: str, request: create.Request, report: Repor
     for event in reversed(events.read(project.state)):
         if event["event"] == "restore" and name in (event.get("id"), event.get("branch")):
             entry = project.find(str(event.get("tree")))
-            worktree = project.worktree(entry) if entry else None
-            if entry and worktree and entry.phase == "ready" and not worktree.missing:
+            if entry and (made := _if_ready(project, entry, report)):
                 report.info(f"{name} has been restored already")
-                return create.result(entry, worktree.path, report, created=False)
+                return made
             break
         if event["event"] == "remove" and event.get("branch") == name:
             tip = project.repo.commit(str(event.get("tip") or ""))

@@ -31,7 +31,7 @@ VERSION = 1
 MIN_FILES = 1000
 MIN_FREE_BYTES = 2 << 30
 MAX_AGE = 7 * 86400
-_SETTLE_SECONDS = 1.1
+_AGEING_SECONDS = 1.1
 
 # The settings that change what a checkout writes.
 _SETTINGS = (
@@ -53,43 +53,52 @@ class _Spare(msgspec.Struct, frozen=True):
     keys: tuple[str, ...]
 
 
-def claim(project: Project, entry: Entry, admin: Path, staging: Path, with_deps: bool) -> bool:
+def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_deps: bool) -> bool:
     """Rename a spare to `staging`, and bring its checkout to the entry's base. False if none would do."""
-    if not project.config.deps.spares or _is_sparse(admin):
+    if not project.config.deps.spares or _is_sparse(git_dir):
         return False
     mode = os.stat(entry.path).st_mode
     for folder, spare in _usable(project):
+        if spare.keys and not with_deps:
+            continue
         try:
             # Another umask would have given every file another mode.
-            if (spare.keys and not with_deps) or (folder / "tree").stat().st_mode != mode:
+            if (folder / "tree").stat().st_mode != mode:
                 continue
             os.rename(folder, staging)
         except OSError:
             continue  # another caller won it, or it is on another filesystem
         with contextlib.suppress(GitError, FileNotFoundError):
-            if _bring_to(entry.base, spare.commit, staging, admin):
+            if _bring_to(entry.base, spare.commit, staging, git_dir):
                 return True
-        (admin / "index").unlink(missing_ok=True)
+        (git_dir / "index").unlink(missing_ok=True)
         trash.discard(staging, project.storage.trash)
     return False
 
 
-def refill_later(project: Project, entry: Entry, admin: Path) -> None:
+def refill_later(project: Project, entry: Entry, git_dir: Path) -> None:
     """Start a detached refill, with the dependencies that this tree got, if spares would save time."""
     keys = sorted({deps.key for deps in entry.deps if deps.key})
     wanted = project.config.deps.spares
-    if not wanted or entry.deps_mode != project.config.deps.mode or _is_sparse(admin):
+    if not wanted or _is_sparse(git_dir):
         return
-    if not keys and _tracked_files(admin) < MIN_FILES:
+    if entry.deps_mode != project.config.deps.mode:
         return
-    if len(_usable(project)) < wanted and not locks.is_held(_lock(project)) and has_room(project):
+    if not keys and _tracked_files(git_dir) < MIN_FILES:
+        return
+    if len(_usable(project)) >= wanted:
+        return
+    refilling = locks.is_held(_lock(project))
+    if not refilling and has_room(project):
         process.detach(__name__, str(project.home), *keys)
 
 
 def fill(project: Project, count: int, keys: tuple[str, ...], report: Reporter) -> int:
     """Make spares until there are `count`, or the disk is nearly full. Returns how many there are."""
     with locks.lock(_lock(project), waiting_for="a refill", outlive=True):
-        for folder in stale(project) + [path for path, spare in _usable(project) if spare.keys != keys]:
+        unwanted = stale(project)
+        unwanted += [folder for folder, spare in _usable(project) if spare.keys != keys]
+        for folder in unwanted:
             trash.discard(folder, project.storage.trash)
         # Bounded, because a fleet may claim them as fast as they come.
         for _ in range(count + 8):
@@ -111,22 +120,26 @@ def stale(project: Project) -> list[Path]:
     """Spares that no create will claim, and the remains of a killed refill."""
     usable = {folder for folder, _ in _usable(project)} if project.config.deps.spares else set()
     found = [folder for folder in files.children(_home(project)) if folder not in usable]
-    for other in files.children(project.storage.spares):
-        for folder in files.children(other) if other != _home(project) else ():
-            if (spare := _read(folder)) and not os.path.exists(spare.repository):
+    # Repositories can share a storage. Another one's spares go only once it is gone itself.
+    for home in files.children(project.storage.spares):
+        if home == _home(project):
+            continue
+        for folder in files.children(home):
+            spare = _read(folder)
+            if spare and not os.path.exists(spare.repository):
                 found.append(folder)
     if _staging(project).exists() and not locks.is_held(_lock(project)):
         found.append(_staging(project))
     return found
 
 
-def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
-    git = checkout.git_for(staging / "tree", admin)
-    if commit != made_at and git(
-        "diff-tree", "-r", "--name-only", made_at, commit, "--", ":(glob)**/.gitattributes"
-    ):
+def _bring_to(commit: str, made_at: str, staging: Path, git_dir: Path) -> bool:
+    """Update a spare that was `made_at` another commit. False if its files may need other conversions."""
+    git = checkout.git_for(staging / "tree", git_dir)
+    attributes = ":(glob)**/.gitattributes"
+    if commit != made_at and git("diff-tree", "-r", "--name-only", made_at, commit, "--", attributes):
         return False
-    shutil.move(staging / "index", admin / "index")
+    shutil.move(staging / "index", git_dir / "index")
     if commit != made_at:
         git(*checkout.ASIDE, "read-tree", "-m", "-u", "--no-recurse-submodules", made_at, commit)
     return True
@@ -135,7 +148,7 @@ def _bring_to(commit: str, made_at: str, staging: Path, admin: Path) -> bool:
 def _build(project: Project, keys: tuple[str, ...]) -> None:
     commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     files.delete(_staging(project))
-    # Under a name of its own, so that if gc takes the workshop meanwhile, nothing partial is published.
+    # Under a name of its own, so that if gc takes the staging folder meanwhile, nothing partial is published.
     folder = _staging(project) / files.new_token()
     (folder / "tree").mkdir(parents=True)
     (folder / "deps").mkdir()
@@ -147,7 +160,7 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     written = time.monotonic()
     copied = provision.prepare(project.storage, keys, folder / "deps")
     # Git reads again every file that is as new as the index, so let them age.
-    time.sleep(max(0.0, written + _SETTLE_SECONDS - time.monotonic()))
+    time.sleep(max(0.0, written + _AGEING_SECONDS - time.monotonic()))
     git(*checkout.ASIDE, *plain, "update-index", "--refresh", "--force-write-index")
     spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
@@ -161,11 +174,9 @@ def _usable(project: Project) -> list[tuple[Path, _Spare]]:
     for folder in files.children(_home(project)):
         with contextlib.suppress(FileNotFoundError):
             spare = _read(folder)
-            if (
-                spare
-                and spare.settings == _settings(project)
-                and time.time() - folder.stat().st_mtime < MAX_AGE
-            ):
+            if spare is None or spare.settings != _settings(project):
+                continue
+            if time.time() - folder.stat().st_mtime < MAX_AGE:
                 found.append((folder, spare))
     return found
 
@@ -180,6 +191,7 @@ def _read(folder: Path) -> _Spare | None:
 
 
 def _settings(project: Project) -> str:
+    """A digest of everything outside a commit that changes what a checkout of it writes."""
     settings = project.repo.settings
     parts = [f"{key}={value}" for key, value in sorted(settings.items()) if key.startswith(_SETTINGS)]
     user = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes")
@@ -192,13 +204,14 @@ def _settings(project: Project) -> str:
     return digest("\0".join([*parts, os.environ.get("GIT_LFS_SKIP_SMUDGE", "")]), 16)
 
 
-def _tracked_files(admin: Path) -> int:
-    with open(admin / "index", "rb") as index:
-        return int.from_bytes(index.read(12)[8:])
+def _tracked_files(git_dir: Path) -> int:
+    with open(git_dir / "index", "rb") as index:
+        index.seek(8)  # past the signature and the version, to the number of entries
+        return int.from_bytes(index.read(4))
 
 
-def _is_sparse(admin: Path) -> bool:
-    return (admin / "info/sparse-checkout").exists()
+def _is_sparse(git_dir: Path) -> bool:
+    return (git_dir / "info/sparse-checkout").exists()
 
 
 def _home(project: Project) -> Path:

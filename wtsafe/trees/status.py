@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -51,21 +51,36 @@ class Shared(Record, frozen=True):
     problems: tuple[str, ...]  # none when it is healthy
 
 
-def pair(project: Project) -> list[tuple[Entry | None, Worktree | None]]:
+class Pair(NamedTuple):
+    """What the registry and git each know of one tree. At least one of them knows it."""
+
+    entry: Entry | None
+    worktree: Worktree | None
+
+
+def pair(project: Project) -> list[Pair]:
     """The registry's entries with git's worktrees, then the worktrees that have no entry."""
-    loose = {worktree.git_dir: worktree for worktree in worktrees.linked(project.repo.common_dir)}
+    unpaired = {worktree.git_dir: worktree for worktree in worktrees.linked(project.repo.common_dir)}
     if project.shared:
-        loose.pop(project.shared.git_dir, None)
-    rows: list[tuple[Entry | None, Worktree | None]] = []
+        unpaired.pop(project.shared.git_dir, None)
+    rows = []
     for entry in project.entries():
-        admin = registry.git_dir_of(project.state, entry)
         if entry.phase == "adding":
-            loose = {key: worktree for key, worktree in loose.items() if str(worktree.path) != entry.path}
-        rows.append((entry, loose.pop(admin, None) if entry.admin and registry.owns(entry, admin) else None))
-    return rows + [(None, worktree) for worktree in loose.values() if not scratch.is_scratch(worktree)]
+            # Its worktree is half made, and must not be listed as someone else's.
+            unpaired = {key: other for key, other in unpaired.items() if str(other.path) != entry.path}
+        git_dir = registry.git_dir_of(project.state, entry)
+        worktree = None
+        if entry.admin and registry.owns(entry, git_dir):
+            worktree = unpaired.pop(git_dir, None)
+        rows.append(Pair(entry, worktree))
+    for worktree in unpaired.values():
+        if not scratch.is_scratch(worktree):
+            rows.append(Pair(None, worktree))
+    return rows
 
 
-def describe(entry: Entry | None, worktree: Worktree | None, in_use: bool) -> Tree:
+def describe(entry: Entry | None, worktree: Worktree | None, *, in_use: bool) -> Tree:
+    """A tree's status, without its changes and history."""
     if entry is None:
         assert worktree
         state: TreeState = "missing" if worktree.missing else "unmanaged"
@@ -105,10 +120,11 @@ def _state(entry: Entry, worktree: Worktree | None) -> TreeState:
 
 def with_history(
     project: Project,
-    rows: list[tuple[Entry | None, Worktree | None]],
+    rows: list[Pair],
     trees: list[Tree],
     pool: ThreadPoolExecutor,
 ) -> list[Tree]:
+    """Add to each of `trees`, which match `rows`, its head and how that stands to the protected branch."""
     target = protected_commit(project)
     tips = project.repo.refs("refs/heads")
     heads = [_head(worktree, tips) if worktree else None for _, worktree in rows]
@@ -117,16 +133,22 @@ def with_history(
     distances = divergence.from_target(project.repo, set(filter(None, heads)), target)
     onto = project.protected_commits()
 
+    def has_landed(entry: Entry, head: str, distance: divergence.Divergence) -> bool:
+        did_no_work = head == entry.base and head != entry.landed
+        if did_no_work:
+            return False
+        if not distance.ahead:
+            return True
+        return distance.may_have_landed and landed.has_landed(project, entry, head, onto)
+
     def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:
         if head is None:
             return tree
-        ahead, behind, may_have_landed = distances[head]
-        done = False
-        if entry and (head != entry.base or head == entry.landed):
-            done = not ahead or (may_have_landed and landed.has_landed(project, entry, head, onto))
-        return replace(tree, head=head, ahead=ahead, behind=behind, landed=done)
+        distance = distances[head]
+        done = entry is not None and has_landed(entry, head, distance)
+        return replace(tree, head=head, ahead=distance.ahead, behind=distance.behind, landed=done)
 
-    return list(pool.map(complete, (entry for entry, _ in rows), trees, heads))
+    return list(pool.map(complete, (row.entry for row in rows), trees, heads))
 
 
 def _head(worktree: Worktree, tips: dict[str, str]) -> str | None:
@@ -140,7 +162,7 @@ def protected_commit(project: Project) -> str | None:
     return start_point.protected_tip(project, refs, Reporter()).commit if refs else None
 
 
-def changed_paths(checkout: Path, threads: bool = True) -> list[str] | None:
+def changed_paths(checkout: Path, *, threads: bool = True) -> list[str] | None:
     try:
         return [change.path for change in status.changes(checkout, threads=threads)]
     except GitError:
@@ -153,18 +175,26 @@ def shared_health(project: Project) -> Shared | None:
     worktree = worktrees.describe(project.shared.root, project.shared.git_dir)
     changes = changed_paths(worktree.path)
     edits = [name for name in changes or () if name != layout.REPO_CONFIG and not name.endswith("/")]
-    site = wiring.HookSetup(project.repo, project.policy, project.shared.root)
-    guarded = bool(scripts.newer_version(project.state) or install.in_force(site))
-    parked = worktree.branch is None and project.config.watchdog.return_to == "detached"
-    drifted = worktree.branch != project.protected and not parked
-    problems = {
-        f"on {worktree.branch or 'a detached HEAD'}, not {project.protected}": drifted,
-        f"{worktree.operation} in progress": worktree.operation,
-        count(len(edits), "uncommitted change"): edits,
-        "unreadable": changes is None,
-        "not guarded": not guarded,
-    }
-    found = tuple(text for text, present in problems.items() if present)
+    setup = wiring.HookSetup(project.repo, project.policy, project.shared.root)
+    guarded = bool(scripts.newer_version(project.state) or install.in_force(setup))
+    detached_on_purpose = worktree.branch is None and project.config.watchdog.return_to == "detached"
+    drifted = worktree.branch != project.protected and not detached_on_purpose
+    problems = []
+    if drifted:
+        problems.append(f"on {worktree.branch or 'a detached HEAD'}, not {project.protected}")
+    if worktree.operation:
+        problems.append(f"{worktree.operation} in progress")
+    if edits:
+        problems.append(count(len(edits), "uncommitted change"))
+    if changes is None:
+        problems.append("unreadable")
+    if not guarded:
+        problems.append("not guarded")
     return Shared(
-        worktree.path, worktree.branch, None if changes is None else len(edits), drifted, guarded, found
+        path=worktree.path,
+        branch=worktree.branch,
+        changes=None if changes is None else len(edits),
+        drifted=drifted,
+        guarded=guarded,
+        problems=tuple(problems),
     )
