@@ -282,7 +282,7 @@ def test_reftable_and_sha256(new_git, tmp_path):
 
 
 @pytest.mark.full
-def test_guard_settles_on_a_method_that_both_gits_run(repo, monkeypatch):
+def test_guard_picks_a_method_that_both_gits_run(repo, monkeypatch):
     def with_new_git(action):
         with monkeypatch.context() as patch:
             patch.setenv("PATH", str(tools.new_git()), prepend=":")

@@ -178,7 +178,7 @@ def test_what_stays_is_still_ignored_when_its_rule_has_left(repo, action):
     assert not in_objects(repo, "hush")
 
 
-def test_an_edit_to_what_the_protected_branch_ignores_stays_though_the_stray_one_tracks_it(repo):
+def test_an_edit_to_what_the_protected_branch_ignores_stays_though_the_other_one_tracks_it(repo):
     repo.commit({".gitignore": "keys\n"})
     repo.git("switch", "-q", "-c", "drift")
     repo.commit({".gitignore": "", "keys": "sample"})

@@ -58,7 +58,7 @@ def tree_of(repo, branch):
     return Repo(create(branch, repo=repo, deps="none").path)
 
 
-def stray(repo, branch="stray"):
+def leave_main(repo, branch="stray"):
     repo.write({"README.md": "edited\n", "new.txt": "new\n"})
     repo.try_git("switch", "-qc", branch)
 
@@ -106,13 +106,13 @@ def test_incident_in_a_nested_repository(repo, telegram, wait):
 
 
 def test_restore_command_works_wherever_the_pass_ran(repo, telegram, at_once):
-    stray(repo)
+    leave_main(repo)
     assert "repaired" in repo.wtsafe("watchdog", "run").stdout
     assert (restored(telegram.messages[0]) / "new.txt").exists()
 
 
 def test_grace_starts_anew_when_the_checkout_came_back_between_passes(repo, wait):
-    stray(repo)
+    leave_main(repo)
     assert found(repo) == [("drift", "waiting")]
     wait(290)
     repo.git("switch", "-q", "main")
@@ -126,7 +126,7 @@ def test_grace_starts_anew_when_the_checkout_came_back_between_passes(repo, wait
 def test_drift_counts_from_the_switch_and_not_from_the_pass_that_sees_it(repo, wait):
     assert found(repo) == []
     wait(100)
-    stray(repo)
+    leave_main(repo)
     wait(400)
     (finding,) = watchdog_run(repo=repo).repositories[0].findings
     assert finding.action == "repaired" and finding.seconds >= 399
@@ -156,7 +156,7 @@ def test_edits_on_the_right_branch_alert_once_and_survive(repo, telegram, wait):
 def test_drift_of_the_shared_checkout_and_of_a_tree(repo, telegram, at_once):
     tree = tree_of(repo, "feat")
     tree.git("switch", "-qc", "wandered")
-    stray(repo)
+    leave_main(repo)
     commit = repo.commit({"committed": "1\n"})
     repo.write({"new.txt": "newer\n"})
     tree.write({"README.md": "stashed\n"})
@@ -202,7 +202,7 @@ def test_operation_in_progress_only_alerts(repo, telegram, wait, begin):
 
 def test_repair_can_be_turned_off(repo, telegram, configure):
     configure(watchdog={"grace": "0s", "repair": False})
-    stray(repo)
+    leave_main(repo)
     assert [found(repo), found(repo)] == [[("drift", "alerted")], [("drift", "known")]]
     assert repo.branch() == "stray" and len(telegram.messages) == 1
 
@@ -225,7 +225,7 @@ def test_repair_does_not_wait_for_a_check_and_the_landing_goes_on(repo, at_once,
     with ThreadPoolExecutor() as pool:
         landing = pool.submit(land, "a", repo=repo, check=check, timeout="2m")
         processes.pids_in(tmp_path / "pid")
-        stray(repo)
+        leave_main(repo)
         assert found(repo) == [("drift", "repaired")]
         (tmp_path / "go").touch()
         assert landing.result().results[0].outcome == "landed"
@@ -242,7 +242,7 @@ def test_landing_that_holds_the_queue_for_an_hour_is_reported_once(repo, telegra
 
 
 def test_repair_waits_while_the_protected_branch_is_being_moved(repo, at_once):
-    stray(repo)
+    leave_main(repo)
     with ThreadPoolExecutor() as pool:
         with locks.lock(State(repo / ".git").shared_lock):
             waiting = threading.Event()
@@ -256,7 +256,7 @@ def test_repair_waits_while_the_protected_branch_is_being_moved(repo, at_once):
 
 def test_repair_that_never_gets_its_turn_alerts(repo, at_once, monkeypatch):
     monkeypatch.setattr("wtsafe.watchdog.incidents._PATIENCE", 0.05)
-    stray(repo)
+    leave_main(repo)
     with locks.lock(State(repo / ".git").shared_lock):
         assert found(repo) == [("drift", "alerted")]
     with locks.lock(State(repo / ".git").lock("watchdog")):
@@ -270,7 +270,7 @@ def test_repair_that_never_gets_its_turn_alerts(repo, at_once, monkeypatch):
 
 def test_detached_at_the_upstream_is_no_drift_when_asked_for(clone, tmp_path, configure):
     configure(watchdog={"grace": "0s", "return_to": "detached"})
-    stray(clone)
+    leave_main(clone)
     assert found(clone) == [("drift", "repaired")]
     assert (clone.branch(), clone.head()) == ("", clone.head("origin/main"))
     other = clone_of(tmp_path / "origin.git", tmp_path / "other")
@@ -302,7 +302,7 @@ def test_bare_layout(clone, tmp_path, at_once):
     bare.git("worktree", "add", tmp_path / "main", "main")
     main = Repo(tmp_path / "main")
     tree = tree_of(bare, "feat")
-    stray(main)
+    leave_main(main)
     assert found(tree) == [("drift", "repaired")] and main.branch() == "main"
 
 
@@ -355,7 +355,7 @@ def test_other_moves_alert_once_even_on_the_first_pass(clone, telegram, command)
     clone.git("switch", "-q", "main")
     ensure(clone)
     run("sh", "-c", command, cwd=clone)
-    # Neither a tree that starts from the stray commit, nor its landing, may hide it.
+    # Neither a tree that starts from the unexpected commit, nor its landing, may hide it.
     tree_of(clone, "later").commit({"later": "1\n"})
     land(["later"], repo=clone)
     assert [found(clone), found(clone)] == [[("moved", "alerted")], []]
@@ -399,7 +399,7 @@ def test_pause_lets_a_person_work(repo, telegram, wait):
     assert watchdog_pause("1h", repo=repo).repositories == (repo.path, inner.path)
     assert policy.paused(State(inner / ".git")) and watchdog_status(repo=repo).paused_until
     repo.commit({"by hand": "1\n"})
-    stray(repo)
+    leave_main(repo)
     wait(3000)
     assert found(repo) == []
     wait(700)
@@ -430,7 +430,7 @@ def test_broken_nested_repository_leaves_the_others_watched(repo, at_once):
     ensure(broken)
     ensure(inner)
     broken.write({".wtsafe.toml": "not toml"})
-    stray(inner)
+    leave_main(inner)
     result = watchdog_run(repo=repo)
     assert not result.ok and "inner1" in result.warnings[0] and inner.branch() == "main"
 
@@ -497,7 +497,7 @@ def test_killed_at_any_step_the_next_pass_repairs_and_alerts(tmp_path, home, con
         repo = Repo.init(tmp_path / f"repo{step}")
         repo.git("switch", "-qc", "ahead")
         repo.commit({"ahead": "1\n"})
-        stray(repo)
+        leave_main(repo)
         (home / "events").write_text("")
         killed = processes.killed_at(step, lambda repo=repo: watchdog_run(repo=repo), processes.writes)
         assert watchdog_run(repo=repo).ok, step
