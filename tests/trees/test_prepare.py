@@ -90,11 +90,11 @@ def test_no_scripts_runs_none_of_the_branchs_git_hooks(repo, tmp_path):
 
 def test_scratch_tree_is_set_up_and_torn_down_under_an_identity_of_its_own(repo, tmp_path):
     work(repo, "a", owner="alice")
+    agents = {f"{name}={value}" for name, value in env("a", repo=repo).env.items()}
     show = "env | grep -E '^(WTSAFE_(BRANCH|TREE|OWNER|PORT|ID)|PORT|COMPOSE_PROJECT_NAME|TMPDIR)=' | sort"
     repo.configure(f'[trees]\nsetup = ["{show} >{tmp_path}/up"]\nteardown = ["{show} >{tmp_path}/down"]')
     assert outcomes(land("a", repo=repo, check='test "$WTSAFE_BRANCH" = a')) == ["landed"]
     scratch = (tmp_path / "up").read_text().splitlines()
-    agents = {f"{name}={value}" for name, value in env("a", repo=repo).env.items()}
     assert len(scratch) >= 6 and not agents.intersection(scratch)
     assert (tmp_path / "down").read_text().splitlines() == scratch
 

@@ -8,7 +8,7 @@ from wtsafe.branches.landed import how_landed
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git, Result
 from wtsafe.landing.options import LandOptions, Stopped
-from wtsafe.landing.source import Source
+from wtsafe.landing.source import LandingSource
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -24,7 +24,7 @@ _REBASE = (
 )
 
 
-def make(project: Project, source: Source, onto: str, options: LandOptions, report: Reporter) -> str:
+def make(project: Project, source: LandingSource, onto: str, options: LandOptions, report: Reporter) -> str:
     """The commit that puts the source's work on `onto`: `onto` itself if it has that work."""
     tip = source.tip
     fork = project.git.maybe("merge-base", tip, onto)
@@ -51,7 +51,7 @@ def make(project: Project, source: Source, onto: str, options: LandOptions, repo
     return _rebase(project, tip, onto, since, report)
 
 
-def _last_taken(project: Project, source: Source, onto: str) -> str | None:
+def _last_taken(project: Project, source: LandingSource, onto: str) -> str | None:
     """The newest commit of the source of which a landing, of whichever branch, put a copy under `onto`."""
     copies: dict[str, set[str]] = defaultdict(set)
     if source.entry:

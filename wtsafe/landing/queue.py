@@ -8,7 +8,7 @@ from wtsafe.git.gateway import GitError
 from wtsafe.landing import candidate, check, publish, source
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.publish import Positions
-from wtsafe.landing.source import Source
+from wtsafe.landing.source import LandingSource
 from wtsafe.model import Record
 from wtsafe.progress import Reporter, activity
 from wtsafe.project import Project
@@ -48,7 +48,7 @@ def land_branch(project: Project, name: str, options: LandOptions, report: Repor
             return Landing(name, stop.outcome, None, stop.detail, tuple(stop.files), stop.output)
 
 
-def _land(project: Project, work: Source, options: LandOptions, report: Reporter) -> Landing:
+def _land(project: Project, work: LandingSource, options: LandOptions, report: Reporter) -> Landing:
     for what in work.left_out:
         report.warn(f"{work.name} has work that will not land: {what}")
     tried: list[str] = []
@@ -73,7 +73,7 @@ def _land(project: Project, work: Source, options: LandOptions, report: Reporter
 
 
 def _checked_candidate(
-    project: Project, work: Source, at: Positions, options: LandOptions, report: Reporter
+    project: Project, work: LandingSource, at: Positions, options: LandOptions, report: Reporter
 ) -> str:
     new = candidate.make(project, work, at.onto, options, report)
     if work.left_out and new == at.onto and _has_no_commits(work):
@@ -89,14 +89,14 @@ def _checked_candidate(
     return new
 
 
-def _has_no_commits(work: Source) -> bool:
+def _has_no_commits(work: LandingSource) -> bool:
     if work.entry is None:
         return False
     return work.tip == work.entry.base and work.tip != work.entry.landed
 
 
 def _publish_and_record(
-    project: Project, work: Source, at: Positions, new: str, options: LandOptions, report: Reporter
+    project: Project, work: LandingSource, at: Positions, new: str, options: LandOptions, report: Reporter
 ) -> bool:
     """False if the race for the protected branch was lost."""
     state, entry = project.state, work.entry

@@ -8,7 +8,7 @@ from wtsafe.state import landings
 from wtsafe.text import some
 
 
-class Source(Record, frozen=True):
+class LandingSource(Record, frozen=True):
     name: str  # a branch, or a detached tree's name
     tip: str
     entry: Entry | None  # None if the branch has no tree
@@ -16,7 +16,7 @@ class Source(Record, frozen=True):
     left_out: tuple[str, ...]  # the work in its tree that is not on the branch, in words
 
 
-def find(project: Project, name: str) -> Source:
+def find(project: Project, name: str) -> LandingSource:
     if name == project.protected:
         raise Stopped("refused", "it is the protected branch")
     entry = project.find(name)
@@ -31,7 +31,7 @@ def find(project: Project, name: str) -> Source:
     if tip is None:
         only = f", only {'; '.join(left_out)}" if left_out else ""
         raise Stopped("refused", f"there is no such branch{only}. See `{project.command('list')}`")
-    return Source(name, tip, entry, worktree, tuple(left_out))
+    return LandingSource(name, tip, entry, worktree, tuple(left_out))
 
 
 def _tip(project: Project, name: str, entry: Entry | None, worktree: Worktree | None) -> str | None:
