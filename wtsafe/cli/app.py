@@ -118,13 +118,14 @@ def _usage_error(error: Any) -> errors.UsageError:
     return errors.UsageError("usage", error.format_message(), hint)
 
 
-def _show_version(wanted: bool) -> None:
+def _show_version(*, wanted: bool) -> None:
     if wanted:
         sys.stdout.write(f"wtsafe {wtsafe.__version__}\n")
         raise typer.Exit
 
 
 def _root(
+    *,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
