@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 
 from wtsafe.errors import UsageError
+from wtsafe.system import disk
 
 
 def read_text(path: Path, limit: int) -> str | None:
@@ -62,8 +63,10 @@ def write_atomic(path: Path, data: str | bytes, *, mode: int | None = None, dura
             if mode is not None:
                 os.fchmod(descriptor, mode)
             if durable:
-                os.fsync(descriptor)
+                disk.sync_open_file(descriptor)
         os.replace(aside, path)
+        if durable:
+            disk.sync_paths([path.parent])
     except BaseException:
         aside.unlink(missing_ok=True)
         raise
