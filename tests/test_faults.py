@@ -241,3 +241,18 @@ def test_full_disk(tmp_path, spare):
         assert {name: (restored / name).read_bytes() for name in work} == work
         assert repo.status() == ""
         repo.git("fsck")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("free", [0, 40, 300, 900])
+def test_landing_on_a_full_disk_is_finished_by_running_it_again(tmp_path, free):
+    with tmpfs(tmp_path / "small", "12m") as small:
+        repo = Repo.init(small / "shop", files={"a.txt": "a" * 200_000})
+        tree = Repo(repo.wtsafe("create", "x").stdout.strip())
+        tree.commit({"a.txt": "b" * 600_000, "b.txt": "c" * 600_000})
+        (small / "filler").write_bytes(bytes(shutil.disk_usage(small).free - (free << 10)))
+        failed = repo.wtsafe("land", "x", check=False)
+        assert failed.returncode in (1, 3) and "Free some space" in failed.stdout + failed.stderr
+        (small / "filler").unlink()
+        repo.wtsafe("land", "x")
+        assert (repo.head(), repo.status()) == (tree.head(), "")

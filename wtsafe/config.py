@@ -1,5 +1,6 @@
 """The config schema, its defaults, and the merge of the user's file with the repository's."""
 
+import contextlib
 import tomllib
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -104,6 +105,32 @@ def load(user: Source | None, repo: Source | None) -> Config:
                 )
             merged.setdefault(name, {}).update(table)
     return msgspec.convert(merged, Config) if merged else Config()
+
+
+def usable_part(source: Source, *, of_repo: bool) -> Source:
+    """A file that doesn't load, cut down to the keys that do: one typo shouldn't undo `watchdog.repair = false`."""
+    import tomli_w
+
+    try:
+        data = tomllib.loads(source.text)
+    except (ValueError, RecursionError):
+        data = {}
+    usable: dict[str, dict[str, Any]] = {}
+    for name, table in data.items():
+        for key in table if isinstance(table, dict) else ():
+            with contextlib.suppress(UsageError, RecursionError):
+                if f"{name}.{key}" in keys():
+                    check(Source(source.name, tomli_w.dumps({name: {key: table[key]}})), of_repo=of_repo)
+                    usable.setdefault(name, {})[key] = table[key]
+    return Source(source.name, tomli_w.dumps(usable))
+
+
+def check(source: Source, *, of_repo: bool) -> None:
+    """Raise what `load` would say of this file."""
+    if of_repo:
+        load(None, source)
+    else:
+        load(source, None)
 
 
 def _parse(source: Source) -> dict[str, Any]:

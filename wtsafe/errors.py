@@ -67,4 +67,4 @@ def from_os_error(error: OSError) -> WtsafeError:
         )
     if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
         return WtsafeError("not_writable", cause, "Run the command as a user who may write there.")
-    return WtsafeError("os_error", cause, "Mend that, then run the command again.")
+    return WtsafeError("os_error", cause, "Fix that, then run the command again.")

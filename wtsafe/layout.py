@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 REPO_CONFIG = ".wtsafe.toml"
-# In a tree's admin folder: a copy of its registry entry, which ties the two together.
+# In a tree's git folder: a copy of its registry entry, which ties the two together.
 ENTRY_FILE = "wtsafe.toml"
 
 

@@ -16,7 +16,7 @@ from wtsafe.guard import policy
 from wtsafe.layout import Checkout, Storage, user_data
 from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
-from wtsafe.progress import Progress, activity
+from wtsafe.progress import Progress, Reporter, activity
 from wtsafe.state import registry
 from wtsafe.system import files, locks
 
@@ -50,37 +50,39 @@ def _describe_call(name: str, subject: object) -> str:
 
 
 class Project:
-    """Opening one writes nothing."""
+    """Opening one writes nothing.
 
-    def __init__(self, here: Checkout, place: Path | None = None) -> None:
+    A config file that doesn't load is an error. With `despite_config`, for the commands that people need
+    in an emergency, its bad keys are left out instead, and `config_errors` says why.
+    """
+
+    def __init__(self, here: Checkout, place: Path | None = None, *, despite_config: bool = False) -> None:
         gateway.require_git()
         if not here.git_dir.is_dir():
-            raise WtsafeError(
-                "repository_moved",
-                f"{here.root} belongs to a repository that is no longer at {here.git_dir}.",
-                "If it was moved, run `wtsafe doctor --fix` in its new place.",
-            )
+            raise _cut_off(here)
         self.here = here  # the checkout that it was found from
         self.place = place  # for a nested repository: where its tree belongs inside an outer tree
         self.repo = Repository(here.common_dir)
         self.state = self.repo.state
         self.git = self.repo.git
         self._recorded = registry.read(self.state)
-        self._user_config = _source(layout.user_config())
+        self._despite_config = despite_config
+        self.config_errors: list[WtsafeError] = []
+        user_config = self._read_config(of_repo=False)
         guarded = policy.read(self.state)
         # Which config to read depends on the protected branch, which the config may then change.
         self.protected = (
             self._recorded.protected
             or (guarded.protected if guarded else "")
-            or config.load(self._user_config, None).repo.protected
+            or config.load(user_config, None).repo.protected
             or self._default_protected()
         )
         self.shared = self._find_shared(guarded.shared_admin if guarded else "")
-        self.config = config.load(self._user_config, self._repo_config())
+        self.config = self._load_config(user_config)
         self.protected = self.config.repo.protected or self.protected
 
     @classmethod
-    def open(cls, repo: RepoPath = None) -> "Project":
+    def open(cls, repo: RepoPath = None, *, despite_config: bool = False) -> "Project":
         """The innermost repository around `repo`, or around the current folder."""
         try:
             path = Path(os.path.realpath(os.path.expanduser(repo or ".")))
@@ -90,11 +92,19 @@ class Project:
             ) from None
         here = layout.find_checkout(path)
         if here and here.linked and (inner := _through_outer(here, path)):
-            return cls(*inner)
+            return cls(*inner, despite_config=despite_config)
         if here is None or not path.exists():
             cause = "is not in a git repository" if path.exists() else "does not exist"
             raise UsageError("no_repository", f"{path} {cause}.", "Run wtsafe in one, or pass --repo PATH.")
-        return cls(here)
+        return cls(here, despite_config=despite_config)
+
+    @classmethod
+    def open_anyway(cls, repo: RepoPath, report: Reporter) -> "Project":
+        """Open it despite a config that doesn't load, with a warning."""
+        project = cls.open(repo, despite_config=True)
+        for error in project.config_errors:
+            report.warn(f"going on without what can't be read. {error.message} {error.hint}")
+        return project
 
     @property
     def shared_root(self) -> Path | None:
@@ -267,8 +277,43 @@ class Project:
                 return found
         return None
 
-    def _repo_config(self) -> config.Source | None:
-        return self.read_shared_file(layout.REPO_CONFIG, config.MAX_BYTES)
+    def _load_config(self, user_config: config.Source | None) -> config.Config:
+        try:
+            return config.load(user_config, self._read_config(of_repo=True))
+        except UsageError as error:
+            if not error.message.startswith(str(layout.user_config())):
+                error.hint += self._how_to_commit_config()
+            raise
+
+    def _read_config(self, *, of_repo: bool) -> config.Source | None:
+        source = None
+        try:
+            if of_repo:
+                source = self.read_shared_file(layout.REPO_CONFIG, config.MAX_BYTES)
+            else:
+                source = _source(layout.user_config())
+            if source and self._despite_config:
+                config.check(source, of_repo=of_repo)
+        except (WtsafeError, OSError) as error:
+            if not self._despite_config:
+                raise
+            self.config_errors.append(errors.wrap(error))
+            return config.usable_part(source, of_repo=of_repo) if source else None
+        return source
+
+    def _how_to_commit_config(self) -> str:
+        """No tree can be made to fix a tracked config in, since `create` needs the config."""
+        name = layout.REPO_CONFIG
+        tracked = self.git.maybe("cat-file", "-e", f"refs/heads/{self.protected}:{name}") is not None
+        if not tracked or self.shared is None:
+            return ""
+        git = ["git", "-C", str(self.shared.root)]
+        commit = ["wtsafe", "override", "--repo", str(self.shared.root), "--reason", "fix the config", "--"]
+        commit += [*git, "commit", "-m", "Fix the wtsafe config", name]
+        steps = f"\nEdit it in the shared checkout, then commit it there:  {shlex.join(commit)}"
+        if worktrees.head_branch(self.shared.git_dir) != self.protected:
+            return f"\nPut the shared checkout back first:  {shlex.join([*git, 'switch', self.protected])}{steps}"
+        return steps
 
     def read_shared_file(self, name: str, limit: int) -> config.Source | None:
         """A settings file of the shared checkout. While that is off the protected branch, a tracked
@@ -290,12 +335,25 @@ class Project:
 
 
 def label(entry: Entry) -> str:
-    """What commands and messages call a tree: its branch, or its admin folder's name if it is detached."""
+    """What commands and messages call a tree: its branch, or its git folder's name if it is detached."""
     return entry.branch or entry.admin
 
 
 def resolve_owner(owner: str | None) -> str:
     return os.environ.get("WTSAFE_OWNER", "") if owner is None else owner
+
+
+def _cut_off(here: Checkout) -> WtsafeError:
+    repository = here.git_dir.parent.parent
+    if here.git_dir.parent.name == "worktrees" and (repository / "HEAD").is_file():
+        fix = shlex.join(["wtsafe", "doctor", "--fix", "--repo", str(repository)])
+        cause = f"git has forgotten the worktree {here.root}, as `git worktree prune` does to one that is out of sight."
+        return WtsafeError("repository_moved", cause, f"Reconnect it:  {fix}")
+    return WtsafeError(
+        "repository_moved",
+        f"{here.root} belongs to a repository that is no longer at {here.git_dir}.",
+        "If it was moved, run `wtsafe doctor --fix` in its new place.",
+    )
 
 
 def _source(path: Path, limit: int = config.MAX_BYTES) -> config.Source | None:
@@ -307,7 +365,7 @@ def _through_outer(outer: Checkout, path: Path) -> tuple[Checkout, Path] | None:
     """A nested repository that is absent from this outer tree, and its place in that tree."""
     if path == outer.root or files.children(path):
         return None
-    shared = Project(outer).shared
+    shared = Project(outer, despite_config=True).shared
     if shared is None or shared.root == outer.root:
         return None
     inner = layout.find_checkout(shared.root / path.relative_to(outer.root))

@@ -9,7 +9,8 @@ from pathlib import Path
 import portalocker
 
 ROOT = Path(__file__).parents[2]
-TOOLS = ROOT / ".tools"
+# Resolved, since several checkouts may link to one folder, and a venv records its path.
+TOOLS = (ROOT / ".tools").resolve()
 NEW_GIT = "2.56.0"
 
 # Taken before any test replaces HOME: fetching needs the machine's own registry settings.

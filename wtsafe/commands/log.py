@@ -31,7 +31,7 @@ def log(
         oldest = events.timestamp(max(0, time.time() - parse_duration(since, "--since")))
     prefixes = (kinds,) if isinstance(kinds, str) else tuple(kinds)
     found = []
-    for event in events.read(Project.open(repo).state):
+    for event in events.read(Project.open(repo, despite_config=True).state):
         if prefixes and not str(event["event"]).startswith(prefixes):
             continue
         # Timestamps sort as text.

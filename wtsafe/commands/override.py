@@ -10,6 +10,7 @@ from pathlib import Path
 from wtsafe import layout
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
+from wtsafe.progress import current
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.state import events
 from wtsafe.system import locks, process
@@ -31,7 +32,7 @@ def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> O
         raise UsageError("no_reason", "an override needs a reason, for the log.", usage)
     if not command or isinstance(command, str):
         raise UsageError("no_command", "an override needs a command, as a list of words.", usage)
-    project = Project.open(repo)
+    project = Project.open_anyway(repo, current().report)
     folder = _folder(project)
     env = {
         **process.environment(),

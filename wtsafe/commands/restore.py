@@ -35,7 +35,7 @@ class Dropped(Record, frozen=True):
 def rescues(*, repo: RepoPath = None, progress: Progress | None = None) -> Rescues:
     """List the rescues."""
     report = Reporter(progress)
-    return Rescues(tuple(records.every(Project.open(repo), report)), tuple(report.warnings))
+    return Rescues(tuple(records.every(Project.open_anyway(repo, report), report)), tuple(report.warnings))
 
 
 @operation
@@ -55,7 +55,8 @@ def restore(
     `name` is a rescue's ID, or a branch, which means its latest rescue. The tree gets the rescue's branch
     unless that has moved or is in use; then it gets a new one, as it does if you name a `branch`.
     """
-    project, report = Project.open(repo), Reporter(progress)
+    report = Reporter(progress)
+    project = Project.open_anyway(repo, report)
     prepare.check_mode(deps)
     request = create.Request(
         branch=branch or "",
@@ -87,7 +88,8 @@ def restore(
 @operation
 def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None = None) -> Dropped:
     """Discard a rescue for good. `name` is its ID, or a branch that has only one."""
-    project, report = Project.open(repo), Reporter(progress)
+    report = Reporter(progress)
+    project = Project.open_anyway(repo, report)
     recover(project, name, report)
     matches = matching(project, name, report)
     if not matches:

@@ -56,7 +56,7 @@ class GitError(WtsafeError):
 
     def __init__(self, args: tuple[str, ...], folder: Path, result: Result) -> None:
         name = next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), "")
-        code, hint = "git_failed", "Mend that, then run the command again."
+        code, hint = "git_failed", "Fix that, then run the command again."
         if _is_full(folder, result.err):
             code, hint = (
                 "disk_full",

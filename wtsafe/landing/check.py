@@ -1,15 +1,41 @@
-"""Running the check on the commit that would land."""
+"""Checking the commit that would land: its config, and the project's own check."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.errors import WtsafeError
+from wtsafe import config, layout
+from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.system import process
+from wtsafe.system import files, process
 from wtsafe.trees.scratch import pristine_tree
+
+
+def check_config(project: Project, onto: str, commit: str) -> None:
+    """Refuse a commit whose config doesn't load: once it had landed, most commands would stop."""
+    name = layout.REPO_CONFIG
+    before, after = (_committed(project, each, name) for each in (onto, commit))
+    if after is None or after == before:
+        return
+    header, _, content = after.partition(b"\n")
+    try:
+        if b" tree " in header:
+            raise UsageError("bad_file", f"{name} is a folder.", "Make it a file.")
+        if b" blob " in header:
+            config.check(config.Source(name, files.decode(content, name, config.MAX_BYTES)), of_repo=True)
+    except UsageError as error:
+        detail = f"its {name} doesn't load. Fix that in its tree, commit, and land it again"
+        raise Stopped("refused", detail, [name], str(error)) from None
+
+
+def _committed(project: Project, commit: str, name: str) -> bytes | None:
+    """Git's header line for the file, and its content. A link is followed, as it will be in a checkout."""
+    found = project.git.run(
+        "cat-file", "--batch", "--follow-symlinks", input=f"{commit}:{name}\n".encode()
+    ).out
+    return None if found.endswith(b" missing\n") and found.count(b"\n") == 1 else found.removesuffix(b"\n")
 
 
 def run_check(project: Project, branch: str, commit: str, options: LandOptions, report: Reporter) -> None:

@@ -9,15 +9,16 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from wtsafe import errors
 from wtsafe.branches.remote import NO_PROMPTS, fetch
 from wtsafe.git import status, worktrees
-from wtsafe.git.gateway import Git
+from wtsafe.git.gateway import Git, GitError, Result
 from wtsafe.landing.check import tree_for_check
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.model import Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import shared_checkout
+from wtsafe.rescue import fast_forward, shared_checkout
 from wtsafe.system import process
 
 _RACED = re.compile(
@@ -38,6 +39,7 @@ def positions(project: Project, options: LandOptions, report: Reporter) -> Posit
         raise Stopped("refused", f"could not fetch {project.remote}", output=failure)
     # The git of a landing that was killed may still be moving the branch.
     with shared_checkout.lock(project):
+        fast_forward.recover(project)
         refs = project.protected_refs()
     local = refs.get(f"refs/heads/{project.protected}")
     remote = refs.get(project.upstream or "")
@@ -115,33 +117,35 @@ def _move(project: Project, old: str | None, new: str) -> bool:
     with shared_checkout.lock(project):
         if project.repo.tip(project.protected) != old:
             return False
-        holder = _holder(project)
-        if holder is None:
-            ref = f"refs/heads/{project.protected}"
-            result = project.git.run(
-                "update-ref",
-                "-m",
-                "wtsafe land",
-                ref,
-                new,
-                old or "",
-                check=False,
-                retry=True,
-                own_process_group=True,
-            )
-        else:
-            # `update-ref` would leave the checkout holding a staged revert.
-            result = Git(holder.path, {"GIT_REFLOG_ACTION": "wtsafe land"}).run(
-                *("-c", f"branch.{project.protected}.mergeOptions=", "-c", "submodule.recurse=false"),
-                *("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new),
-                check=False,
-                retry=True,
-                own_process_group=True,
-            )
+        try:
+            result = _fast_forward(project, old, new)
+        except (GitError, OSError) as error:
+            cause = errors.wrap(error)
+            detail = f"{project.protected} could not be moved. {cause.hint}"
+            raise Stopped("refused", detail, output=cause.message) from error
         now = project.repo.tip(project.protected)
     if now == old and result.status:
-        raise Stopped("refused", f"git would not move {project.protected}", output=result.err)
+        hint = GitError(("merge",), project.home, result).hint
+        raise Stopped("refused", f"git would not move {project.protected}. {hint}", output=result.err)
     return now is not None and project.repo.is_ancestor(new, now)
+
+
+def _fast_forward(project: Project, old: str | None, new: str) -> Result:
+    holder = _holder(project)
+    if holder:
+        return fast_forward.run(project, holder.path, old or new, new)
+    ref = f"refs/heads/{project.protected}"
+    return project.git.run(
+        "update-ref",
+        "-m",
+        "wtsafe land",
+        ref,
+        new,
+        old or "",
+        check=False,
+        retry=True,
+        own_process_group=True,
+    )
 
 
 def _push(project: Project, branch: str, commit: str, options: LandOptions, report: Reporter) -> bool:

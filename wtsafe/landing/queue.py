@@ -78,6 +78,7 @@ def _checked_candidate(
     new = candidate.make(project, work, at.onto, options, report)
     if work.left_out and new == at.onto and _has_no_commits(work):
         raise Stopped("refused", f"it has no commits of its own, only {'; '.join(work.left_out)}")
+    check.check_config(project, at.onto, new)
     publish.check_room(project, at.local, new)
     if work.worktree and project.shared and new != at.onto:
         submodules.keep_commits(work.worktree.path, project.shared.root, at.onto, new, report)

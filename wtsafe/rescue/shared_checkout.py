@@ -15,7 +15,7 @@ from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import inventory, move_steps, records
+from wtsafe.rescue import fast_forward, inventory, move_steps, records
 from wtsafe.rescue.journal import Journal, pending, write
 from wtsafe.system import locks
 
@@ -82,11 +82,12 @@ def require_shared(project: Project) -> Checkout:
 
 
 def recover_interrupted_move(project: Project, report: Reporter) -> Journal | None:
-    """Leave the shared checkout consistent after a carry or a watchdog repair was killed.
+    """Leave the shared checkout consistent after a carry, a watchdog repair or a landing was killed.
 
     Returns the move's journal if the move was completed, and None if it was undone or there was none.
     """
     with lock(project):
+        fast_forward.recover(project)
         journal = pending(project)
         if journal is None:
             return None

@@ -23,7 +23,6 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import registry
 from wtsafe.system import files, process, trash
-from wtsafe.trees import lookup
 
 _REASON = "wtsafe is making this tree: "
 # For git in a staging folder. Nothing may start watching a folder that is about to be renamed,
@@ -45,6 +44,8 @@ def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Pat
 
 def add(project: Project, entry: Entry, *, branch_exists: bool) -> Path:
     """Add the entry's worktree, and its branch if need be. Returns the worktree's git folder."""
+    if not entry.branch:
+        return add_worktree(project, Path(entry.path), _REASON + entry.token, "--detach", entry.base)
     if not branch_exists:
         # On its own, so that a retry of either command is safe.
         with project.repo.admin_lock():
@@ -95,14 +96,14 @@ def set_upstream(project: Project, branch: str) -> None:
 
 
 def unlock(git_dir: Path, entry: Entry) -> None:
-    if _is_ours(git_dir, entry):
+    if is_ours(git_dir, entry):
         (git_dir / "locked").unlink()
 
 
 def whole(project: Project, entry: Entry) -> Path | None:
     """The git folder of an entry in phase `adding`, if its files have been moved in."""
     checkout = layout.checkout_at(Path(entry.path))
-    if checkout is None or not _is_ours(checkout.git_dir, entry):
+    if checkout is None or not is_ours(checkout.git_dir, entry):
         return None
     # Files in the folder prove nothing: anyone may have put them there.
     waiting = any((folder / "tree").exists() for folder in _stagings(project, entry))
@@ -123,7 +124,7 @@ def discard_leftovers(project: Project, entry: Entry) -> None:
     # Taking the lock waits for a `worktree add` that outlived its caller.
     with project.repo.admin_lock():
         git_dirs = files.children(project.repo.common_dir / "worktrees")
-        ours = [git_dir for git_dir in git_dirs if _is_ours(git_dir, entry)]
+        ours = [git_dir for git_dir in git_dirs if is_ours(git_dir, entry)]
         pointer = layout.read_pointer(path / ".git", "gitdir: ")
         alone = [item.name for item in files.children(path)] == [".git"]
         dangling = pointer is None or not pointer.exists()
@@ -190,29 +191,13 @@ def heal(project: Project) -> None:
                 forget_worktree(project, git_dir)
 
 
-def check_not_checked_out(project: Project, branch: str) -> None:
-    for worktree in project.worktrees():
-        if worktree.branch != branch:
-            continue
-        if worktree.path == project.shared_root:
-            where = f"the shared checkout, {worktree.path}"
-            other_way = f"Or switch that checkout back to {project.protected}."
-        else:
-            where = str(worktree.path)
-            other_way = lookup.foreign_hint(project, worktree)
-        raise Refused(
-            "branch_checked_out",
-            f"{branch} is checked out in {where}.",
-            f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\n{other_way}",
-        )
-
-
 def _stagings(project: Project, entry: Entry) -> tuple[Path, Path]:
     name = f"{digest(str(project.repo.common_dir))}-{entry.token}"
     return project.storage.scratch / name, Path(entry.path).with_name(f".wtsafe-{name}")
 
 
-def _is_ours(git_dir: Path, entry: Entry) -> bool:
+def is_ours(git_dir: Path, entry: Entry) -> bool:
+    """Whether `add` made this git folder for the entry, and it has not been unlocked since."""
     return worktrees.lock_reason(git_dir) == _REASON + entry.token
 
 

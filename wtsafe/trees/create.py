@@ -18,7 +18,7 @@ from wtsafe.runtime import ports
 from wtsafe.state import events, registry
 from wtsafe.system import files
 from wtsafe.text import span
-from wtsafe.trees import checkout, lookup, prepare, spares, submodules
+from wtsafe.trees import checkout, lookup, prepare, reconnect, spares, submodules
 
 
 class Created(Record, frozen=True):
@@ -125,7 +125,7 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
 
     worktree = None
     if entry.phase != "adding":
-        entry = lookup.reconnect(project, entry)
+        entry = reconnect.repair(project, entry, report)
         worktree = project.worktree(entry)
         if worktree is None:
             # Removed with plain git.
@@ -160,7 +160,7 @@ def _add(
             checkout.discard_leftovers(project, entry)
             request = _resumed(project, request, entry)
         checkout.heal(project)
-        checkout.check_not_checked_out(project, request.branch)
+        lookup.check_not_checked_out(project, request.branch)
         if request.carry and not request.rescue:
             taken = _take_changes(project, request.branch, report)
             request = replace(request, rescue=taken.rescue, start=taken.head)

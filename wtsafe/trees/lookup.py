@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shlex
-from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.errors import Refused, WtsafeError
@@ -11,6 +10,7 @@ from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import events, registry
+from wtsafe.trees import lookup, reconnect
 
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
@@ -19,6 +19,12 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     worktree = project.worktree(entry) if entry else None
     if entry and entry.phase == "adding":
         raise _incomplete(project, entry, name)
+    if entry and reconnect.was_pruned(project, entry):
+        raise WtsafeError(
+            "no_tree",
+            f"git has forgotten the tree of {name}, whose files are still in {entry.path}.",
+            f"Reconnect it:  {project.command('doctor', '--fix')}",
+        )
     if entry is None or worktree is None:
         raise WtsafeError(
             "no_tree", f"{name} has no tree.", f"Make one:  {project.enter_command('create', name)}"
@@ -26,7 +32,7 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     if entry.phase != "ready":
         raise _incomplete(project, entry, name)
     if worktree.missing:
-        entry = reconnect(project, entry)
+        entry = reconnect.after_move(project, entry)
         worktree = project.worktree(entry) or worktree
     check_present(project, entry, worktree)
     return entry, worktree
@@ -74,7 +80,8 @@ def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
         raise Refused(
             "tree_missing",
             f"the tree of {label(entry)} is not at {worktree.path}. It may have been moved, or be unmounted.",
-            f"Put it back; or, if it is gone for good:  {project.command('remove', label(entry), '--force')}",
+            f"Put it back, or run `git worktree repair` in its new place. "
+            f"If it is gone for good:  {project.command('remove', label(entry), '--force')}",
         )
 
 
@@ -98,30 +105,18 @@ def foreign_hint(project: Project, worktree: Worktree) -> str:
     return f"To make a tree of that worktree:  {shlex.join(['wtsafe', 'adopt', str(worktree.path)])}"
 
 
-def disconnected(project: Project, entry: Entry) -> Path | None:
-    """Where a tree is whose links broke when the repository, or the folder around both, was moved."""
-    worktree = project.worktree(entry)
-    if worktree is None or not worktree.missing:
-        return None
-    old = worktree.path
-    for place in (old, project.root / old.name, project.root.parent / old.parent.name / old.name):
-        found = layout.checkout_at(place)
-        if found is None or found.git_dir.name != entry.admin:
+def check_not_checked_out(project: Project, branch: str) -> None:
+    for worktree in project.worktrees():
+        if worktree.branch != branch:
             continue
-        # A copy of a repository must not take the original's trees.
-        if found.git_dir == worktree.git_dir or not found.git_dir.exists():
-            return place
-    return None
-
-
-def reconnect(project: Project, entry: Entry) -> Entry:
-    """Repair the links between a tree and its repository, if a move has broken them."""
-    place = disconnected(project, entry)
-    if place is None:
-        return entry
-    git_dir = registry.git_dir_of(project.state, entry)
-    # By hand: `git worktree repair` would also rewrite every other worktree.
-    with project.repo.admin_lock():
-        (git_dir / "gitdir").write_bytes(os.fsencode(place / ".git") + b"\n")
-        (place / ".git").write_bytes(b"gitdir: " + os.fsencode(git_dir) + b"\n")
-    return registry.update(project.state, entry, path=str(place))
+        if worktree.path == project.shared_root:
+            where = f"the shared checkout, {worktree.path}"
+            other_way = f"Or switch that checkout back to {project.protected}."
+        else:
+            where = str(worktree.path)
+            other_way = lookup.foreign_hint(project, worktree)
+        raise Refused(
+            "branch_checked_out",
+            f"{branch} is checked out in {where}.",
+            f"Branch off it:  {project.enter_command('create', f'{branch}-2', branch)}\n{other_way}",
+        )

@@ -7,7 +7,7 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import registry
-from wtsafe.trees import checkout, lookup, remove_checks, remove_rescue, remove_steps
+from wtsafe.trees import checkout, reconnect, remove_checks, remove_rescue, remove_steps
 from wtsafe.trees.remove_checks import Removal, RemoveOptions
 from wtsafe.trees.remove_steps import RemovedTree
 
@@ -48,7 +48,7 @@ def refreshed(project: Project, entry: Entry) -> Entry | None:
 
 def _plan(project: Project, entry: Entry, options: RemoveOptions, report: Reporter) -> Removal:
     if entry.phase in ("provisioning", "ready"):
-        entry = lookup.reconnect(project, entry)
+        entry = reconnect.repair(project, entry, report)
         checkout.unlock(registry.git_dir_of(project.state, entry), entry)
         _finish_nested_removals(project, entry, report)
     removal = remove_checks.plan(project, entry, options)

@@ -188,4 +188,4 @@ def _snapshot(
 def _has_rescue(nested: NestedRemoval) -> bool:
     if not os.path.isdir(nested.repository):
         return False
-    return records.find(Project.open(nested.repository), nested.rescue) is not None
+    return records.find(Project.open(nested.repository, despite_config=True), nested.rescue) is not None

@@ -210,7 +210,7 @@ def _restore_nested(
     if not os.path.isdir(nested.repository):
         report.warn(f"the nested repository {nested.repository} is gone, so {nested.place} was left out")
         return
-    project = Project.open(nested.repository)
+    project = Project.open_anyway(nested.repository, report)
     request = replace(request, branch="", place=place, rescue="")
     record = records.find(project, nested.rescue)
     if record and files.children(place) and not _begun(project, record, ""):

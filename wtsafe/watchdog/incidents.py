@@ -14,7 +14,7 @@ from wtsafe.model import Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import records, shared_checkout
+from wtsafe.rescue import fast_forward, records, shared_checkout
 from wtsafe.rescue.journal import pending
 from wtsafe.state import events
 from wtsafe.system import locks
@@ -60,7 +60,7 @@ class Round:
         project, memory = self.project, self.memory
         paused = memory.paused_until > self.now
         failures = []
-        checks = [self._guard, self._moves, self._trees, self._queue]
+        checks = [self._config, self._guard, self._moves, self._trees, self._queue]
         if not paused:
             checks.append(self._shared)
         for check in checks:
@@ -93,6 +93,12 @@ class Round:
             findings=tuple(self.found),
             error=memory.last_error,
         )
+
+    def _config(self) -> None:
+        for error in self.project.config_errors[:1]:
+            message = f"most commands will fail, because the config doesn't load. {error.message}"
+            finding = WatchdogFinding(kind="config", path=self.project.home, message=message, hint=error.hint)
+            self._once("config", finding)
 
     def _guard(self) -> None:
         project = self.project
@@ -141,6 +147,8 @@ class Round:
         project, shared = self.project, self.project.shared
         if shared is None:
             return
+        if fast_forward.is_unfinished(project):
+            fast_forward.recover(project)
         if journal := pending(project):
             if not shared_checkout.unfinished_repair(project):
                 self.lasting.update(self.memory.incidents)  # a carry is moving the files just now

@@ -25,7 +25,7 @@ def covered(project: Project, report: Reporter) -> list[Project]:
                 continue
             seen.add(checkout.common_dir)
             try:
-                found.append(Project(checkout))
+                found.append(Project(checkout, despite_config=True))
             except (WtsafeError, OSError) as error:
                 if _guarded(checkout):
                     report.warn(f"{checkout.root} was not examined: {error}")

@@ -13,7 +13,7 @@ from wtsafe.deps.store import entries as store_entries
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import carry, records, shared_checkout
+from wtsafe.rescue import carry, fast_forward, records, shared_checkout
 from wtsafe.system import files, trash
 from wtsafe.trees import checkout, remove, scratch, spares
 
@@ -34,6 +34,9 @@ def check(project: Project) -> Examined:
         message = "a carry or a repair of the shared checkout was interrupted."
         recover = partial(shared_checkout.recover_interrupted_move, project, Reporter())
         faults.append(Fault("unfinished_repair", message, fix, recover))
+    if fast_forward.is_unfinished(project):
+        message = "a landing was interrupted while it wrote the shared checkout's files."
+        faults.append(Fault("unfinished_landing", message, fix, partial(fast_forward.recover, project)))
     faults += _unfinished_carries(project)
     for path in scratch.abandoned(project):
         faults.append(

@@ -8,12 +8,12 @@ from wtsafe.commands.doctor.finding import Examined, Fault, run_fix
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.model import Entry
-from wtsafe.progress import Reporter
+from wtsafe.progress import Reporter, current
 from wtsafe.project import Project, label
 from wtsafe.state import registry
-from wtsafe.system import locks
+from wtsafe.system import files, locks
 from wtsafe.text import count
-from wtsafe.trees import lookup, remove
+from wtsafe.trees import lookup, reconnect, remove
 from wtsafe.trees.remove_checks import RemoveOptions
 
 
@@ -35,22 +35,45 @@ def registry_against_git(project: Project) -> Examined:
         if worktree.git_dir.name not in known and not locked_by_wtsafe:
             how = lookup.foreign_hint(project, worktree)
             faults.append(Fault("unmanaged", f"wtsafe didn't make {worktree.path}.", how, advice=True))
+    faults += _forgotten_folders(project, entries)
     return Examined(f"{count(len(entries), 'tree')} against {count(len(linked), 'worktree')} in git", faults)
 
 
 def _entry_faults(project: Project, entry: Entry, fix: str) -> Iterator[Fault]:
     worktree, name = project.worktree(entry), label(entry)
-    if worktree is None:
+    if reconnect.was_pruned(project, entry):
+        message = f"git has forgotten the tree of {name}, whose files are still in {entry.path}."
+        yield Fault("stale_entry", message, fix, partial(_reconnect, project, entry))
+    elif worktree is None:
         yield _stale_entry(project, entry, fix)
-    elif place := lookup.disconnected(project, entry):
-        message = f"the tree of {name}, {place}, lost its link when the repository moved."
-        yield Fault("disconnected", message, fix, partial(lookup.reconnect, project, entry))
+    elif place := reconnect.moved_to(project, entry):
+        message = f"the tree of {name}, {place}, lost its link when it or the repository moved."
+        yield Fault("disconnected", message, fix, partial(reconnect.after_move, project, entry))
     else:
         try:
             lookup.check_present(project, entry, worktree)
             lookup.check_on_branch(entry, worktree)
         except Refused as refusal:
             yield Fault(refusal.code, refusal.message, refusal.hint)
+
+
+def _forgotten_folders(project: Project, entries: list[Entry]) -> Iterator[Fault]:
+    """Trees that came back into sight after both git and the registry had given them up."""
+    recorded = {entry.path for entry in entries}
+    for folder in files.children(project.root):
+        if str(folder) in recorded or folder.name.startswith("."):
+            continue
+        if reconnect.is_forgotten(project, folder):
+            message = f"{folder} is no longer a worktree that git knows, and may hold work."
+            yield Fault(
+                "forgotten_folder", message, "Copy what you need from it into a tree, then delete it."
+            )
+
+
+def _reconnect(project: Project, entry: Entry) -> None:
+    with project.branch_lock(label(entry)):
+        if entry in project.entries():
+            reconnect.repair(project, entry, current().report)
 
 
 def _stale_entry(project: Project, entry: Entry, fix: str) -> Fault:

@@ -89,7 +89,7 @@ def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
         job = job_name(path)
         known = ""
     else:
-        project = Project.open(repo)
+        project = Project.open(repo, despite_config=True)
         job = job_name(project.home)
         known = state.read(project.state).scheduler
     removed = []

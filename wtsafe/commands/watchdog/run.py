@@ -29,7 +29,7 @@ def watchdog_run(*, repo: RepoPath = None, progress: Progress | None = None) -> 
     uncommitted work rescued, and is put back. Everything else that is wrong only raises an alert.
     """
     report = Reporter(progress)
-    project = Project.open(repo)
+    project = Project.open(repo, despite_config=True)
     state.read(project.state)  # a newer format is the caller's error, not one line of a report
     projects = repositories.covered(project, report)
     all_opened = not report.warnings

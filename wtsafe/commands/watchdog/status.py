@@ -46,7 +46,7 @@ def watchdog_status(*, repo: RepoPath = None) -> WatchdogStatus:
     """When the watchdog last finished a pass, whether it is still scheduled, and what it has found."""
     from wtsafe.watchdog import schedulers
 
-    project = Project.open(repo)
+    project = Project.open(repo, despite_config=True)
     name = state.read(project.state).scheduler
     scheduler = schedulers.SCHEDULERS.get(name)
     lost = scheduler is not None and not scheduler.active(schedulers.job_name(project.home))
@@ -105,7 +105,7 @@ def watchdog_pause(duration: str, *, repo: RepoPath = None, progress: Progress |
             "To stop it for good, run `wtsafe watchdog uninstall`.",
         )
     report = Reporter(progress)
-    projects = repositories.covered(Project.open(repo), report)
+    projects = repositories.covered(Project.open(repo, despite_config=True), report)
     now = time.time()
     until = events.timestamp(now + seconds) if seconds else None
     for project in projects:

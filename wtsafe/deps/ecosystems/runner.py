@@ -115,7 +115,7 @@ class Runner:
         failure = InstallFailed(
             "install_failed",
             f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.tail()}",
-            "Mend that, then run the command again. For a tree without dependencies, use `--deps none`.",
+            "Fix that, then run the command again. For a tree without dependencies, use `--deps none`.",
         )
         failure.unreachable = self.is_unreachable(result)
         return failure
