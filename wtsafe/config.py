@@ -34,6 +34,8 @@ class TreesSection(Section, frozen=True):
 class DepsSection(Section, frozen=True):
     mode: DepsMode = "auto"
     dirs: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
     spares: Annotated[int, msgspec.Meta(ge=0)] = 1
 
 

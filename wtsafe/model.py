@@ -22,6 +22,9 @@ class Deps(Record, frozen=True):
     method: DepsMethod
     stamp: str = ""  # digest of the manifests and lockfile at that time
     key: str = ""  # the store entry that it came from
+    fingerprint: str = ""  # digest of the installed packages' names and the manager's own record
+    conditions: str = ""  # digests of the settings, patches and interpreter that it was installed with
+    problem: str = ""  # why it was not up to date even then
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -38,6 +41,7 @@ class Entry(Record, frozen=True, kw_only=True):
     adopted: bool = False
     deps_mode: DepsMode = "auto"
     deps: tuple[Deps, ...] = ()
+    index_mark: str = ""  # stands for git's index when the projects in `deps` were found
     provisioned: bool = False
     setup_done: tuple[str, ...] = ()  # digests of the set-up commands that have succeeded
     attached: bool = False  # the branch was there before the tree

@@ -12,7 +12,6 @@ from tests.support.npm import loads, npm_ci, npm_files, npm_repo, package, regis
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
 from wtsafe import WtsafeError
-from wtsafe.deps import provision
 
 
 @pytest.fixture
@@ -63,7 +62,7 @@ def test_several_projects_and_unignored_folders_leave_status_clean(repo):
     made = Yard(repo).provide()
     assert [deps.dir for deps in made.deps] == ["a", "b é"]
     assert made.tree.status() == "" and made.warnings == ""
-    assert provision.outdated(made.tree.path, made.deps) == []
+    assert made.outdated() == []
 
 
 def test_without_a_lockfile_it_installs_writes_none_and_warns(repo):
@@ -136,12 +135,12 @@ def test_link_that_leaves_the_tree_is_reported_and_not_stored(tmp_path):
 def test_outdated_sees_manifests_lockfile_and_a_missing_folder(tmp_path):
     made = Yard(npm_repo(tmp_path / "shop", members={"lib": package("lib")})).provide()
     for name in ("package.json", "package-lock.json", "lib/package.json"):
-        assert provision.outdated(made.tree.path, made.deps) == []
+        assert made.outdated() == []
         made.tree.write({name: "{"})
-        assert provision.outdated(made.tree.path, made.deps) == ["."]
+        assert made.outdated() == ["."]
         made.tree.git("checkout", name)
     shutil.rmtree(made.tree / "node_modules")
-    assert provision.outdated(made.tree.path, made.deps) == ["."]
+    assert made.outdated() == ["."]
 
 
 def test_copy_takes_only_what_the_lockfile_names(tmp_path):

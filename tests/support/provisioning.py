@@ -4,7 +4,8 @@ import itertools
 from typing import NamedTuple
 
 from tests.support.repos import Repo
-from wtsafe.deps import provision
+from wtsafe.deps import freshness, provision
+from wtsafe.deps.ecosystems.base import Choices, Machine
 from wtsafe.deps.store import entries
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
@@ -18,6 +19,12 @@ class Provided(NamedTuple):
     @property
     def methods(self):
         return [deps.method for deps in self.deps]
+
+    def outdated(self):
+        """The folders of the projects that are out of date."""
+        expected = freshness.Expected((), Choices(), Machine(Storage(self.tree.path.parent / ".wtsafe")))
+        found = freshness.examine(self.tree.path, self.deps, freshness.NOT_ALL_INSTALLED, expected)
+        return [each.dir for each in found.outdated]
 
 
 class Yard:
@@ -39,7 +46,7 @@ class Yard:
 
     def provide(self, mode="auto", tree=None, **options):
         tree, report = tree or self.checkout(), Reporter()
-        deps = provision.provision(tree.path, self.options(mode, **options), report)
+        deps = provision.provision(tree.path, self.options(mode, **options), report).deps
         return Provided(tree, deps, "\n".join(report.warnings))
 
     def spare(self):

@@ -10,7 +10,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables
 from wtsafe.system import process
-from wtsafe.trees import lookup
+from wtsafe.trees import lookup, outdated
 
 
 class Environment(Record, frozen=True):
@@ -57,6 +57,8 @@ def env(
                 entry = lookup.hand_over(project, entry, caller, report)
     if entry.branch and worktree.branch != entry.branch:
         report.warn(f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}")
+    if not create:  # which has said so
+        outdated.warn(project, entry, worktree.path, report)
     lookup.mark_used(project, entry)
     variables = tree_variables(project, entry, worktree.path)
     if caller and not entry.owner:

@@ -18,6 +18,7 @@ from wtsafe.trees.status import (
     pair,
     protected_commit,
     shared_health,
+    with_deps,
     with_history,
 )
 
@@ -49,6 +50,7 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
             describe(entry, worktree, in_use=worktree is not None and worktree.path in in_use)
             for entry, worktree in rows
         ]
+        trees = with_deps(project, rows, trees, pool)
         trees = with_history(project, rows, trees, pool)
         edited = {path: future.result() for path, future in changes.items()}
     for index, tree in enumerate(trees):

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps import after_install, discover
-from wtsafe.deps.ecosystems.base import StoreUnusable, Subproject
-from wtsafe.deps.ecosystems.runner import InstallFailed
+from msgspec.structs import replace
+
+from wtsafe.deps import after_install, discover, freshness
+from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproject
+from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
 from wtsafe.deps.store import entries, key
 from wtsafe.deps.store.fill import Wanted, ensure, obtain
 from wtsafe.errors import WtsafeError
@@ -17,8 +19,6 @@ from wtsafe.layout import Storage
 from wtsafe.model import Deps, DepsMethod, DepsMode, Record
 from wtsafe.progress import Reporter
 from wtsafe.system import files
-
-_NO_SCRIPTS = "-no-scripts"  # ends the stamp of an install whose scripts were not run
 
 
 class Options(Record, frozen=True):
@@ -28,61 +28,45 @@ class Options(Record, frozen=True):
     shared: Path | None
     storage: Storage
     prepared: Path | None = None  # a claimed spare's copies of store entries
-    keep: tuple[Deps, ...] = ()  # projects to leave alone, if they are still as recorded here
+    keep: tuple[Deps, ...] = ()  # projects to leave alone
+    choices: Choices = Choices()
+    # For a check tree and `deps sync`: a project that can't be brought up to date is an error.
+    strict: bool = False
+
+
+class Provisioned(NamedTuple):
+    deps: tuple[Deps, ...]
+    complete: bool  # no project was left out
 
 
 class _Provided(NamedTuple):
     method: DepsMethod
     ran_programs: bool  # a manager or a script
     key: str = ""
+    problem: str = ""
 
 
-def provision(tree: Path, options: Options, report: Reporter) -> tuple[Deps, ...]:
+def provision(tree: Path, options: Options, report: Reporter) -> Provisioned:
     """Replace the dependencies of every project in the tree. Safe to repeat after a failure or a kill."""
     if options.mode == "none":
-        return ()
-    found = discover.find(tree, options.dirs, report)
+        return Provisioned((), complete=True)
+    found = _projects(tree, options, report)
     started = time.time_ns()
+    machine = Machine(options.storage)
+    keep = {(deps.dir, deps.manager): deps for deps in options.keep}
     done = []
     ran_programs = False
     for project in found:
-        if kept := next((deps for deps in options.keep if _is_current(project, deps)), None):
-            done.append(Deps(kept.dir, kept.manager, "kept", kept.stamp, kept.key))
-            continue
-        if not options.scripts and not project.ecosystem.can_install_without_scripts(project):
-            report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
-            continue
-        stamp = project.stamp if options.scripts else project.stamp + _NO_SCRIPTS
-        with _replacing(project, options.storage):
-            provided = _provide(project, options, report)
-        # A project with nothing to install gets no folder from its manager.
-        if not project.is_installed():
-            (project.path / project.ecosystem.folder).mkdir()
-        if provided.ran_programs or provided.method == "copy":
-            after_install.check_links(project, report)
-        ran_programs |= provided.ran_programs
-        done.append(Deps(project.dir, project.manager.name, provided.method, stamp, provided.key))
+        if kept := keep.get((project.dir, project.manager.name)):
+            done.append(replace(kept, method="kept"))
+        elif provided := _install(project, options, report):
+            ran_programs |= provided.ran_programs
+            deps = freshness.record(project, machine, provided.method, scripts=options.scripts)
+            done.append(replace(deps, key=provided.key, problem=provided.problem))
     after_install.hide_outputs(tree, found, report)
     if ran_programs:
         after_install.report_changes(tree, started, report)
-    return tuple(done)
-
-
-def outdated(tree: Path, recorded: tuple[Deps, ...]) -> list[str]:
-    """The folders whose manifests or lockfile have changed, or whose dependencies are gone."""
-    stale = []
-    for deps in recorded:
-        try:
-            project = discover.recorded(tree, deps.dir, deps.manager)
-            if project and not _is_current(project, deps):
-                stale.append(deps.dir)
-        except (WtsafeError, OSError):
-            stale.append(deps.dir)
-    return list(dict.fromkeys(stale))
-
-
-def lacks_scripts(deps: Deps) -> bool:
-    return deps.stamp.endswith(_NO_SCRIPTS)
+    return Provisioned(tuple(done), complete=len(done) == len(found))
 
 
 def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
@@ -93,7 +77,7 @@ def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
     if options.mode != "auto":
         return ()
     keys = []
-    for project in discover.find(checkout, options.dirs, report):
+    for project in _projects(checkout, options, report):
         wanted = _wanted_entry(project, options)
         if wanted is None:
             continue
@@ -111,10 +95,49 @@ def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, .
     return tuple(name for name in keys if entries.prepare(storage, name, into))
 
 
-def _is_current(project: Subproject, deps: Deps) -> bool:
-    if project.dir != deps.dir or project.manager.name != deps.manager:
-        return False
-    return project.is_installed() and project.stamp == deps.stamp.removesuffix(_NO_SCRIPTS)
+def _projects(tree: Path, options: Options, report: Reporter) -> list[Subproject]:
+    found = discover.find(tree, options.dirs, report)
+    for project in found:
+        project.choices = options.choices
+    return found
+
+
+def _install(project: Subproject, options: Options, report: Reporter) -> _Provided | None:
+    """None if the project is left out, with a warning."""
+    _ = project.stamp  # taken now, because an install may change the files
+    try:
+        if not options.scripts and not project.ecosystem.can_install_without_scripts(project):
+            report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
+            return None
+        conflict = _check_lockfile(project, options, report)
+        with _replacing(project, options.storage):
+            provided = _provide(project, options, report)
+    except WtsafeError as error:
+        if options.strict or not project.ecosystem.is_new(project):
+            raise
+        project.delete_outputs()
+        report.warn(
+            f"the {project} is NOT installed, so commands here may run another copy of it: {error.message}\n"
+            "Mend that, then run `wtsafe deps sync` in the tree."
+        )
+        return None
+    # A project with nothing to install gets no folder from its manager.
+    if not project.is_installed():
+        (project.path / project.ecosystem.folder).mkdir()
+    if provided.ran_programs or provided.method == "copy":
+        after_install.check_links(project, report)
+    return provided._replace(problem=conflict or provided.problem)
+
+
+def _check_lockfile(project: Subproject, options: Options, report: Reporter) -> str:
+    """Some frozen installs accept a lockfile that disagrees with its manifest. Returns how it does."""
+    conflict = project.ecosystem.lock_conflict(project)
+    if conflict:
+        message = f"the lockfile of the {project} is out of date: {conflict}."
+        if options.strict:
+            raise InstallFailed("install_failed", message, freshness.relock_advice(project))
+        report.warn(f"{message} {freshness.relock_advice(project)}")
+    return conflict
 
 
 def _provide(project: Subproject, options: Options, report: Reporter) -> _Provided:
@@ -131,6 +154,11 @@ def _provide(project: Subproject, options: Options, report: Reporter) -> _Provid
             return provided
         project.delete_outputs()
         ecosystem.install(project, options.storage, report, scripts=options.scripts)
+    except PartlyInstalled as failure:
+        if options.strict:
+            raise
+        report.warn(f"the {project} is only PARTLY installed, so its tests may mislead: {failure.message}")
+        return _Provided("install", ran_programs=True, problem="part of the install failed")
     except InstallFailed as failure:
         if options.mode == "auto" and failure.unreachable and ecosystem.can_copy(project):
             return _copy_instead(project, failure, options, report)

@@ -8,15 +8,16 @@ from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
-from wtsafe.deps import discover, provision
+from wtsafe.deps import discover, freshness, provision
 from wtsafe.errors import UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Reporter
-from wtsafe.project import Project, label
+from wtsafe.project import Project
 from wtsafe.runtime import scripts
 from wtsafe.state import registry
+from wtsafe.trees import outdated
 from wtsafe.trees.include import copy_included
 
 # "repair" looks after a guard that is there, and installs none.
@@ -80,9 +81,8 @@ def review(project: Project, entry: Entry, path: Path, options: PrepareOptions, 
     _warn_of_old_dependencies(project, entry, path, report)
     if options.scripts and (pending := scripts.pending_setup(project, entry)):
         first = next(iter(pending.values()))
-        report.warn(
-            f"the set-up command `{first}` has not run in this tree. To run it:  {_sync(project, entry)}"
-        )
+        sync = outdated.sync_command(project, entry)
+        report.warn(f"the set-up command `{first}` has not run in this tree. To run it:  {sync}")
     verify_guard(project, options.guard, report)
 
 
@@ -108,6 +108,8 @@ def deps_options(project: Project, options: PrepareOptions) -> provision.Options
         shared=shared,
         storage=project.storage,
         prepared=options.from_spare,
+        choices=outdated.expected(project).choices,
+        strict=options.scratch or options.reinstall != "none",
     )
 
 
@@ -123,25 +125,25 @@ def _install(
 ) -> tuple[Entry, tuple[Deps, ...]]:
     keep: tuple[Deps, ...] = ()
     if options.reinstall == "outdated":
-        keep = tuple(deps for deps in entry.deps if _is_up_to_date(path, deps, options))
+        keep = tuple(outdated.examine(project, entry, path).current)
+        if options.scripts:
+            keep = tuple(deps for deps in keep if not freshness.lacks_scripts(deps))
+    before = {(deps.dir, deps.manager): deps for deps in keep}
     if keep != entry.deps:
         # After a kill, what was half replaced must not pass for up to date.
-        doubted = tuple(deps if deps in keep else replace(deps, stamp="", key="") for deps in entry.deps)
+        doubted = tuple(
+            before.get((deps.dir, deps.manager)) or replace(deps, stamp="", key="") for deps in entry.deps
+        )
         entry = _record(project, entry, options, deps=doubted)
 
     wanted = replace(deps_options(project, options), keep=keep)
-    done = provision.provision(path, wanted, report)
+    mark = freshness.index_mark(path, outdated.expected(project))
+    done, complete = provision.provision(path, wanted, report)
 
     # The registry goes on saying how a kept project first got its dependencies.
-    before = {(deps.dir, deps.manager): deps for deps in keep}
     recorded = tuple(before[deps.dir, deps.manager] if deps.method == "kept" else deps for deps in done)
-    return _record(project, entry, options, deps=recorded, deps_mode=wanted.mode, provisioned=True), done
-
-
-def _is_up_to_date(path: Path, deps: Deps, options: PrepareOptions) -> bool:
-    if options.scripts and provision.lacks_scripts(deps):
-        return False
-    return not provision.outdated(path, (deps,))
+    changes = {"deps": recorded, "index_mark": mark if complete else freshness.NOT_ALL_INSTALLED}
+    return _record(project, entry, options, **changes, deps_mode=wanted.mode, provisioned=True), done
 
 
 def _record(project: Project, entry: Entry, options: PrepareOptions, **changes: Any) -> Entry:
@@ -151,19 +153,13 @@ def _record(project: Project, entry: Entry, options: PrepareOptions, **changes: 
 
 
 def _warn_of_old_dependencies(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+    sync = outdated.sync_command(project, entry)
     if entry.deps_mode == "none":
-        report.warn(f"this tree has no dependencies (--deps none). To get them:  {_sync(project, entry)}")
-    elif outdated := provision.outdated(path, entry.deps):
-        folders = "" if outdated == ["."] else f" in {', '.join(outdated)}"
-        report.warn(f"the dependencies{folders} are out of date. To update them:  {_sync(project, entry)}")
-    elif any(map(provision.lacks_scripts, entry.deps)):
-        report.warn(
-            f"its install scripts were never run (--no-scripts). To run them:  {_sync(project, entry)}"
-        )
-
-
-def _sync(project: Project, entry: Entry) -> str:
-    return project.command("deps", "sync", label(entry))
+        report.warn(f"this tree has no dependencies (--deps none). To get them:  {sync}")
+    elif outdated.warn(project, entry, path, report):
+        return
+    elif any(map(freshness.lacks_scripts, entry.deps)):
+        report.warn(f"its install scripts were never run (--no-scripts). To run them:  {sync}")
 
 
 def _warn_of_inactive_hooks(project: Project, path: Path, report: Reporter) -> None:

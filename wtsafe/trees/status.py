@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from wtsafe import layout
 from wtsafe.branches import landed, start_point
-from wtsafe.deps import provision
-from wtsafe.errors import WtsafeError
+from wtsafe.deps.ecosystems.base import Machine
 from wtsafe.git import divergence, status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
@@ -19,7 +18,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events, registry
 from wtsafe.text import count
-from wtsafe.trees import scratch
+from wtsafe.trees import outdated, scratch
 
 TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
 
@@ -80,14 +79,14 @@ def pair(project: Project) -> list[Pair]:
 
 
 def describe(entry: Entry | None, worktree: Worktree | None, *, in_use: bool) -> Tree:
-    """A tree's status, without its changes and history."""
+    """A tree's status, without its changes, dependencies and history."""
     if entry is None:
         assert worktree
         state: TreeState = "missing" if worktree.missing else "unmanaged"
         return Tree(
             path=worktree.path, branch=worktree.branch, state=state, operation=worktree.operation, busy=in_use
         )
-    tree = Tree(
+    return Tree(
         path=worktree.path if worktree else Path(entry.path),
         branch=entry.branch or (worktree.branch if worktree else None),
         owner=entry.owner or None,
@@ -98,14 +97,21 @@ def describe(entry: Entry | None, worktree: Worktree | None, *, in_use: bool) ->
         busy=in_use,
         idle=entry.idle,
     )
-    if tree.state not in ("ready", "moved"):
-        return tree
-    if not entry.deps:
-        return replace(tree, deps="none")
-    try:
-        return replace(tree, deps="outdated" if provision.outdated(tree.path, entry.deps) else "ok")
-    except (WtsafeError, OSError):
-        return replace(tree, deps="outdated")
+
+
+def with_deps(project: Project, rows: list[Pair], trees: list[Tree], pool: ThreadPoolExecutor) -> list[Tree]:
+    """Add to each of `trees`, which match `rows`, whether its dependencies are up to date."""
+    machine = Machine(project.storage)
+
+    def complete(entry: Entry | None, tree: Tree) -> Tree:
+        if entry is None or tree.state not in ("ready", "moved"):
+            return tree
+        found = outdated.examine(project, entry, tree.path, machine)
+        if found.outdated:
+            return replace(tree, deps="outdated")
+        return replace(tree, deps="ok" if entry.deps or found.current else "none")
+
+    return list(pool.map(complete, (row.entry for row in rows), trees))
 
 
 def _state(entry: Entry, worktree: Worktree | None) -> TreeState:

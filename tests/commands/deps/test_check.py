@@ -10,6 +10,7 @@ from tests.support.repos import Repo, run
 from wtsafe import UsageError, check_deps, create
 from wtsafe.commands.deps.check import check_tree
 from wtsafe.project import Project
+from wtsafe.trees import outdated
 
 PACKAGES = {
     "greet": package("greet", files={"cli.js": "#!/bin/sh\r\n", ".gitignore": "x"}, bin={"greet": "cli.js"}),
@@ -93,7 +94,7 @@ def test_edits_in_a_tree_are_found_by_the_stores_manifest(tmp_path, monkeypatch)
     assert (check_deps(tree).verdict, check_deps(tree).contents_compared) == ("clean", 2)
     tree.write({**EDITS, "node_modules/.vite/vitest/results.json": "{}"})
     project = Project.open(shop)
-    audit = check_tree(project, project.find("work"), tree.path)
+    audit = check_tree(project, tree.path, outdated.examine(project, project.find("work"), tree.path))
     assert [(f.rule, f.path) for f in audit.findings] == [("edited", path) for path in sorted(EDITS)]
 
 

@@ -12,7 +12,7 @@ import wtsafe
 from tests.support.npm import npm_repo, package
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
-from wtsafe.deps import discover, provision
+from wtsafe.deps import discover
 from wtsafe.deps.ecosystems.base import (
     Activation,
     Ecosystem,
@@ -154,9 +154,8 @@ def test_ecosystem_without_a_dependency_folder_needs_only_a_row(repo, monkeypatc
     project = Project.open(repo)
     env = environment.tree_environment(project, project.entries()[0], created.path)
     assert (env["BUILDER_TARGET"], env["BUILDER_PATH"]) == (str(created.path / "target"), "/opt/lib")
-    assert provision.outdated(created.path, created.deps) == []
     (created.path / "builder.lock").write_text("2")
-    assert provision.outdated(created.path, created.deps) == ["."]
+    assert [tree.deps for tree in wtsafe.list_trees(repo=repo).trees] == ["ok"]
 
 
 def test_ecosystem_that_relocates_gets_the_store_and_spares(repo, monkeypatch):

@@ -13,7 +13,6 @@ from tests.support.npm import npm_files, package, tarball
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
 from wtsafe import WtsafeError, check_deps, scrub_deps
-from wtsafe.deps import provision
 
 YARN, BERRY = "yarn@1.22.22", "@yarnpkg/cli-dist@4.18.1"
 PNPM = {"pnpm-workspace.yaml": "packages:\n  - 'packages/*'\ndangerouslyAllowAllBuilds: true\n"}
@@ -100,7 +99,7 @@ def test_node_trees_share_nothing_and_load_their_own_workspace(tmp_path, use, ro
         assert node(made.tree, "require('lib')") == str(made.tree / "packages/lib")
         assert (made.tree / "node_modules/ms/index.js").stat().st_nlink == 1
         assert (made.tree / ".env.ran").exists()
-        assert provision.outdated(made.tree.path, made.deps) == []
+        assert made.outdated() == []
     assert not (yard.provide(scripts=False).tree / ".env.ran").exists()
 
     healthy = check_deps(third.tree)
@@ -160,7 +159,7 @@ def test_plug_n_play_is_installed_and_works_at_another_depth(tmp_path, use):
         assert made.methods == ["install"] and made.tree.status() == ""
         assert node(made.tree, "require('ms')('1s')", "yarn") == "1000"
         assert node(made.tree, "require('lib')", "yarn") == str(made.tree / "packages/lib")
-        assert provision.outdated(made.tree.path, made.deps) == []
+        assert made.outdated() == []
 
 
 @pytest.mark.full

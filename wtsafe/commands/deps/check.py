@@ -4,14 +4,18 @@ import contextlib
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from wtsafe import layout
-from wtsafe.deps import provision
+from wtsafe.deps import discover
 from wtsafe.deps.audit import Audit, audit, locate
+from wtsafe.deps.ecosystems.tally import AuditFinding
+from wtsafe.deps.freshness import Freshness
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.model import Entry
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import registry
+from wtsafe.trees import outdated
 
 
 @operation
@@ -30,15 +34,19 @@ def check_deps(
     """
     report = Reporter(progress)
     folder = target_folder(path, repo)
-    found = audit(folder, _store_entries(locate(folder)[0]), tool_state=tool_state, contents=contents)
+    top, start = locate(folder)
+    stored, stale = _as_a_tree(top, start)
+    found = audit(folder, stored, tool_state=tool_state, contents=contents)
+    if stale:
+        found = replace(found, verdict="problems", findings=(*found.findings, *stale))
     for warning in found.warnings:
         report.warn(warning)
     return found
 
 
-def check_tree(project: Project, entry: Entry, path: Path, *, contents: bool = True) -> Audit:
+def check_tree(project: Project, path: Path, found: Freshness) -> Audit:
     """The audit of one tree, for `doctor`. A tree's own tool state is as it should be."""
-    return audit(path, _entries_of(project, entry, path), tool_state=False, contents=contents)
+    return audit(path, _entries_of(project, found), tool_state=False)
 
 
 def target_folder(path: RepoPath, repo: RepoPath) -> Path:
@@ -52,18 +60,22 @@ def target_folder(path: RepoPath, repo: RepoPath) -> Path:
     return folder if path else locate(folder)[0]
 
 
-def _store_entries(top: Path) -> dict[str, Path]:
+def _as_a_tree(top: Path, start: Path) -> tuple[dict[str, Path], list[AuditFinding]]:
+    """If wtsafe made this checkout: its store entries, and the projects around `start` that are out of date."""
     checkout = layout.checkout_at(top)
     with contextlib.suppress(WtsafeError):
         if checkout and (entry := registry.entry_in(checkout.git_dir)):
-            return _entries_of(Project(checkout), entry, top)
-    return {}
+            project = Project(checkout)
+            found = outdated.examine(project, entry, top)
+            start = top / (discover.workspace_root(top, os.path.relpath(start, top)) or start)
+            findings = []
+            for each in found.outdated:
+                if (top / each.dir).is_relative_to(start):
+                    fix = outdated.advice(project, entry, each)
+                    findings.append(AuditFinding("outdated", each.dir, f"is out of date: {each.reason}", fix))
+            return _entries_of(project, found), findings
+    return {}, []
 
 
-def _entries_of(project: Project, entry: Entry, path: Path) -> dict[str, Path]:
-    stale = provision.outdated(path, entry.deps)
-    return {
-        deps.dir: project.storage.store / deps.key
-        for deps in entry.deps
-        if deps.key and deps.dir not in stale
-    }
+def _entries_of(project: Project, found: Freshness) -> dict[str, Path]:
+    return {deps.dir: project.storage.store / deps.key for deps in found.current if deps.key}

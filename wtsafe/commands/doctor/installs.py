@@ -4,10 +4,11 @@ from functools import partial
 
 from wtsafe.commands.deps.check import check_tree
 from wtsafe.commands.doctor.finding import Examined, Fault
-from wtsafe.deps import provision
+from wtsafe.deps.ecosystems.base import Machine
 from wtsafe.deps.store import entries as store_entries
 from wtsafe.project import Project, label
 from wtsafe.text import count
+from wtsafe.trees import outdated
 
 
 def stored_installs(project: Project) -> Examined:
@@ -26,14 +27,18 @@ def stored_installs(project: Project) -> Examined:
 def dependencies(project: Project) -> Examined:
     faults = []
     trees = examined = 0
+    machine = Machine(project.storage)
     for entry in project.entries():
         worktree, name = project.worktree(entry), label(entry)
         if entry.phase != "ready" or worktree is None or worktree.missing:
             continue
-        if outdated := provision.outdated(worktree.path, entry.deps):
-            message = f"{name}: the dependencies in {', '.join(outdated)} are out of date."
-            faults.append(Fault("deps_outdated", message, project.command("deps", "sync", name)))
-        audit = check_tree(project, entry, worktree.path)
+        found = outdated.examine(project, entry, worktree.path, machine)
+        for each in found.outdated:
+            fix = (
+                outdated.advice(project, entry, each) if each.first else outdated.sync_command(project, entry)
+            )
+            faults.append(Fault("deps_outdated", f"{name}: {outdated.describe(each)}", fix))
+        audit = check_tree(project, worktree.path, found)
         trees += 1
         examined += audit.files_examined
         for finding in audit.findings:

@@ -7,7 +7,7 @@ defaults that suit an ecosystem with no workspaces, no dependency folder and no 
 import functools
 import posixpath
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -29,6 +29,7 @@ class Manager(NamedTuple):
     install: Words = ()  # the frozen install, in copy mode
     no_scripts: Words = ()  # added to it, so that no package's or project's code runs
     unlocked: Words = ()  # an install that needs no lockfile
+    relock: Words = ()  # for a user to run: brings the lockfile in line with the manifests
     before: Words = ()  # runs ahead of the install
     runtime: str = ""  # another program that it needs
     env: Mapping[str, str] = {}
@@ -43,6 +44,26 @@ class Manager(NamedTuple):
     state_files: Words = ()  # what it writes in the project, and git should ignore
 
 
+class Choices(NamedTuple):
+    """The config's `deps.extras` and `deps.requirements`. Empty means the usual ones."""
+
+    extras: Words = ()
+    requirements: Words = ()
+
+
+class Machine:
+    """What one command has learnt about the programs here, however many trees it looks at."""
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self._answers: dict[Hashable, str] = {}
+
+    def once(self, question: Hashable, ask: Callable[[], str]) -> str:
+        if question not in self._answers:
+            self._answers[question] = ask()
+        return self._answers[question]
+
+
 class Subproject:
     """One folder that a manager installs into, with its workspace members. Starts no child process."""
 
@@ -51,6 +72,7 @@ class Subproject:
         self.dir = dir
         self.ecosystem = ecosystem
         self.manager = manager
+        self.choices = Choices()  # set before it is installed or judged
         self.path = tree / dir
         lockfiles = (self.path / name for name in manager.lockfiles)
         self.lockfile = next(filter(Path.is_file, lockfiles), None)
@@ -76,7 +98,7 @@ class Subproject:
 
     @functools.cached_property
     def stamp(self) -> str:
-        """A digest of the project's inputs. A tree is out of date when it differs from the recorded one."""
+        """A digest of the project's inputs. While it is as recorded, they need not be read."""
         return manifests.digest_files(self.path, self.ecosystem.inputs(self))
 
     def outputs(self) -> list[str]:
@@ -201,7 +223,34 @@ class Ecosystem(Protocol):
 
     @abstractmethod
     def inputs(self, project: Subproject) -> list[str]:
-        """The files that decide what is installed. Changing the list or its order outdates every tree."""
+        """The files that decide what is installed. Trees have a digest of this list: add to `fingerprint`."""
+
+    # Whether an install is up to date. Only `deps/freshness.py` asks. Write nothing in the tree.
+
+    def fingerprint(self, project: Subproject) -> object:
+        """Cheap, plain data that changes when `differences` may, if `inputs` stay the same.
+
+        For example the installed packages' names, `project.choices`, and digests of further files.
+        """
+        return None
+
+    def differences(self, project: Subproject) -> str:
+        """One way in which what is installed is not what the project asks for; empty if there is none.
+
+        Asked once the inputs or the fingerprint have changed, perhaps through someone's own install.
+        """
+        return "its manifests or lockfile have changed" if self.folder else ""
+
+    def conditions(self, project: Subproject, machine: Machine) -> Mapping[str, str]:
+        """What shapes an install but can't be read from it. A change to any of them outdates it.
+
+        A name completes "the install was made with other ...". An empty value means unknown.
+        """
+        return {}
+
+    def lock_conflict(self, project: Subproject) -> str:
+        """How the lockfile certainly disagrees with a manifest. That fails a check, and `deps sync`."""
+        return ""
 
     # Installing
 
@@ -217,6 +266,11 @@ class Ecosystem(Protocol):
     @abstractmethod
     def install(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
         """Install into empty outputs, usually with a `Runner`. Raises InstallFailed."""
+
+    def is_new(self, project: Subproject) -> bool:
+        """Whether release 0.1 left this project alone. Then trees that it made don't lack the install,
+        and a failure of it is only a warning in create. See also `PartlyInstalled`."""
+        return not self.folder
 
     def can_install_without_scripts(self, project: Subproject) -> bool:
         return True

@@ -33,6 +33,10 @@ class InstallFailed(WtsafeError):
     unreachable = False  # the registry could not be reached
 
 
+class PartlyInstalled(WtsafeError):
+    """What release 0.1 installed is in place, and a later step failed. In create, that is only a warning."""
+
+
 def locate(program: str, project: Subproject) -> Path:
     found = shutil.which(program)
     if not found:

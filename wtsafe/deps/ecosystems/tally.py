@@ -10,7 +10,9 @@ from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.system import copier
 
-Rule = Literal["hard_link", "symlink", "parent_modules", "version", "edited", "foreign_venv", "tool_state"]
+Rule = Literal[
+    "hard_link", "symlink", "parent_modules", "version", "edited", "foreign_venv", "tool_state", "outdated"
+]
 
 # The versions that a lockfile allows for each package.
 Pins = dict[str, set[str]]
