@@ -1,9 +1,9 @@
 """Giving every project in a tree its own dependencies."""
 
 import contextlib
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from wtsafe.deps import after_install, discover, freshness
 from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproject
 from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
+from wtsafe.deps.replace import replacing
 from wtsafe.deps.store import entries, key
 from wtsafe.deps.store.fill import Wanted, ensure, obtain
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import Deps, DepsMethod, DepsMode, Record
 from wtsafe.progress import Reporter
-from wtsafe.system import files
 
 
 class Options(Record, frozen=True):
@@ -32,6 +32,8 @@ class Options(Record, frozen=True):
     choices: Choices = Choices()
     # For a check tree and `deps sync`: a project that can't be brought up to date is an error.
     strict: bool = False
+    # Entered before a project's old dependencies go, to rescue any work in them.
+    around_install: Callable[[Subproject], AbstractContextManager[object]] = contextlib.nullcontext
 
 
 class Provisioned(NamedTuple):
@@ -110,7 +112,7 @@ def _install(project: Subproject, options: Options, report: Reporter) -> _Provid
             report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
             return None
         conflict = _check_lockfile(project, options, report)
-        with _replacing(project, options.storage):
+        with options.around_install(project), replacing(project, options.storage):
             provided = _provide(project, options, report)
     except WtsafeError as error:
         if options.strict or not project.ecosystem.is_new(project):
@@ -209,25 +211,3 @@ def _through_store(project: Subproject, options: Options, report: Reporter) -> _
         report.info(f"a script failed, so the {project} gets a plain install.")
         return None
     return _Provided(method, ran_programs=ran_scripts or method == "install", key=wanted.key)
-
-
-@contextlib.contextmanager
-def _replacing(project: Subproject, storage: Storage) -> Iterator[None]:
-    """Start from nothing, but put the old dependencies back if the new ones can't be had."""
-    old = [name for name in project.outputs() if os.path.lexists(project.path / name)]
-    if not old:
-        yield
-        return
-    with entries.staging_folder(storage, project.path) as staging:
-        for index, name in enumerate(old):
-            try:
-                os.rename(project.path / name, staging / str(index))
-            except OSError:  # another filesystem
-                files.delete(project.path / name)
-        try:
-            yield
-        except BaseException:
-            project.delete_outputs()
-            for kept in files.children(staging):
-                os.rename(kept, project.path / old[int(kept.name)])
-            raise

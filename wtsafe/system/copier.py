@@ -18,6 +18,7 @@ from typing import Any
 import msgspec
 
 from wtsafe.errors import WtsafeError
+from wtsafe.system import mounts
 
 _FICLONE = 0x40049409
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -58,8 +59,13 @@ def count(listing: Sequence[Folder]) -> int:
 
 
 def scan(top: Path, roots: Sequence[str] = (".",), skip: Container[bytes] = ()) -> list[Folder]:
-    """List these folders of `top`, parents first, less the paths in `skip` and any sockets or devices."""
+    """List these folders of `top`, parents first, less the paths in `skip` and any mounts, sockets or devices."""
     base = os.fsencode(top) + b"/"
+    mounted = {
+        os.fsencode(f"{root}/{point.relative_to(top / root)}")
+        for root in roots
+        for point in mounts.within(top / root)
+    }
     listing = []
     pending = [os.fsencode(root) for root in reversed(roots)]
     while pending:
@@ -70,6 +76,8 @@ def scan(top: Path, roots: Sequence[str] = (".",), skip: Container[bytes] = ()) 
         with os.scandir(base + path) as items:
             for item in items:
                 if skip and path + b"/" + item.name in skip:
+                    continue
+                if mounted and path + b"/" + item.name in mounted:
                     continue
                 if item.is_dir(follow_symlinks=False):
                     pending.append(path + b"/" + item.name)

@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 
 from wtsafe.errors import UsageError
-from wtsafe.system import disk
+from wtsafe.system import disk, walk
 
 
 def read_text(path: Path, limit: int) -> str | None:
@@ -85,47 +85,40 @@ def children(folder: Path) -> list[Path]:
 
 
 def delete(path: Path) -> None:
-    """Delete whatever is at `path`, never following a link, and never entering another filesystem."""
+    """Delete whatever is at `path`, never following a link, and never entering a mount.
+
+    What can't be deleted stays, and is raised once all the rest has gone.
+    """
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return
-    if stat.S_ISDIR(status.st_mode):
-        _delete_folder(str(path), None, status.st_dev)
-    else:
+    if not stat.S_ISDIR(status.st_mode):
         path.unlink(missing_ok=True)
-
-
-def _delete_folder(name: str, parent: int | None, device: int) -> None:
+        return
+    failure = None
     # Someone else may be deleting the same folder.
     with contextlib.suppress(FileNotFoundError):
-        status = os.lstat(name, dir_fd=parent)
-        if status.st_dev != device:
-            return
-        if status.st_mode & 0o700 != 0o700:
-            os.chmod(name, 0o700, dir_fd=parent)
-        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-        try:
-            for item in list(os.scandir(folder)):
-                if item.is_dir(follow_symlinks=False):
-                    _delete_folder(item.name, folder, device)
-                else:
-                    with contextlib.suppress(FileNotFoundError):
-                        os.unlink(item.name, dir_fd=folder)
-        finally:
-            os.close(folder)
-        os.rmdir(name, dir_fd=parent)
+        for step in walk.steps(path, unlock=True):
+            try:
+                if step.kind == "file":
+                    os.unlink(step.name, dir_fd=step.parent)
+                elif step.kind != "enter":
+                    os.rmdir(step.name, dir_fd=step.parent)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                failure = failure or step.error or error
+    if failure:
+        raise OSError(failure.errno, f"{failure.strerror} ({failure.filename})", str(path))
 
 
 def disk_usage(path: Path) -> int:
-    """Bytes that `path` takes on disk, following no link."""
+    """Bytes that `path` takes on disk, following no link and entering no mount."""
     total = 0
-    pending = [str(path)]
-    while pending:
-        current = pending.pop()
-        with contextlib.suppress(OSError):
-            status = os.lstat(current)
-            total += status.st_blocks * 512
-            if stat.S_ISDIR(status.st_mode):
-                pending.extend(f"{current}/{name}" for name in os.listdir(current))
+    with contextlib.suppress(OSError):
+        for step in walk.steps(path):
+            if step.kind in ("file", "enter"):
+                with contextlib.suppress(OSError):
+                    total += os.lstat(step.name, dir_fd=step.parent).st_blocks * 512
     return total

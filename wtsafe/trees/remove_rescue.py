@@ -74,10 +74,10 @@ def save(
         report.warn(
             f"{busy.describe(workers)} still works in the tree; what it writes there goes to {archive}"
         )
-        mover.transfer(folder, archive, rebuildable.is_rebuildable)
+        mover.transfer(folder, archive)
     elif record:
         for name in sorted(set(found.rest) - set(ignored.rebuildable)):
-            mover.transfer(folder / name, archive / name, rebuildable.is_rebuildable)
+            mover.transfer(folder / name, archive / name)
     if folder.exists():
         os.rename(folder, saved)
     if record is None:

@@ -87,7 +87,7 @@ def collect_leftovers(project: Project, *, dry_run: bool) -> Iterator[Decision]:
         if dry_run or not any(map(os.path.lexists, waiting)):
             yield gone("debris", str(trash_folder), "it was waiting to be deleted", size, dry_run=dry_run)
         else:
-            yield Decision("debris", str(trash_folder), "kept", "some of it can't be deleted by this user")
+            yield Decision("debris", str(trash_folder), "kept", trash.obstacle(trash_folder))
     abandoned = {path: files.disk_usage(path) for path in scratch.abandoned(project)}
     if abandoned and not dry_run:
         scratch.sweep(project)
