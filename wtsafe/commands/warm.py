@@ -6,8 +6,7 @@ from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
-from wtsafe.trees import prepare, spares
-from wtsafe.trees.include import copy_included
+from wtsafe.trees import local_settings, prepare, spares
 from wtsafe.trees.scratch import scratch_tree
 
 
@@ -36,8 +35,10 @@ def warm(
     project.record()
     keys: tuple[str, ...] = ()
     if settings.mode == "auto":
-        with scratch_tree(project, commit) as (_, path):
-            copy_included(project, path, report)
+        with (
+            scratch_tree(project, commit) as (_, path),
+            local_settings.for_install(project, local_settings.Recipient(path=path), report),
+        ):
             stored = provision.fill(path, prepare.deps_options(project, prepare.PrepareOptions()), report)
             keys = tuple(sorted(set(stored)))
     ready = spares.fill(project, count, keys, report) if settings.spares else 0

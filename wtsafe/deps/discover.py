@@ -87,6 +87,16 @@ def workspace_root(top: Path, folder: str) -> str | None:
     return None
 
 
+def project_signs() -> set[str]:
+    """The names of the files that mark a project, whether or not anything is installed for it."""
+    return _markers().union(*(ecosystem.build_files for ecosystem in ECOSYSTEMS))
+
+
+def may_be_in_a_project(path: str) -> bool:
+    """False for a file among fixtures, examples or installed packages."""
+    return not any(map(_holds_no_projects, path.split("/")[:-1]))
+
+
 class _Projects:
     """Collects projects, outer ones first, and leaves out the members of a workspace that it has."""
 

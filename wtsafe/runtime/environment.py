@@ -59,7 +59,7 @@ def _without_other_checkouts(project: Project) -> dict[str, str | None]:
     kept = [part for part in parts if not (_is_command_folder(part) and _is_in_a_checkout(project, part))]
     changed = {"PATH": os.pathsep.join(kept) or None}
     for ecosystem in discover.ECOSYSTEMS:
-        for name in ecosystem.search_variables:
+        for name in (*ecosystem.search_variables, *ecosystem.source_variables):
             parts = os.environ.get(name, "").split(os.pathsep)
             kept = [part for part in parts if not _is_in_a_checkout(project, part)]
             if kept != parts:

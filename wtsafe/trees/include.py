@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -16,33 +17,83 @@ from wtsafe.project import Project
 from wtsafe.text import count, some
 
 FILE = ".worktreeinclude"
+# A path that starts above its file's folder.
+_UPWARDS = re.compile(r"""(?<![\w./])\.\./[^\s"',;:)\]]+""")
+_MOST_BYTES_READ = 1 << 16
 
 
-def copy_included(project: Project, tree: Path, report: Reporter) -> None:
-    """Never overwrites, so it can be repeated."""
-    listed = project.read_shared_file(FILE, config.MAX_BYTES)
-    patterns = [listed.text] if listed else []
-    patterns += project.config.trees.include
+def copy_included(project: Project, tree: Path, report: Reporter) -> list[str]:
+    """Never overwrites, so it can be repeated. Returns the names that the patterns match, copied or not."""
+    patterns = patterns_of(project)
     if not patterns or project.shared is None:
-        return
+        return []
     shared = project.shared.root
     names = ignore.ignored(Git(shared), _matching(shared, patterns, project.root), tracked_too=True)
-    wanted = [name for name in names if _has_room(tree, name)]
+    wanted = [name for name in names if has_room(tree, name)]
     allowed = ignore.ignored(Git(tree), wanted, tracked_too=True)
     if skipped := sorted(set(wanted) - set(allowed)):
         report.warn(f"not copied, because this branch doesn't ignore them: {some(skipped)}")
     if allowed:
         report.step(f"copying {count(len(allowed), 'included file')}")
     for name in allowed:
-        _make_parents(shared, tree, Path(name).parent)
         if (shared / name).is_symlink():
             _copy_link(shared, tree, name, report)
         else:
-            temporary = (tree / name).with_name(".wtsafe-copy")
-            temporary.unlink(missing_ok=True)
-            temporary.touch(0o600)
-            shutil.copy2(shared / name, temporary)
-            os.rename(temporary, tree / name)
+            copy_file(shared, tree, name)
+    warn_of_wrong_paths(shared, tree, allowed, report)
+    return [name for name in names if name not in skipped]
+
+
+def patterns_of(project: Project) -> list[str]:
+    listed = project.read_shared_file(FILE, config.MAX_BYTES)
+    lines = listed.text.splitlines() if listed else []
+    return [*lines, *project.config.trees.include]
+
+
+def copy_file(shared: Path, tree: Path, name: str) -> None:
+    _make_parents(shared, tree, Path(name).parent)
+    temporary = (tree / name).with_name(".wtsafe-copy")
+    temporary.unlink(missing_ok=True)
+    temporary.touch(0o600)
+    shutil.copy2(shared / name, temporary)
+    os.rename(temporary, tree / name)
+
+
+def warn_of_wrong_paths(shared: Path, tree: Path, names: list[str], report: Reporter) -> None:
+    """Name the copies that can't work in the tree as they do in the shared checkout."""
+    names_shared = re.compile(re.escape(str(shared)) + r"(?![\w.-])")
+    broken, pointing_back = [], []
+    for name in names:
+        if (tree / name).is_symlink():
+            if (shared / name).exists() and not (tree / name).exists():
+                broken.append(f"{name} (to {os.readlink(tree / name)})")
+            continue
+        text = _small_text(tree / name)
+        if names_shared.search(text):
+            pointing_back.append(name)
+        for path in _UPWARDS.findall(text):
+            target = Path(os.path.normpath((shared / name).parent / path))
+            leaves = not target.is_relative_to(shared)
+            if leaves and os.path.exists(target) and not os.path.exists((tree / name).parent / path):
+                broken.append(f"{name} (to {path})")
+    if broken:
+        report.warn(
+            f"copied, but leading to nothing from this tree: {some(broken)}. Name the target in {FILE} "
+            "if it is in the shared checkout, or else use its absolute path."
+        )
+    if pointing_back:
+        report.warn(
+            f"copied, but holding the path {shared}, so this tree would use the shared checkout's files: "
+            f"{some(pointing_back)}. Use a relative path there, or a variable in [trees.env]."
+        )
+
+
+def _small_text(path: Path) -> str:
+    """Empty for a file that is too large or too binary to be settings."""
+    if path.stat().st_size > _MOST_BYTES_READ:
+        return ""
+    content = path.read_bytes()
+    return "" if b"\0" in content else os.fsdecode(content)
 
 
 def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
@@ -70,7 +121,7 @@ def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:
     return [name for name in found if usable(name)]
 
 
-def _has_room(tree: Path, name: str) -> bool:
+def has_room(tree: Path, name: str) -> bool:
     """Nothing is there yet, and the way to it passes no link or file of the branch's."""
     parents = [tree / parent for parent in Path(name).parents]
     blocked = any(os.path.lexists(parent) and not stat.S_ISDIR(parent.lstat().st_mode) for parent in parents)
@@ -86,6 +137,7 @@ def _make_parents(shared: Path, tree: Path, folder: Path) -> None:
 
 
 def _copy_link(shared: Path, tree: Path, name: str, report: Reporter) -> None:
+    _make_parents(shared, tree, Path(name).parent)
     link = shared / name
     target = Path(os.path.normpath(link.parent / os.readlink(link)))
     if target.is_relative_to(shared):

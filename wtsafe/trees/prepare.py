@@ -17,8 +17,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime import scripts
 from wtsafe.state import registry
-from wtsafe.trees import outdated
-from wtsafe.trees.include import copy_included
+from wtsafe.trees import local_settings, outdated
 
 # "repair" looks after a guard that is there, and installs none.
 GuardWish = Literal["install", "repair", "skip"]
@@ -56,9 +55,10 @@ def prepare(
     must_install = _must_install(project, entry, options)
     try:
         if must_install:
-            # Included files come first: one of them may hold the token for a private registry.
-            copy_included(project, path, report)
-            entry, deps = _install(project, entry, path, options, report)
+            unused = not (entry.provisioned or entry.adopted or entry.rescue)
+            tree = local_settings.Recipient(path=path, trusted=options.scripts, unused=unused)
+            with local_settings.for_install(project, tree, report):
+                entry, deps = _install(project, entry, path, options, report)
         if options.scripts and options.setup:
             for mark, command in scripts.pending_setup(project, entry).items():
                 scripts.run_setup(project, entry, path, command, report, deadline=options.deadline)

@@ -21,7 +21,7 @@ from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.system import busy, files, mover
 from wtsafe.text import count, some
-from wtsafe.trees import remove_branch
+from wtsafe.trees import local_settings, remove_branch
 from wtsafe.trees.remove_checks import RemoveOptions
 
 _NESTED_FILE = "wtsafe-inner.json"
@@ -64,7 +64,9 @@ def save(
             holds.append(count(len(ignored.unique), "ignored or nested item"))
         if workers:
             holds.append("the whole folder, which was in use")
-        only_trifles = not holds and not found.dirty and (ignored.minor or found.modes)
+        # Every tree gets the settings again, and they may hold a token.
+        minor = [name for name in ignored.minor if not local_settings.is_setting(name)]
+        only_trifles = not holds and not found.dirty and (minor or found.modes)
         if options.force and only_trifles:
             holds.append("file modes, empty folders or copied files")
         record = _snapshot(project, entry, worktree, found, holds, options)

@@ -119,6 +119,14 @@ class Activation(NamedTuple):
     variables: Mapping[str, str | None] = {}  # None is a variable to unset
 
 
+class Isolation(NamedTuple):
+    """What keeps one tree's builds and test results apart from every other checkout's."""
+
+    variables: Mapping[str, str | None] = {}  # None is a variable to unset
+    causes: Sequence[str] = ()  # the settings that would mislead a shell that lacks those variables
+    outputs: Sequence[Path] = ()  # where builds now go, which git should ignore
+
+
 class StoreInputs(NamedTuple):
     """What decides an install's files, besides the stamp, the manager and the machine."""
 
@@ -203,6 +211,7 @@ class Ecosystem(Protocol):
     # Finding projects
 
     tracked_signs: Words = ()  # files by which to know a committed `folder`, besides manifests and lockfiles
+    build_files: Words = ()  # mark a project that needs no install, but `isolate` and its local settings
     default_manager: Manager | None = None  # for a dependency folder with no project beside it
 
     @abstractmethod
@@ -254,6 +263,7 @@ class Ecosystem(Protocol):
 
     # Installing
 
+    local_settings: Words = ()  # files that steer an install: a tree gets the shared checkout's ignored ones
     hooks_advice: str = ""  # how its projects usually set up their git hooks
 
     def outputs(self, project: Subproject) -> list[str]:
@@ -315,11 +325,17 @@ class Ecosystem(Protocol):
     # Running commands
 
     search_variables: Words = ()  # may point into another checkout, and lose such parts in a tree
+    source_variables: Words = ()  # likewise, but such parts are aimed at the same place in the tree
+    option_variables: Words = ()  # hold options, whose paths are aimed in the same way
     member_commands: str = ""  # where a workspace member has commands of its own
 
     @abstractmethod
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
         """Asked for every tree. `folders` are its top and its projects, of whatever ecosystem."""
+
+    def isolate(self, tree: Path, folders: Sequence[Path], *, for_check: bool) -> Isolation:
+        """Undo the user's settings that would share builds. `folders` may each hold one of `build_files`."""
+        return Isolation()
 
     def is_command_folder(self, path: Path) -> bool:
         """Whether this part of PATH holds the commands of some project's dependencies."""

@@ -43,7 +43,12 @@ class Node(Ecosystem):
     folder = "node_modules"
     hooks_advice = "for husky, `npm run prepare`"
     copy_needs = "npm and a lockfile"
-    search_variables = ("NODE_PATH",)
+    source_variables = ("NODE_PATH",)
+    option_variables = ("NODE_OPTIONS",)
+    local_settings = (
+        *(".npmrc", ".yarnrc", ".yarnrc.yml", ".env.yarn", "bunfig.toml", ".corepack.env"),
+        *(".nvmrc", ".node-version", ".bun-version"),
+    )
     member_commands = "node_modules/.bin"
     scrubber = NodeScrubber()
     known_state = tool_caches.KNOWN

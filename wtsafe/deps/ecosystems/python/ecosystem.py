@@ -23,7 +23,9 @@ class Python(Ecosystem):
     folder = ".venv"
     # virtualenvwrapper's `.venv` is a file that names a venv elsewhere.
     tracked_signs = (".venv", ".venv/pyvenv.cfg")
-    search_variables = ("PYTHONPATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+    search_variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+    source_variables = ("PYTHONPATH", "MYPYPATH", "UV_PROJECT")
+    local_settings = (".python-version", ".python-versions", "uv.toml", "poetry.toml")
     bytecode = Bytecode(folder="__pycache__", suffix=".pyc", tool="python")
     grouping_folders = ("lib", "lib64", r"python[\d.]+", "site-packages")
 
