@@ -1,11 +1,11 @@
 """The config schema, its defaults, and the merge of the user's file with the repository's."""
 
 import contextlib
-import tomllib
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
 from wtsafe.text import parse_duration, parse_time_limit
@@ -36,7 +36,7 @@ class DepsSection(Section, frozen=True):
     dirs: tuple[str, ...] = ()
     extras: tuple[str, ...] = ()
     requirements: tuple[str, ...] = ()
-    spares: Annotated[int, msgspec.Meta(ge=0)] = 1
+    spares: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 1
 
 
 class LandSection(Section, frozen=True):
@@ -114,8 +114,8 @@ def usable_part(source: Source, *, of_repo: bool) -> Source:
     import tomli_w
 
     try:
-        data = tomllib.loads(source.text)
-    except (ValueError, RecursionError):
+        data = parsing.toml(source.text)
+    except parsing.Unparsable:
         data = {}
     usable: dict[str, dict[str, Any]] = {}
     for name, table in data.items():
@@ -137,12 +137,12 @@ def check(source: Source, *, of_repo: bool) -> None:
 
 def _parse(source: Source) -> dict[str, Any]:
     try:
-        data = tomllib.loads(source.text)
+        data = parsing.toml(source.text)
         _reject_unknown_keys(source.name, data)
         if "\\x00" in repr(data).replace("\\\\", ""):
             raise msgspec.ValidationError("a value holds a NUL character")
         config = msgspec.convert(data, Config)
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
+    except (parsing.Unparsable, msgspec.ValidationError) as error:
         cause = str(error).replace("`$.", "`")
         raise UsageError(
             "bad_config", f"{source.name}: {cause}", "Correct it; `wtsafe init --print` shows every key."
@@ -161,8 +161,8 @@ def _reject_unknown_keys(file: str, data: dict[str, Any]) -> None:
             if key not in valid:
                 raise UsageError(
                     "bad_config",
-                    f"{file}: unknown key `{key}`.",
-                    f"The nearest valid key is `{_nearest(key, valid)}`.",
+                    f"{file}: unknown key `{key[:100]}`.",
+                    f"The nearest valid key is `{_nearest(key[:100], valid)}`.",
                 )
 
 

@@ -31,16 +31,17 @@ def size(number: float) -> str:
 
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_LONGEST_TEXT = 100
 _LONGEST_LIMIT = 7 * 86400
 
 
 def parse_duration(duration: str, what: str = "The duration") -> float:
     """Read a duration such as `90s`, `5m` or `1h30m`."""
     part = r"(\d{1,9}(?:\.\d+)?) ?([smhdw]) ?"
-    if not re.fullmatch(f"(?:{part})+", duration):
+    if len(duration) > _LONGEST_TEXT or not re.fullmatch(f"(?:{part})+", duration):
         raise UsageError(
             "bad_duration",
-            f"{what} is {duration!r}, which is no duration.",
+            f"{what} is {duration[:_LONGEST_TEXT]!r}, which is no duration.",
             "Write it like 90s, 5m, 12h or 30d.",
         )
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, duration))

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wtsafe import parsing
 from wtsafe.agents.payloads import Json
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.system import files
@@ -106,7 +107,7 @@ def _plugin_handlers(path: Path) -> list[Handler]:
     if found is None:
         return []
     try:
-        command = shlex.join(json.loads(found[1]))
+        command = shlex.join(parsing.json(found[1]))
     except (ValueError, TypeError):
         raise _unreadable(path, "its COMMAND line is damaged") from None
     return [Handler("tool.execute.before", "", command)]
@@ -116,7 +117,7 @@ def load(path: Path) -> Json:
     """The file's JSON object. One that couldn't be written back without loss is refused."""
     text = files.read_text(path, MAX_BYTES) or ""
     try:
-        data = json.loads(text.strip() or "{}", object_pairs_hook=_no_repeats)
+        data = parsing.json(text.strip() or "{}", object_pairs_hook=_no_repeats)
         json.dumps(data, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise _unreadable(path, f"it is not plain JSON ({error})") from None

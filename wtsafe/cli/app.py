@@ -4,7 +4,6 @@ import contextlib
 import importlib
 import os
 import signal
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -53,15 +52,15 @@ def main(args: list[str]) -> int:
             progress.activity("wtsafe", lambda note: output.say(f"wtsafe: {note.text}")),
         ):
             return _run_and_report(args)
-    except BrokenPipeError:
-        # Python flushes stdout again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        output.say("wtsafe: stdout is closed, so the result could not be printed.")
+    except output.CannotPrint as why:
+        output.say(f"wtsafe: stdout {why}, so the result could not be printed.")
         return 1
     except _Terminated as terminated:
         # Die of the signal after all, as whoever sent it expects.
         signal.raise_signal(terminated.number)
         return 128 + terminated.number
+    finally:
+        output.discard_unwritable()
 
 
 @contextlib.contextmanager
@@ -85,8 +84,8 @@ def _run_and_report(args: list[str]) -> int:
     as_json = "--json" in own
     try:
         return _run(args)
-    except BrokenPipeError:
-        raise
+    except BrokenPipeError:  # from the help, which typer prints
+        raise output.CannotPrint("is closed") from None
     except typer.TyperException as error:
         return output.fail(_usage_error(error), as_json=as_json)
     except (errors.WtsafeError, OSError) as error:
@@ -120,7 +119,7 @@ def _usage_error(error: Any) -> errors.UsageError:
 
 def _show_version(*, wanted: bool) -> None:
     if wanted:
-        sys.stdout.write(f"wtsafe {wtsafe.__version__}\n")
+        output.write(f"wtsafe {wtsafe.__version__}\n")
         raise typer.Exit
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,7 +18,11 @@ SCHEMA = 1
 
 _GAP = 2  # spaces between a table's columns
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mKG]")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udc7f\udd00-\udfff]")
+
+
+class CannotPrint(Exception):
+    """Stdout is closed or full. The command's work is done all the same."""
 
 
 def emit(result: Record, lines: Iterable[str], *, as_json: bool) -> None:
@@ -40,15 +45,32 @@ def fail(error: WtsafeError, *, as_json: bool) -> int:
     """Print an error, and return its exit code."""
     say(f"wtsafe: {error}")
     if as_json:
-        _json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+        # The error has been told, and its exit code matters more than a second one about stdout.
+        with contextlib.suppress(CannotPrint):
+            _json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
     return error.exit_code
 
 
 def write(text: str) -> None:
     if sys.stdout is None:
-        raise BrokenPipeError
-    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
-    sys.stdout.buffer.flush()
+        raise CannotPrint("is closed")
+    try:
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise CannotPrint("is closed") from None
+    except OSError as error:
+        raise CannotPrint(f"can't be written ({error.strerror})") from None
+
+
+def discard_unwritable() -> None:
+    """Python flushes both streams as it exits, and would change the exit status if that failed."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str) -> None:

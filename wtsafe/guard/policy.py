@@ -4,11 +4,11 @@ It is `key=value` lines, so that sh can read it without running it. It exists on
 installed. Importing this loads only the standard library.
 """
 
-import json
 import os
 import time
 from typing import NamedTuple
 
+from wtsafe import parsing
 from wtsafe.layout import Checkout, State
 
 VERSION = 1
@@ -48,6 +48,6 @@ def read(state: State) -> Policy | None:
 def paused(state: State) -> bool:
     """Whether a person's `watchdog pause` still lasts."""
     try:
-        return float(json.loads(state.watchdog.read_bytes())["paused_until"]) > time.time()
+        return float(parsing.json(state.watchdog.read_bytes())["paused_until"]) > time.time()
     except (OSError, ValueError, TypeError, KeyError):
         return False

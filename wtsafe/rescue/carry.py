@@ -1,8 +1,8 @@
 """`create --carry`: take the shared checkout's uncommitted changes, for `create` to unpack in the new tree."""
 
-import json
 from typing import NamedTuple
 
+from wtsafe import parsing
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -63,7 +63,7 @@ def unfinished(project: Project, branch: str) -> bool:
 def _note_for(project: Project, branch: str) -> _Note | None:
     for path in files.children(records.carry_notes(project)):
         try:
-            data = json.loads(path.read_text())
+            data = parsing.json(path.read_text())
         except (FileNotFoundError, ValueError):
             continue
         formats.refuse_newer(data, known=VERSION, source=path)

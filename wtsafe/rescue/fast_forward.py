@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import layout
+from wtsafe import layout, parsing
 from wtsafe.git import plumbing, worktrees
 from wtsafe.git.gateway import Git, Result, nul_separated
 from wtsafe.layout import Checkout
@@ -139,7 +139,7 @@ def _changed_paths(project: Project, journal: FastForward) -> list[str]:
 def _read(project: Project) -> FastForward | None:
     path = _file(project)
     try:
-        return formats.convert(json.loads(path.read_bytes()), FastForward, known=VERSION, source=path)
+        return formats.convert(parsing.json(path.read_bytes()), FastForward, known=VERSION, source=path)
     except (FileNotFoundError, ValueError):
         return None
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.git.plumbing import Entries
 from wtsafe.project import Project
@@ -37,7 +38,7 @@ def pending(project: Project) -> Journal | None:
     """The journal of a move that is under way, or was killed."""
     path = _file(project)
     try:
-        return formats.convert(json.loads(path.read_text()), Journal, known=VERSION, source=path)
+        return formats.convert(parsing.json(path.read_text()), Journal, known=VERSION, source=path)
     except FileNotFoundError:
         return None
     except ValueError:

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
@@ -222,7 +223,7 @@ def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
 
 def _parse(ref: str, body: str) -> Rescue:
     with contextlib.suppress(ValueError):
-        record = formats.convert(json.loads(body), Rescue, known=VERSION, source=ref)
+        record = formats.convert(parsing.json(body), Rescue, known=VERSION, source=ref)
         if record.ref == ref and ref == PREFIX + record.id:
             return record
     raise WtsafeError(

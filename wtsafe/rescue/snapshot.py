@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
@@ -162,4 +163,4 @@ def _remove(root: Path, path: str) -> None:
 
 
 def _state(git: Git, commit: str) -> SavedState:
-    return msgspec.convert(json.loads(git("cat-file", "blob", f"{commit}^2^2:state.json")), SavedState)
+    return msgspec.convert(parsing.json(git("cat-file", "blob", f"{commit}^2^2:state.json")), SavedState)

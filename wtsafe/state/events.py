@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from wtsafe import parsing
 from wtsafe.layout import State
 
 VERSION = 1
@@ -45,7 +46,7 @@ def read(state: State) -> list[dict[str, Any]]:
             stream.seek(max(0, os.fstat(stream.fileno()).st_size - 4 * MAX_BYTES))
             for line in stream:
                 with contextlib.suppress(ValueError):
-                    event = json.loads(line.decode(errors="replace"), strict=False)
+                    event = parsing.json(line.decode(errors="replace"), strict=False)
                     if isinstance(event, dict) and "event" in event:
                         found.append(event)
     return found

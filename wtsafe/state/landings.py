@@ -7,6 +7,7 @@ proves nothing alone: the work has landed only if the protected branch has the l
 import json
 import os
 
+from wtsafe import parsing
 from wtsafe.layout import State
 from wtsafe.model import Record
 from wtsafe.state import events, formats
@@ -61,7 +62,7 @@ def _in_own_file(state: State) -> list[LandingRecord]:
     for line in lines:
         try:
             records.append(
-                formats.convert(json.loads(line), LandingRecord, known=VERSION, source=state.landings)
+                formats.convert(parsing.json(line), LandingRecord, known=VERSION, source=state.landings)
             )
         except (ValueError, RecursionError):
             continue  # cut short by a kill, before anything had moved

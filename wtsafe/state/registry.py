@@ -7,13 +7,13 @@ means, and lets a damaged registry be rebuilt whole.
 import contextlib
 import os
 import time
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import UsageError
 from wtsafe.layout import ENTRY_FILE, State
 from wtsafe.model import Entry
@@ -128,7 +128,7 @@ def _read_file(path: Path, record_type: type[T]) -> T | None:
     try:
         with open(path, "rb") as stream:
             text = stream.read(MAX_BYTES).decode("utf-8-sig").replace("\r\n", "\n")
-        record = formats.convert(tomllib.loads(text), record_type, known=VERSION, source=path)
+        record = formats.convert(parsing.toml(text), record_type, known=VERSION, source=path)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     return record if _END in text else None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.git import history, worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
@@ -112,7 +113,7 @@ def note_nested(git_dir: Path, nested: NestedRemoval) -> None:
 
 def nested_removals(git_dir: Path) -> tuple[NestedRemoval, ...]:
     try:
-        return msgspec.convert(json.loads((git_dir / _NESTED_FILE).read_text()), tuple[NestedRemoval, ...])
+        return msgspec.convert(parsing.json((git_dir / _NESTED_FILE).read_text()), tuple[NestedRemoval, ...])
     except FileNotFoundError:
         return ()
 

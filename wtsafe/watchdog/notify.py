@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wtsafe import parsing
 from wtsafe.config import NotifySection
 from wtsafe.system import process
 
@@ -104,7 +105,7 @@ def _post(url: str, message: dict[str, Any]) -> tuple[int, dict[str, Any]]:
     with opener.open(request, timeout=TIMEOUT) as response:
         body = response.read(1 << 16)
     with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(answer := json.loads(body), dict):
+        if isinstance(answer := parsing.json(body), dict):
             return response.status, answer
     return response.status, {}
 

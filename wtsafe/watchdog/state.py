@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.layout import State
 from wtsafe.state import formats
 from wtsafe.system import files, locks
@@ -53,7 +54,7 @@ def read(state: State) -> Memory:
     """The stored memory. A damaged file is an empty one: every incident is then found anew, with its full grace."""
     try:
         with open(state.watchdog, "rb") as stream:
-            data = json.loads(stream.read(MAX_BYTES))
+            data = parsing.json(stream.read(MAX_BYTES))
         formats.refuse_newer(data, known=VERSION, source=state.watchdog)
         return msgspec.convert(data, Memory)
     except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):

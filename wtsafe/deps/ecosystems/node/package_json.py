@@ -1,9 +1,9 @@
 """Reading package.json."""
 
-import json
 from pathlib import Path
 from typing import Any
 
+from wtsafe import parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.errors import WtsafeError
 from wtsafe.system import files
@@ -13,8 +13,8 @@ def read(folder: Path) -> dict[str, Any]:
     """The package.json in `folder`; empty if there is none."""
     path = folder / "package.json"
     try:
-        data = json.loads(files.read_text(path, manifests.MANIFEST_BYTES) or "{}")
-    except (ValueError, RecursionError) as error:
+        data = parsing.json(files.read_text(path, manifests.MANIFEST_BYTES) or "{}")
+    except parsing.Unparsable as error:
         raise manifests.unreadable(path, str(error)) from None
     if not isinstance(data, dict):
         raise manifests.unreadable(path, "it is not a JSON object")

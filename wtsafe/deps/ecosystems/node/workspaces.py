@@ -1,32 +1,33 @@
 """The members of a Node workspace."""
 
 import fnmatch
+import functools
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from wtsafe import parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.ecosystems.node import managers, package_json
 from wtsafe.system import files
 
 PNPM_FILE = "pnpm-workspace.yaml"
-_MAX_EXPANSIONS = 1000
+_MAX_PATTERNS = 10_000  # with their braces expanded
 
 
 def members(project: Subproject) -> list[str]:
     source, patterns = _patterns(project)
+    subfolders = functools.cache(functools.partial(_subfolders, project.path))
     found: set[str] = set()
-    for pattern in patterns:
-        matched: set[str] = set()
-        for plain in _expand_braces(pattern.lstrip("!"), source):
-            matched.update(_packages_matching(project.path, ".", posixpath.normpath(plain).split("/")))
-        if pattern.startswith("!"):
+    for plain, excluded in _expanded(patterns, source):
+        matched = _folders_matching(plain, subfolders)
+        if excluded:
             found -= matched
         else:
             found |= matched
-    return sorted(found - {"."})
+    return sorted(name for name in found - {"."} if os.path.isfile(project.path / name / "package.json"))
 
 
 def _patterns(project: Subproject) -> tuple[Path, list[str]]:
@@ -44,31 +45,46 @@ def _patterns(project: Subproject) -> tuple[Path, list[str]]:
     return source, [pattern for pattern in listed if isinstance(pattern, str)]
 
 
-def _expand_braces(pattern: str, source: Path) -> list[str]:
-    if "{" not in pattern:
-        return [pattern]
-    import bracex  # here, because few patterns have braces
+def _expanded(patterns: list[str], source: Path) -> list[tuple[str, bool]]:
+    """The patterns without braces, each with whether it excludes."""
+    expanded = []
+    for pattern in patterns:
+        try:
+            expanded += [(plain, pattern.startswith("!")) for plain in parsing.braces(pattern.lstrip("!"))]
+        except parsing.Unparsable as error:
+            raise manifests.unreadable(source, f"among its workspaces, {error}") from None
+        if len(expanded) > _MAX_PATTERNS:
+            raise manifests.unreadable(source, f"it has more than {_MAX_PATTERNS:,} workspace patterns")
+    return expanded
 
-    try:
-        return bracex.expand(pattern, limit=_MAX_EXPANSIONS)
-    except (bracex.ExpansionLimitException, RecursionError):
-        cause = f"a workspace pattern has more than {_MAX_EXPANSIONS} alternatives"
-        raise manifests.unreadable(source, cause) from None
+
+def _folders_matching(pattern: str, subfolders: Callable[[str], list[str]]) -> set[str]:
+    """Glob libraries would leave the project, and walk all of node_modules for `**`.
+
+    Each part of the pattern visits a folder once, however many ways lead there.
+    """
+    folders = {"."}
+    previous = ""
+    for part in posixpath.normpath(pattern).split("/"):
+        if part == "**" and previous != "**":
+            deeper = folders
+            while deeper:
+                deeper = set(_children_matching(deeper, "*", subfolders)) - folders
+                folders = folders | deeper
+        elif part not in (".", "**"):
+            folders = set(_children_matching(folders, part, subfolders))
+        previous = part
+    return folders
 
 
-def _packages_matching(top: Path, folder: str, parts: list[str]) -> Iterator[str]:
-    """Folders with a package.json. Glob libraries would leave `top`, and walk all of node_modules for `**`."""
-    if not parts or parts == ["."]:
-        if os.path.isfile(top / folder / "package.json"):
-            yield posixpath.normpath(folder)
-        return
-    part, *rest = parts
-    if part == "**":
-        yield from _packages_matching(top, folder, rest)
-        rest = parts
+def _children_matching(folders: set[str], part: str, subfolders: Callable[[str], list[str]]) -> Iterator[str]:
+    for folder in folders:
+        for name in fnmatch.filter(subfolders(folder), part):
+            if part.startswith(".") or not name.startswith("."):
+                yield posixpath.normpath(f"{folder}/{name}")
+
+
+def _subfolders(top: Path, folder: str) -> list[str]:
     with os.scandir(top / folder) as listing:
         names = [item.name for item in listing if item.is_dir(follow_symlinks=False)]
-    for name in fnmatch.filter(names, part):
-        hidden = name.startswith(".") and not part.startswith(".")
-        if name != "node_modules" and not hidden:
-            yield from _packages_matching(top, f"{folder}/{name}", rest)
+    return [name for name in names if name != "node_modules"]

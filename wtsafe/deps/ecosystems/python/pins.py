@@ -1,7 +1,6 @@
 """The versions that a lockfile or requirements.txt allows."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,10 +33,7 @@ def plain(name: str, version: str) -> tuple[str, str]:
 
 
 def _in_toml(text: str, path: Path) -> Iterator[tuple[str, str]]:
-    try:
-        packages = tomllib.loads(text).get("package")
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise manifests.unreadable(path, str(error)) from None
+    packages = manifests.toml_table(text, path).get("package")
     if not isinstance(packages, list):
         return
     for package in packages:
