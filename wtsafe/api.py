@@ -87,7 +87,7 @@ _MODULES = {
     "Refused": "wtsafe.errors",
     "UsageError": "wtsafe.errors",
     "WtsafeError": "wtsafe.errors",
-    "Landing": "wtsafe.landing.queue",
+    "Landing": "wtsafe.landing.options",
     "LeakFinding": "wtsafe.leakcheck.results",
     "Leaks": "wtsafe.leakcheck.results",
     "Trial": "wtsafe.leakcheck.results",
@@ -186,7 +186,7 @@ if TYPE_CHECKING:
     from wtsafe.errors import Refused as Refused
     from wtsafe.errors import UsageError as UsageError
     from wtsafe.errors import WtsafeError as WtsafeError
-    from wtsafe.landing.queue import Landing as Landing
+    from wtsafe.landing.options import Landing as Landing
     from wtsafe.leakcheck.results import LeakFinding as LeakFinding
     from wtsafe.leakcheck.results import Leaks as Leaks
     from wtsafe.leakcheck.results import Trial as Trial

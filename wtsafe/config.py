@@ -42,6 +42,7 @@ class DepsSection(Section, frozen=True):
 class LandSection(Section, frozen=True):
     check: str = ""
     timeout: str = ""
+    batch: bool = False
 
 
 class WatchdogSection(Section, frozen=True):

@@ -50,6 +50,7 @@ class Entry(Record, frozen=True, kw_only=True):
     idle: bool = False  # its agent has finished
     landed: str = ""  # the tip that `land` took...
     landed_as: str = ""  # ...and the commit that it became
+    parent: str = ""  # the branch that it was created from, if that had a tree
 
 
 class Worktree(Record, frozen=True):

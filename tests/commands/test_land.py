@@ -349,7 +349,7 @@ def test_commits_that_were_squashed_are_not_applied_again(repo, how):
 
 
 def test_push_that_keeps_failing_with_no_rival_is_given_up(clone, tmp_path, monkeypatch):
-    monkeypatch.setattr("wtsafe.landing.queue._ATTEMPTS", 5)
+    monkeypatch.setattr("wtsafe.landing.batch._ATTEMPTS", 5)
     work(clone, "a")
     (tmp_path / "origin.git/refs/heads/main.lock").touch()
     notes = []

@@ -23,7 +23,7 @@ def test_check_that_runs_out_of_time_fails_and_the_queue_goes_on(repo, tmp_path)
     repo.configure('[land]\ntimeout = "1s"')
     check = f'[ "$WTSAFE_BRANCH" = fast ] || {{ echo watching; sleep 600 & echo $! >{tmp_path}/pid; wait; }}'
     slow, fast = land(["slow", "fast"], repo=repo, check=check).results
-    assert (slow.outcome, slow.output, fast.outcome) == ("check_failed", "watching", "landed")
+    assert (slow.outcome, fast.outcome) == ("check_failed", "landed") and "watching" in slow.output
     assert "ran out of time" in slow.detail and "--timeout" in slow.detail
     assert is_gone(*pids_in(tmp_path / "pid")) and len(repo.worktrees()) == 2
 

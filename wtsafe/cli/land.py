@@ -5,7 +5,7 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.commands.land import land
-from wtsafe.landing.queue import Landing
+from wtsafe.landing.options import Landing
 
 app = typer.Typer()
 
@@ -27,6 +27,19 @@ def command(
         ),
     ] = None,
     squash: Annotated[bool, typer.Option("--squash", help="Land each branch as one commit.")] = False,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", metavar="TEXT", help="The squash's commit message.")
+    ] = None,
+    batch: Annotated[
+        bool | None,
+        typer.Option(
+            "--batch/--no-batch", help="Check these branches, and those of waiting callers, together."
+        ),
+    ] = None,
+    dry_run: options.DryRun = False,
+    keep_failed: Annotated[
+        bool, typer.Option("--keep-failed", help="Keep the tree in which a check failed.")
+    ] = False,
     push: Annotated[bool, typer.Option("--push", help="Land on the remote first. Never forces.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove each tree once it has landed.")] = False,
     owner: options.Owner = None,
@@ -34,7 +47,7 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Put branches on the protected branch, one at a time."""
+    """Put branches on the protected branch."""
     with output.progress() as progress:
         landed = land(
             branches,
@@ -42,6 +55,10 @@ def command(
             check=check,
             timeout=timeout,
             squash=squash,
+            message=message,
+            batch=batch,
+            dry_run=dry_run,
+            keep_failed=keep_failed,
             push=push,
             remove=remove,
             owner=owner,
@@ -49,11 +66,15 @@ def command(
             progress=progress,
         )
     output.emit(landed, (line for result in landed.results for line in _lines(result)), as_json=as_json)
-    if failures := {result.outcome for result in landed.results} - {"landed"}:
+    if failures := {result.outcome for result in landed.results} - {"landed", "would_land"}:
         raise typer.Exit(3 if failures == {"refused"} else 1)
 
 
 def _lines(result: Landing) -> Iterator[str]:
+    if result.outcome == "would_land":
+        yield f"{result.branch}: would land: {result.detail}"
+        yield from (f"  {line}" for line in result.commits)
+        return
     if result.commit:
         notes = [result.detail] if result.detail else []
         if result.removed:
@@ -63,3 +84,5 @@ def _lines(result: Landing) -> Iterator[str]:
         return
     yield f"{result.branch}: not landed: {result.detail}"
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))
+    if result.kept_tree:
+        yield f"  its tree was kept: {result.kept_tree}"

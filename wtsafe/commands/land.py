@@ -1,17 +1,22 @@
-"""`land`: put branches on the protected branch, one at a time, by fast-forward."""
+"""`land`: put branches on the protected branch, by fast-forward."""
 
+import contextlib
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from wtsafe.commands.remove import remove as remove_trees
 from wtsafe.errors import UsageError, WtsafeError
-from wtsafe.landing.options import LandOptions
-from wtsafe.landing.queue import Landing, land_branch
+from wtsafe.landing import shared_dependencies
+from wtsafe.landing.options import Landing, LandOptions
+from wtsafe.landing.preview import preview
+from wtsafe.landing.queue import land_branches
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
-from wtsafe.project import Project, RepoPath, operation
+from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.text import parse_time_limit
+from wtsafe.watchdog import alerts, state
+from wtsafe.watchdog.findings import WatchdogFinding
 
 
 class Landed(Record, frozen=True):
@@ -27,38 +32,94 @@ def land(
     check: str | None = None,
     timeout: str | None = None,
     squash: bool = False,
+    message: str | None = None,
     push: bool = False,
+    batch: bool | None = None,
+    dry_run: bool = False,
+    keep_failed: bool = False,
     remove: bool = False,
     owner: str | None = None,
     takeover: bool = False,
     progress: Progress | None = None,
 ) -> Landed:
-    """Land each branch in turn. One that can't land changes nothing, and is reported in its result.
+    """Land each branch, parents first. One that can't land changes nothing, and is reported in its result.
 
-    `check` and `timeout`, a duration that limits the check and the push, default to the config's; "" turns
-    either off. `owner` and `takeover` matter only to `remove`.
+    `check`, `timeout` (a duration that limits the check and the push) and `batch` default to the config's;
+    "" turns the first two off. With `batch`, these branches and those of waiting callers share one check.
     """
     project, report = Project.open(repo), Reporter(progress)
     if push and project.remote is None:
         raise UsageError(
             "no_remote", "this repository has no remote to push to.", "Add one, or leave out --push."
         )
+    if message is not None and not (squash and message.strip()):
+        raise UsageError(
+            "usage", "--message is the text of a squash's commit.", "Give some text, and add --squash."
+        )
     settings = project.config.land
     options = LandOptions(
-        check=settings.check if check is None else check,
+        check=(settings.check if check is None else check).strip(),
         squash=squash,
+        message=message or "",
         push=push,
         timeout=parse_time_limit(settings.timeout if timeout is None else timeout, "--timeout"),
+        batch=settings.batch if batch is None else batch,
+        keep_failed=keep_failed,
+        owner=resolve_owner(owner),
+        takeover=takeover,
     )
+    if settings.check.strip() not in ("", options.check):
+        report.warn(f"the configured check, `{settings.check}`, is skipped. To run it, leave out --check")
+    names = list(dict.fromkeys([branches] if isinstance(branches, str) else branches))
+    if dry_run:
+        return Landed(tuple(preview(project, names, options, report)), tuple(report.warnings))
+
     project.record()
-    results = []
-    for branch in dict.fromkeys([branches] if isinstance(branches, str) else branches):
-        result = land_branch(project, branch, options, report)
-        if remove and result.outcome == "landed" and project.find(branch):
-            try:
-                remove_trees([branch], repo=project.home, owner=owner, takeover=takeover, progress=progress)
-                result = replace(result, removed=True)
-            except WtsafeError as error:
-                report.warn(f"{branch} has landed, but its tree was kept: {error.message} {error.hint}")
-        results.append(result)
+    results = land_branches(project, names, options, report)
+    for result in results:
+        _tell_of_lockfiles(project, result, report)
+    if remove:
+        results = [_remove_if_landed(project, result, options, report) for result in results]
     return Landed(tuple(results), tuple(report.warnings))
+
+
+def _tell_of_lockfiles(project: Project, result: Landing, report: Reporter) -> None:
+    """The caller is seldom the person who works in the shared checkout, so the notifiers are told too."""
+    for lockfile in result.lockfiles:
+        message = (
+            f"{result.branch} changed {lockfile}, so the shared checkout's dependencies are out of date."
+        )
+        hint = (
+            f"Whoever works there can update them:  {shared_dependencies.update_command(project, lockfile)}"
+        )
+        report.warn(f"{message} {hint}")
+        finding = WatchdogFinding(
+            kind="dependencies",
+            path=project.home,
+            branch=result.branch,
+            files=(lockfile,),
+            message=message,
+            hint=hint,
+        )
+        with contextlib.suppress(WtsafeError, OSError):
+            with state.edit(project.state) as memory:
+                alerts.raise_alert(project, memory, finding)
+            alerts.deliver(project, report)
+
+
+def _remove_if_landed(project: Project, result: Landing, options: LandOptions, report: Reporter) -> Landing:
+    branch = result.branch
+    if result.outcome != "landed" or not project.find(branch):
+        return result
+    try:
+        remove_trees(
+            [branch],
+            repo=project.home,
+            owner=options.owner,
+            takeover=options.takeover,
+            progress=report.progress,
+        )
+    except WtsafeError as error:
+        report.warn(f"{branch} has landed, but its tree was kept: {error.message} {error.hint}")
+        return result
+    return replace(result, removed=True)

@@ -1,7 +1,6 @@
 """A person's way past the guard, for one command."""
 
 import contextlib
-import getpass
 import os
 import shlex
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from wtsafe.progress import current
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.state import events
 from wtsafe.system import locks, process
+from wtsafe.system.host import user_name
 
 
 class Overridden(Record, frozen=True):
@@ -48,7 +48,7 @@ def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> O
             "override",
             reason=reason,
             command=shlex.join(command),
-            user=_user(),
+            user=user_name(),
             owner=resolve_owner(None),
             path=str(folder),
             tip=before,
@@ -65,10 +65,3 @@ def _folder(project: Project) -> Path:
         if layout.find_checkout(Path.cwd()) == project.here:
             return Path.cwd()
     return project.here.root
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return str(os.getuid())

@@ -123,7 +123,11 @@ class Git:
 
         def once() -> Result:
             with process.supervision(watch_caller=True) as supervisor:
-                child = self._start(args, supervisor.env, subprocess.DEVNULL, new_session=not terminal)
+                # A retry depends on git's messages, which LANGUAGE=C keeps in English.
+                locale = ("LC_ALL",) if retry else ("LC_ALL", "LANGUAGE")
+                child = self._start(
+                    args, supervisor.env, subprocess.DEVNULL, new_session=not terminal, locale=locale
+                )
                 supervisor.child = child
                 try:
                     return _result(child, *child.communicate(timeout=deadline))
@@ -142,7 +146,7 @@ class Git:
 
     def _to_its_end(self, args: tuple[str, ...], input: bytes | None) -> Result:
         spared = {descendants.VARIABLE: descendants.MUST_FINISH}
-        child = self._start(args, spared, _stdin_for(input), new_session=True)
+        child = self._start(args, spared, _stdin_for(input), new_session=True, locale=("LC_ALL",))
         try:
             return _result(child, *child.communicate(input))
         except BaseException:
@@ -152,13 +156,22 @@ class Git:
             raise
 
     def _start(
-        self, args: tuple[str, ...], extra_env: dict[str, str], stdin: int | BinaryIO, *, new_session: bool
+        self,
+        args: tuple[str, ...],
+        extra_env: dict[str, str],
+        stdin: int | BinaryIO,
+        *,
+        new_session: bool,
+        locale: tuple[str, ...] = (),
     ) -> subprocess.Popen[bytes]:
+        """GitPython sets LC_ALL and LANGUAGE to C. Those in `locale` stay the user's, for the project's hooks."""
         # -C, because GitPython quietly runs in our own folder when the one it was given is gone.
         # No optional locks, because a polling `git status` makes an agent's `git add` fail.
         command = ["git", "-C", str(self.folder), "--no-optional-locks", *args]
         # GitPython copies os.environ, and can't unset a variable.
         unset = [name for name in _UNSET if name in os.environ and name not in self.env]
+        unset += [name for name in locale if name not in os.environ]
+        extra_env = extra_env | {name: os.environ[name] for name in locale if name in os.environ}
         if unset:
             command = ["/usr/bin/env", *(f"-u{name}" for name in unset), *command]
         if not isinstance(stdin, int):

@@ -46,7 +46,7 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
         since = taken
     if options.squash:
         report.step(f"squashing {source.name} onto {project.protected}")
-        return _squash(project, tip, onto, since, report)
+        return _squash(project, tip, onto, since, options.message, report)
     report.step(f"rebasing {source.name} onto {project.protected}")
     return _rebase(project, tip, onto, since, report)
 
@@ -82,7 +82,7 @@ def _rebase(project: Project, tip: str, onto: str, since: str, report: Reporter)
         return git("rev-parse", "HEAD")
 
 
-def _squash(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
+def _squash(project: Project, tip: str, onto: str, since: str, text: str, report: Reporter) -> str:
     """The same changes as one commit, made by `git commit` so that the project's hooks and signing apply."""
     base = project.git("merge-base", since, tip)
     commits = project.git("rev-list", "--reverse", "--topo-order", "--no-merges", f"{since}..{tip}").split()
@@ -101,7 +101,7 @@ def _squash(project: Project, tip: str, onto: str, since: str, report: Reporter)
         entry = _provide_for_hooks(project, entry, path, report)
         git = git.with_env(**tree_environment(project, entry, path))
         bodies = (_show(project, commit, "%B").strip() for commit in commits)
-        message.write("\n\n* ".join(bodies).encode(errors="surrogateescape") + b"\n")
+        message.write((text or "\n\n* ".join(bodies)).encode(errors="surrogateescape") + b"\n")
         message.flush()
         author = _show(project, commits[0], "%an <%ae>")
         commit = git.run_slow(

@@ -10,6 +10,7 @@ from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, process
+from wtsafe.text import some
 from wtsafe.trees.scratch import pristine_tree
 
 
@@ -38,11 +39,14 @@ def _committed(project: Project, commit: str, name: str) -> bytes | None:
     return None if found.endswith(b" missing\n") and found.count(b"\n") == 1 else found.removesuffix(b"\n")
 
 
-def run_check(project: Project, branch: str, commit: str, options: LandOptions, report: Reporter) -> None:
-    """Run the check on exactly `commit`, in a tree where nothing else has run."""
+def run_check(
+    project: Project, branches: list[str], commit: str, options: LandOptions, report: Reporter
+) -> None:
+    """Run the check on exactly `commit`, which adds these branches, in a tree where nothing else has run."""
     report.step(f"making a fresh tree of {commit[:10]} for the check")
-    with tree_for_check(project, branch, commit, options, report) as (path, env):
-        report.step(f"checking {branch}: {options.check}")
+    with tree_for_check(project, branches[-1], commit, options, report) as (path, env):
+        report.step(f"checking {some(branches)}: {options.check}")
+        env = {**env, "WTSAFE_BRANCHES": " ".join(branches)}
         done = process.shell(
             options.check, cwd=path, deadline=options.timeout, env=env, on_line=report.output
         )

@@ -3,6 +3,7 @@
 from wtsafe.git import status, worktrees
 from wtsafe.landing.options import Stopped
 from wtsafe.model import Entry, Record, Worktree
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import landings
 from wtsafe.text import some
@@ -15,8 +16,14 @@ class LandingSource(Record, frozen=True):
     worktree: Worktree | None
     left_out: tuple[str, ...]  # the work in its tree that is not on the branch, in words
 
+    @property
+    def has_no_commits(self) -> bool:
+        if self.entry is None:
+            return False
+        return self.tip == self.entry.base and self.tip != self.entry.landed
 
-def find(project: Project, name: str) -> LandingSource:
+
+def find(project: Project, name: str, report: Reporter) -> LandingSource:
     if name == project.protected:
         raise Stopped("refused", "it is the protected branch")
     entry = project.find(name)
@@ -31,6 +38,8 @@ def find(project: Project, name: str) -> LandingSource:
     if tip is None:
         only = f", only {'; '.join(left_out)}" if left_out else ""
         raise Stopped("refused", f"there is no such branch{only}. See `{project.command('list')}`")
+    for what in left_out:
+        report.warn(f"{name} has work that will not land: {what}")
     return LandingSource(name, tip, entry, worktree, tuple(left_out))
 
 

@@ -41,7 +41,8 @@ def end(mark: str, child: int | None = None) -> None:
             family.add(psutil.Process(child))
     try:
         family = _living(mark, family, groups)
-        for member in family:
+        # Oldest first, as a rule, so that no shell is left to start the next command.
+        for member in sorted(family, key=lambda each: each.pid):
             with contextlib.suppress(psutil.Error):
                 member.terminate()
                 member.resume()  # a stopped process would never see the signal

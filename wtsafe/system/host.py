@@ -1,6 +1,7 @@
 """What differs from one machine to the next."""
 
 import contextlib
+import getpass
 import os
 import re
 import threading
@@ -24,3 +25,10 @@ def umask() -> int:
         mask = os.umask(0o077)
         os.umask(mask)
     return mask
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return str(os.getuid())

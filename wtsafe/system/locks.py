@@ -8,7 +8,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -68,20 +68,29 @@ def lock(path: Path, *, waiting_for: str = "", outlive: bool = False) -> Iterato
     with _open(path) as file:
         if not _acquire(file, wait=False):
             _refuse_deadlock(path)
-            _wait(path, file, waiting_for, patience=None)
+            _wait(path, file, waiting_for, until=lambda: False)
         with _holding(_Held(path, file, outlive)):
             yield
 
 
 @contextlib.contextmanager
 def try_lock(
-    path: Path, *, waiting_for: str = "", outlive: bool = False, patience: float = 0
+    path: Path,
+    *,
+    waiting_for: str = "",
+    outlive: bool = False,
+    patience: float = 0,
+    until: Callable[[], bool] | None = None,
 ) -> Iterator[bool]:
-    """Hold `path` if it comes free within `patience` seconds, and say whether it did."""
+    """Hold `path` if it comes free within `patience` seconds, or before `until` is true. Says whether it did."""
     with _open(path) as file:
         acquired = _acquire(file, wait=False)
-        if not acquired and patience:
-            acquired = _wait(path, file, waiting_for, patience)
+        if not acquired and until:
+            _refuse_deadlock(path)
+            acquired = _wait(path, file, waiting_for, until)
+        elif not acquired and patience:
+            give_up = time.monotonic() + patience
+            acquired = _wait(path, file, waiting_for, lambda: time.monotonic() > give_up)
         if not acquired:
             yield False
             return
@@ -172,24 +181,22 @@ def _write(file: BinaryIO, content: bytes) -> None:
         file.write(content)
 
 
-def _wait(path: Path, file: BinaryIO, waiting_for: str, patience: float | None) -> bool:
-    """Queue for the lock, naming each holder in turn. False if `patience` ran out."""
+def _wait(path: Path, file: BinaryIO, waiting_for: str, until: Callable[[], bool]) -> bool:
+    """Queue for the lock, naming each holder in turn. False if `until` came true first."""
     acquired = _queue_in_thread(file)
-    give_up = None if patience is None else time.monotonic() + patience
-    # A new holder needs an instant to write its name.
-    pause = 0.05 if waiting_for else _LOOK_SECONDS
+    next_look = time.monotonic() + (0 if waiting_for else _LOOK_SECONDS)
     named: list[Holder | None] = []
-    while not acquired.wait(pause):
-        current = holder(path)
-        if not named or (current and current not in named):
-            named.append(current)
-            who = current or "another process holds the lock"
-            progress.current().report.info(f"waiting for {waiting_for or f'the {path.stem} lock'}: {who}")
-        pause = _LOOK_SECONDS
-        if give_up is not None:
-            pause = min(pause, give_up - time.monotonic())
-            if pause <= 0:
-                return False
+    # The pause also gives a new holder time to write its name.
+    while not acquired.wait(0.1):
+        if time.monotonic() >= next_look:
+            next_look = time.monotonic() + _LOOK_SECONDS
+            current = holder(path)
+            if not named or (current and current not in named):
+                named.append(current)
+                who = current or "another process holds the lock"
+                progress.current().report.info(f"waiting for {waiting_for or f'the {path.stem} lock'}: {who}")
+        if until():
+            return False
     # The thread's descriptor and ours share one lock, so this fails only if the thread did.
     return _acquire(file, wait=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wtsafe import layout
-from wtsafe.branches import naming, start_point
+from wtsafe.branches import naming, parents, start_point
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import status, worktrees
 from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
@@ -167,7 +167,10 @@ def _add(
             carried = taken.paths
         fetch_since = began if request.fetch and project.config.repo.fetch else None
         start = start_point.choose(project, request.branch, request.base, request.start, fetch_since, report)
-        entry = checkout.register(project, _intent(request, start, entry, began), request.place, report)
+        intent = replace(
+            _intent(request, start, entry, began), parent=parents.named_by(project, request.base)
+        )
+        entry = checkout.register(project, intent, request.place, report)
         report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")
         git_dir = _check_out(project, entry, request, start)
 

@@ -78,7 +78,7 @@ class _Judge:
     def allows(self, move: Move) -> bool:
         if move.new in self.landed or self._overridden(move):
             return True
-        if move.how.startswith("pull") or self._catches_up(move):
+        if self._pulls_protected_branch(move) or self._catches_up(move):
             return True
         if not self.repo.is_ancestor(move.old, move.new):
             return False
@@ -86,6 +86,15 @@ class _Judge:
         if _MAKES_A_COMMIT.match(move.how):
             return False
         return self._upstream_has(move.new) or self._from_tree(move)
+
+    def _pulls_protected_branch(self, move: Move) -> bool:
+        """A pull that names no branch, or that one. The reflog has its arguments: `pull -q origin main: …`."""
+        words = re.split(r": | \(", move.how)[0].split()
+        if words[:1] != ["pull"]:
+            return False
+        _, *branches = [word for word in words[1:] if not word.startswith("-")] or [""]
+        names = (self.project.protected, self.project.remote_branch, "HEAD")
+        return all(branch.removeprefix("refs/heads/") in names for branch in branches)
 
     def _overridden(self, move: Move) -> bool:
         # The hooks also log an overridden checkout, which moves no branch.
@@ -98,7 +107,7 @@ class _Judge:
 
     def _catches_up(self, move: Move) -> bool:
         """A merge of the upstream, or a rebase onto it: the second half of a pull."""
-        if onto := re.fullmatch(r"rebase.* onto (\w+)", move.how):
+        if onto := re.fullmatch(r"(?:rebase|pull).* onto (\w+)", move.how):
             return self._upstream_has(onto[1])
         parents = (self.repo.git.maybe("rev-parse", f"{move.new}^@") or "").split()
         return len(parents) == 2 and parents[0] == move.old and self._upstream_has(parents[1])

@@ -17,7 +17,18 @@ from wtsafe.text import some
 from wtsafe.watchdog import branch_moves
 from wtsafe.watchdog.state import Memory
 
-Kind = Literal["drift", "operation", "edits", "moved", "tree_drift", "guard", "landing", "config", "error"]
+Kind = Literal[
+    "drift",
+    "operation",
+    "edits",
+    "moved",
+    "tree_drift",
+    "guard",
+    "landing",
+    "config",
+    "dependencies",
+    "error",
+]
 # waiting: within its grace. alerted: by this pass. known: an earlier pass alerted.
 Action = Literal["waiting", "alerted", "known", "repaired"]
 
