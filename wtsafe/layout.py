@@ -104,6 +104,11 @@ class State(NamedTuple):
         """Held while an override runs, so that the watchdog waits to see what it did."""
         return self.lock("override")
 
+    @property
+    def override_marks(self) -> Path:
+        """A folder with a locked file for each running override."""
+        return self.dir / "locks" / "overrides"
+
     def lock(self, name: str) -> Path:
         return self.dir / "locks" / f"{name}.lock"
 

@@ -6,6 +6,7 @@ import typer
 from wtsafe.cli import options, output
 from wtsafe.commands.land import land
 from wtsafe.landing.options import Landing
+from wtsafe.trees.remove_steps import describe_rescue
 
 app = typer.Typer()
 
@@ -81,6 +82,7 @@ def _lines(result: Landing) -> Iterator[str]:
             notes.append("tree removed")
         remark = f" ({'; '.join(notes)})" if notes else ""
         yield f"{result.branch}: landed as {result.commit[:10]}{remark}"
+        yield from describe_rescue(result.rescue, result.restore_command)
         return
     yield f"{result.branch}: not landed: {result.detail}"
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))

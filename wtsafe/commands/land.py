@@ -112,7 +112,7 @@ def _remove_if_landed(project: Project, result: Landing, options: LandOptions, r
     if result.outcome != "landed" or not project.find(branch):
         return result
     try:
-        remove_trees(
+        gone = remove_trees(
             [branch],
             repo=project.home,
             owner=options.owner,
@@ -122,4 +122,6 @@ def _remove_if_landed(project: Project, result: Landing, options: LandOptions, r
     except WtsafeError as error:
         report.warn(f"{branch} has landed, but its tree was kept: {error.message} {error.hint}")
         return result
-    return replace(result, removed=True)
+    report.warnings += gone.warnings  # the caller's `progress` has had them
+    (tree,) = gone.results
+    return replace(result, removed=True, rescue=tree.rescue, restore_command=tree.restore_command)

@@ -11,8 +11,9 @@ from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.progress import current
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.rescue import in_use
 from wtsafe.state import events
-from wtsafe.system import locks, process
+from wtsafe.system import process
 from wtsafe.system.host import user_name
 
 
@@ -41,7 +42,7 @@ def override(command: Sequence[str], *, reason: str, repo: RepoPath = None) -> O
         # The hooks of any other repository that the command reaches still log it there.
         "WTSAFE_OVERRIDE_LOGGED": os.path.realpath(project.state.dir),
     }
-    with locks.try_lock(project.state.override_lock):
+    with in_use.overriding(project):
         before = project.repo.tip(project.protected) or ""
         events.append(
             project.state,

@@ -9,6 +9,7 @@ from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.rescue import records
 from wtsafe.rescue.records import Rescue
 from wtsafe.state import events
+from wtsafe.system import busy
 from wtsafe.trees import create, prepare
 from wtsafe.trees.restore import bring_back, from_log, latest, matching, recover
 
@@ -29,6 +30,7 @@ class Restored(Record, frozen=True):
 
 class Dropped(Record, frozen=True):
     dropped: Rescue
+    warnings: tuple[str, ...] = ()
 
 
 @operation
@@ -108,9 +110,11 @@ def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None =
                 f"the tree of {label(entry)} is still being filled from {record.id}.",
                 f"Finish that:  {records.restore_command(project, record.id)}",
             )
+        if users := records.users(project, record):
+            report.warn(f"{busy.describe(users)} still works in the archive; what it writes there is lost")
         records.drop(project, record)
     events.append(project.state, "drop", id=record.id, branch=record.branch)
-    return Dropped(record)
+    return Dropped(record, tuple(report.warnings))
 
 
 def _no_rescue(project: Project, name: str) -> WtsafeError:

@@ -1,6 +1,7 @@
 """A tree for the length of a `with` block."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Sequence
 
 from wtsafe.branches import landed
@@ -12,6 +13,7 @@ from wtsafe.model import DepsMode
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.trees.create import Created
+from wtsafe.trees.remove_steps import describe
 
 
 @contextlib.contextmanager
@@ -55,9 +57,15 @@ def _remove_if_done(home: RepoPath, created: Created, report: Reporter) -> None:
         report.info(f"kept {created.path}: it holds commits that have not landed")
         return
     try:
-        remove([created.branch], repo=home, owner=created.owner or "", progress=report.progress)
+        removed = remove([created.branch], repo=home, owner=created.owner or "", progress=report.progress)
     except Refused as refusal:
         report.info(f"kept {created.path}: {refusal.message}")
+        return
+    (result,) = removed.results
+    if result.rescue:
+        # The block has no result, so a caller without `progress` is told through the log.
+        tell = report.warn if report.progress else logging.getLogger("wtsafe").warning
+        tell("\n".join(describe(result)))
 
 
 def _holds_commits(created: Created) -> bool:

@@ -15,6 +15,11 @@ class Submodule(NamedTuple):
     name: str
     path: str
 
+    @property
+    def stays_inside(self) -> bool:
+        """Whether its name leads to a folder inside the git folder's `modules`."""
+        return all(part not in ("", ".", "..") for part in self.name.split("/"))
+
 
 def list_settings(git: Git) -> list[Setting]:
     """Git's config as seen from there, in the order read. A key can repeat; in a `dict` the last one wins."""
@@ -33,8 +38,17 @@ def submodules(checkout: Path) -> list[Submodule]:
     """What the checkout's `.gitmodules` lists. The file is the branch's, so trust no name or path in it."""
     if not (checkout / ".gitmodules").is_file():
         return []
+    return _submodules(Git(checkout), "--file", ".gitmodules")
+
+
+def submodules_at(git: Git, commit: str) -> list[Submodule]:
+    """Like `submodules`, for a commit's `.gitmodules`."""
+    return _submodules(git, "--blob", f"{commit}:.gitmodules")
+
+
+def _submodules(git: Git, *source: str) -> list[Submodule]:
     pattern = r"^submodule\..*\.path$"
-    listing = Git(checkout).maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", pattern) or ""
+    listing = git.maybe("config", "-z", *source, "--get-regexp", pattern) or ""
     found = []
     for field in listing.split("\0")[:-1]:
         key, _, path = field.partition("\n")

@@ -8,7 +8,16 @@ import time
 from typing import NamedTuple
 
 from wtsafe.git.gateway import GitError
-from wtsafe.landing import candidate, check, owners, publish, requests, shared_dependencies, source
+from wtsafe.landing import (
+    candidate,
+    check,
+    owners,
+    publish,
+    requests,
+    shared_dependencies,
+    source,
+    submodule_commits,
+)
 from wtsafe.landing.options import Landing, Stopped
 from wtsafe.landing.publish import Positions
 from wtsafe.landing.requests import Caller
@@ -16,7 +25,6 @@ from wtsafe.landing.source import LandingSource
 from wtsafe.project import Project
 from wtsafe.state import events, landings, registry
 from wtsafe.system import host
-from wtsafe.trees import submodules
 
 _ATTEMPTS = 50
 # A rival holds the remote's lock for a moment before the branch moves.
@@ -121,7 +129,7 @@ class Batch:
         check.check_config(project, onto, commit)
         publish.check_room(project, at.local, commit)
         if work.worktree and project.shared and commit != onto:
-            submodules.keep_commits(work.worktree.path, project.shared.root, onto, commit, caller.report)
+            submodule_commits.bring_along(work.worktree.path, project.shared, onto, commit, caller.report)
         # Recorded now, so that a child above it leaves its commits out, and a kill leaves no move unexplained.
         if commit != at.local:
             now = events.timestamp(time.time())

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from wtsafe.model import Record
+from wtsafe.rescue.records import Rescue
 
 _SHARED_BY_A_BATCH = ("batch", "check", "push", "timeout", "keep_failed")
 
@@ -34,6 +35,8 @@ class Landing(Record, frozen=True):
     commits: tuple[str, ...] = ()  # in a dry run, the subjects of those that would land
     lockfiles: tuple[str, ...] = ()  # that it changed, of what is installed in the shared checkout
     kept_tree: str | None = None  # with --keep-failed, the tree in which the check failed
+    rescue: Rescue | None = None  # what the removal saved
+    restore_command: str | None = None
 
 
 class Stopped(Exception):

@@ -214,7 +214,10 @@ def _differing(found: Inventory, tracked: list[str]) -> set[str]:
     differing = {path for path in tracked if _is_other_kind(found.index[path], found.present[path])}
     candidates = [path for path in tracked if path not in differing]
     filters = attributes.converted(found.git, candidates)
-    # An LFS file that nobody touched is whole in LFS's own store.
+    # An LFS file that nobody touched is whole in LFS's own store, if a commit has it. What is only staged
+    # may have been pruned.
+    if found.staged and "lfs" in filters.values():
+        touched.update(_staged_paths(found))
     candidates = [path for path in candidates if filters.get(path) != "lfs" or path in touched]
     if _attributes_changed(found, touched):
         # Which rules a later checkout would follow is anyone's guess.
@@ -222,6 +225,12 @@ def _differing(found: Inventory, tracked: list[str]) -> set[str]:
     differing |= _differing_from_blobs(found, [path for path in candidates if path not in filters], touched)
     differing |= _differing_from_checkout(found, [path for path in candidates if path in filters])
     return differing
+
+
+def _staged_paths(found: Inventory) -> list[str]:
+    if not found.head:
+        return list(found.index)
+    return found.git.fields("diff-index", "--cached", "-z", "--name-only", found.head, "--")
 
 
 def _maybe_touched(found: Inventory, tracked: list[str]) -> set[str]:

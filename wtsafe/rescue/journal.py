@@ -34,6 +34,11 @@ class Journal(msgspec.Struct, kw_only=True):
     ignored: list[str] = []  # what git ignored before the move
 
 
+def exists(project: Project) -> bool:
+    """Like `pending`, but it reads nothing, and so can't fail."""
+    return _file(project).exists()
+
+
 def pending(project: Project) -> Journal | None:
     """The journal of a move that is under way, or was killed."""
     path = _file(project)

@@ -21,7 +21,7 @@ from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import records, replace_files
+from wtsafe.rescue import in_use, records, replace_files
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.journal import VERSION, Journal, close, write
 from wtsafe.state import events
@@ -93,6 +93,7 @@ def take_out(project: Project, shared: Checkout, journal: Journal, found: Invent
     }
     write(project, journal)
     replace_files.take_out(shared, journal.outgoing)
+    in_use.require_unused(project, shared, moves_head=journal.reason == "watchdog")
     _require_git_unchanged(shared, found)
     write(project, msgspec.structs.replace(journal, stage="in"))
 
@@ -118,7 +119,10 @@ def finish(project: Project, shared: Checkout, journal: Journal, report: Reporte
             with contextlib.suppress(OSError):
                 (shared.root / path).mkdir(parents=True)
     if head_unchanged and journal.reason == "watchdog":
-        _move_head(project, shared, journal)
+        # A command may have begun while the files came in. The journal stays, for the next pass.
+        in_use.require_unused(project, shared, moves_head=True)
+        if _head(shared) == (journal.head, journal.on):
+            _move_head(project, shared, journal)
     if (shared.git_dir / "info/sparse-checkout").exists():
         Git(shared.root).run("sparse-checkout", "reapply", check=False, own_process_group=True)
     _keep_ignored(project, shared.root, journal.ignored, report)

@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import time
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,7 @@ import msgspec
 
 from wtsafe import parsing
 from wtsafe.errors import WtsafeError
+from wtsafe.git import lfs
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
@@ -21,7 +23,8 @@ from wtsafe.project import Project
 from wtsafe.rescue import snapshot
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.state import events, formats
-from wtsafe.system import files, locks, trash
+from wtsafe.system import busy, files, locks, trash, uptime
+from wtsafe.system.uptime import Uptime
 from wtsafe.text import parse_duration
 
 VERSION = 1
@@ -84,13 +87,20 @@ class Details(Record, frozen=True, kw_only=True):
     inner: tuple[NestedRemoval, ...] = ()
 
 
+class _Stamp(Record, frozen=True):
+    """Stored beside a rescue's fields: when it was taken, told without the clock. Those of 0.1 have neither."""
+
+    sequence: int = 0  # higher than that of every rescue that existed then
+    uptime: Uptime | None = None
+
+
 class SavedRescue(NamedTuple):
     record: Rescue
     blobs: dict[str, str]  # the ID of each file that was stored byte for byte
 
 
 def new_id() -> str:
-    """A rescue ID that sorts by time, and is unique among repositories that share a storage."""
+    """A rescue ID that tells the time, and is unique among repositories that share a storage."""
     now = time.time()
     second = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
     fraction = int(now % 1 * 256)
@@ -117,8 +127,11 @@ def save(
         on=found.on,
         **msgspec.structs.asdict(details),
     )
-    body = json.dumps({"version": VERSION, **msgspec.to_builtins(record)})
+    latest = max((stamp.sequence for stamp in _stamps(project).values()), default=0)
+    stamp = _Stamp(latest + 1, uptime.now())
+    body = json.dumps({"version": VERSION, **msgspec.to_builtins(record), **msgspec.to_builtins(stamp)})
     saved = snapshot.save(found, keep, f"wtsafe: rescue {rescue_id}\n\n{body}\n")
+    _hold_lfs_content(project, rescue_id, saved.commit)
     found.git.run("update-ref", record.ref, saved.commit, retry=True, own_process_group=True)
     # Until the ref was written, someone's `git gc --prune=now` could take the new objects.
     # This fails if any is missing.
@@ -149,7 +162,24 @@ def every(project: Project, report: Reporter) -> list[Rescue]:
             found.append(_parse(ref, body))
         except WtsafeError as error:
             report.warn(error.message)
-    return found
+    return _oldest_first(project, found)
+
+
+def uptimes(project: Project) -> dict[str, Uptime]:
+    """The machine's uptime when each rescue was taken, by ID."""
+    return {rescue_id: stamp.uptime for rescue_id, stamp in _stamps(project).items() if stamp.uptime}
+
+
+def return_lfs_content(project: Project, rescue_id: str) -> None:
+    """Put back in LFS's store whatever has been pruned from it since. A checkout reads from there."""
+    held = _lfs_folder(project, rescue_id)
+    lfs.share(lfs.held_in(held), held, _lfs_store(project))
+
+
+def users(project: Project, record: Rescue) -> list[busy.Worker]:
+    """The processes that have a file open in the rescue's archive, or their current folder there."""
+    folder = archive(project, record.id, record.archive)
+    return busy.workers_in(folder, "counted") if folder.is_dir() else []
 
 
 def find(project: Project, rescue_id: str) -> Rescue | None:
@@ -176,8 +206,9 @@ def make_archive(project: Project, rescue_id: str) -> Path:
 
 
 def forget(project: Project, rescue_id: str) -> None:
-    """Delete the ref, and nothing else."""
+    """Delete the ref and the LFS content that it held, but not the archive."""
     project.git.run("update-ref", "-d", PREFIX + rescue_id, retry=True, own_process_group=True)
+    files.delete(_lfs_folder(project, rescue_id))
 
 
 def drop(project: Project, record: Rescue) -> None:
@@ -215,6 +246,54 @@ def finish(project: Project, rescue_id: str) -> None:
     carry_note(project, rescue_id).unlink(missing_ok=True)
 
 
+def _hold_lfs_content(project: Project, rescue_id: str, commit: str) -> None:
+    """Keep what the rescue's LFS pointers lead to, unless a remote or the protected branch does."""
+    store = _lfs_store(project)
+    if store.is_dir():
+        oids = lfs.pointed_at(project.git, commit, "--not", "--remotes", *project.protected_commits())
+        lfs.share(oids, store, _lfs_folder(project, rescue_id))
+
+
+def _lfs_store(project: Project) -> Path:
+    return lfs.store(project.repo.common_dir, project.repo.settings.get("lfs.storage"))
+
+
+def _lfs_folder(project: Project, rescue_id: str) -> Path:
+    # Not in the archive, which may be on another filesystem: here, hard links take no space.
+    return project.state.dir / "rescued-lfs" / rescue_id
+
+
+def _stamps(project: Project) -> dict[str, _Stamp]:
+    stamps = {}
+    for ref, body in _messages(project, PREFIX):
+        with contextlib.suppress(ValueError, msgspec.ValidationError):
+            stamps[ref.removeprefix(PREFIX)] = msgspec.convert(parsing.json(body), _Stamp)
+    return stamps
+
+
+def _oldest_first(project: Project, rescues: list[Rescue]) -> list[Rescue]:
+    """Order by sequence number, since IDs and times follow the clock.
+
+    The event log places a rescue that has no number. One that has left the log is older than all in it.
+    """
+    if len(rescues) < 2:
+        return rescues
+    stamps = _stamps(project)
+    # Each place is a sequence number, and for a rescue without one the line of the log.
+    places = {record.id: (stamps.get(record.id, _Stamp()).sequence, 0) for record in rescues}
+    if (0, 0) in places.values():
+        sequence = 0
+        for line, event in enumerate(events.read(project.state), 1):
+            rescue_id = str(event.get("id"))
+            if event["event"] != "rescue" or rescue_id not in places:
+                continue
+            if places[rescue_id] == (0, 0):
+                places[rescue_id] = (sequence, line)
+            else:
+                sequence = max(sequence, places[rescue_id][0])
+    return sorted(rescues, key=lambda record: (places[record.id], record.id))
+
+
 def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
     """Each matching ref, with the body of its commit's message."""
     fields = project.git.fields("for-each-ref", "--format=%(refname)%00%(contents:body)%00", "--", pattern)
@@ -224,6 +303,9 @@ def _messages(project: Project, pattern: str) -> list[tuple[str, str]]:
 def _parse(ref: str, body: str) -> Rescue:
     with contextlib.suppress(ValueError):
         record = formats.convert(parsing.json(body), Rescue, known=VERSION, source=ref)
+        # Raises ValueError for what is no time.
+        datetime.fromisoformat(record.created_at)
+        datetime.fromisoformat(record.expires_at or record.created_at)
         if record.ref == ref and ref == PREFIX + record.id:
             return record
     raise WtsafeError(

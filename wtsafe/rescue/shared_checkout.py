@@ -15,7 +15,7 @@ from wtsafe.layout import Checkout
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import fast_forward, inventory, move_steps, records
+from wtsafe.rescue import fast_forward, in_use, inventory, move_steps, records
 from wtsafe.rescue.journal import Journal, pending, write
 from wtsafe.system import locks
 
@@ -97,7 +97,12 @@ def recover_interrupted_move(project: Project, report: Reporter) -> Journal | No
             move_steps.undo(project, shared, journal, report)
             return None
         # All the work is in the rescue, and clean files were coming in: go on.
+        if journal.reason == "watchdog":
+            in_use.require_unused(project, shared, moves_head=True)
         move_steps.finish(project, shared, journal, report)
+        if journal.rescue:
+            command = records.restore_command(project, journal.rescue)
+            report.warn(f"finished an interrupted {journal.reason} move; its work is in a rescue:  {command}")
         return journal
 
 
@@ -113,6 +118,9 @@ def move_work_out(
     The caller holds `lock`, and has called `recover_interrupted_move`.
     """
     shared = require_shared(project)
+    # An unfinished operation is the better reason to give.
+    if not worktrees.operation(shared.git_dir):
+        in_use.require_unused(project, shared, moves_head=reason == "watchdog")
     move_steps.require_git_idle(shared)
     rules = project.protected_commits()
     with inventory.take(

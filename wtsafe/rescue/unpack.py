@@ -47,6 +47,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
     report.step(f"unpacking the rescue {rescue_id}")
     commit = project.git("rev-parse", record.ref)
     if _progress(git_dir) != f"{rescue_id} snapshot":
+        records.return_lfs_content(project, rescue_id)
         snapshot.apply(commit, git_dir, tree)
         files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} snapshot")
     archive = records.archive(project, record.id, record.archive)
@@ -71,20 +72,21 @@ def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Report
     Unless it is `sure` that nobody else has been in the tree, it only warns.
     """
     checkout = layout.checkout_at(tree)
-    if checkout is None or not _at_risk(project, record, tree):
+    if checkout is None:
         return True
     commit = project.git("rev-parse", record.ref)
     kept = records.archive(project, record.id, record.archive) / "files"
+    # Even an archive that was moved out may have files again, from a process that stood in it.
     archived = list(_differing(kept, tree, ""))
-    stored = [
-        p for p in snapshot.overwritten(commit, checkout.git_dir, tree) if not os.path.lexists(kept / p)
-    ]
+    at_risk = _at_risk(project, record, tree)
+    stored = []
+    if at_risk:
+        overwritten = snapshot.overwritten(commit, checkout.git_dir, tree)
+        stored = [path for path in overwritten if not os.path.lexists(kept / path)]
     if not (names := some(sorted(archived + stored))):
         return True
     if not sure:
-        again = project.enter_command(
-            "restore", record.id, "--branch", f"restored-{record.id}", "--no-scripts"
-        )
+        again = again_command(project, record)
         report.warn(f"changed since they were restored: {names}. The rescue stays, and has them:  {again}")
         return False
     snapshot.write_raw(commit, checkout.git_dir, tree, stored)
@@ -92,8 +94,14 @@ def undo_overwrites(project: Project, record: Rescue, tree: Path, report: Report
         files.delete(tree / name)
         mover.copy(kept / name, tree / name)
     snapshot.apply_modes(commit, checkout.git_dir, tree)
-    report.warn(f"installing or setting up changed {names}; the rescued versions were put back")
+    if at_risk:
+        report.warn(f"installing or setting up changed {names}; the rescued versions were put back")
     return True
+
+
+def again_command(project: Project, record: Rescue) -> str:
+    """Restores, to a tree of its own, a rescue that has been restored once and has stayed."""
+    return project.enter_command("restore", record.id, "--branch", f"restored-{record.id}", "--no-scripts")
 
 
 def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:

@@ -31,6 +31,7 @@ class Created(Record, frozen=True):
     warnings: tuple[str, ...]
     carried: tuple[str, ...] = ()  # the paths moved from the shared checkout
     nested: tuple["Created", ...] = ()
+    restore_command: str | None = None  # brings back the copy that a carry keeps
 
 
 class Request(Record, frozen=True, kw_only=True):
@@ -82,15 +83,20 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
             entry = prepare.prepare(project, entry, path, options, report).entry
         finally:
             checkout.discard_staging(project, entry)
+        restore_command = None
         if entry.rescue:
             records.finish(project, entry.rescue)
+            if request.carry:
+                restore_command = records.restore_command(project, entry.rescue)
         entry = registry.update(project.state, entry, phase="ready", rescue="")
         events.append(
             project.state, "create", branch=entry.branch, path=path, owner=entry.owner, base=entry.base
         )
     if request.scripts:
         spares.refill_later(project, entry, git_dir)
-    return replace(result(entry, path, report, created=True), carried=carried)
+    return replace(
+        result(entry, path, report, created=True), carried=carried, restore_command=restore_command
+    )
 
 
 def found(

@@ -29,13 +29,17 @@ def remove_tree(project: Project, entry: Entry, options: RemoveOptions, report: 
         return remove_steps.apply(removal, report)
 
 
-def finish_removal(project: Project, entry: Entry, report: Reporter) -> None:
+def finish_removal(project: Project, entry: Entry, report: Reporter) -> RemovedTree | None:
     """End a removal that a kill interrupted. If the tree had not moved yet, it stays, and is usable again."""
     with project.branch_lock(label(entry)):
         current = refreshed(project, entry)
         if current and current.phase == "removing":
             done = remove_tree(project, current, RemoveOptions(force=True), report)
-            report.info("finished an interrupted removal: " + "\n".join(remove_steps.describe(done)))
+            # A warning is also in the caller's result.
+            tell = report.warn if done.rescue else report.info
+            tell("finished an interrupted removal: " + "\n".join(remove_steps.describe(done)))
+            return done
+    return None
 
 
 def refreshed(project: Project, entry: Entry) -> Entry | None:

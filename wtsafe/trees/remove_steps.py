@@ -70,10 +70,14 @@ def describe(result: RemovedTree) -> list[str]:
     lines = [f"removed the tree of {result.branch}"]
     if result.branch_deleted:
         lines[0] += ", and the branch"
-    if result.rescue:
-        lines.append(f"  rescued {', '.join(result.rescue.holds)}; {result.rescue.kept}")
-        lines.append(f"  restore:  {result.restore_command}")
-    return lines
+    return lines + describe_rescue(result.rescue, result.restore_command)
+
+
+def describe_rescue(rescue: Rescue | None, restore_command: str | None) -> list[str]:
+    """What a removal saved, and how to get it back."""
+    if rescue is None:
+        return []
+    return [f"  rescued {', '.join(rescue.holds)}; {rescue.kept}", f"  restore:  {restore_command}"]
 
 
 def _tear_down(removal: Removal, path: Path, report: Reporter) -> None:

@@ -16,7 +16,7 @@ from wtsafe.project import Project, label
 from wtsafe.rescue import journal, records, shared_checkout, unpack
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.state import events, registry
-from wtsafe.system import files, mover
+from wtsafe.system import busy, files, mover
 from wtsafe.trees import create, remove
 
 
@@ -69,15 +69,30 @@ def bring_back(
             return None
         request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
         begun = _begun(project, record, request.branch)
+        records.return_lfs_content(project, record.id)
         with _branch_for(project, record, begun, request.branch, report) as branch:
             made = _make_tree(project, record, begun, replace(request, branch=branch), report)
+            # In this order: an archive that nobody is in can't change after it has been compared.
+            in_use = _warn_if_in_use(project, record, report)
             whole = unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
             for nested in record.inner:
                 _restore_nested(nested, made, request, report)
             events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
-            if whole:
+            if whole and not in_use:
                 _discard(project, record)
         return made
+
+
+def _warn_if_in_use(project: Project, record: Rescue, report: Reporter) -> bool:
+    """Whether a process is still in the archive. One whose files were moved has followed them to the tree."""
+    users = records.users(project, record)
+    if users:
+        report.warn(
+            f"{busy.describe(users)} still works in {records.archive(project, record.id, record.archive)}, "
+            "and what it writes there doesn't reach the tree. So the rescue stays. "
+            f"Once it has ended:  {unpack.again_command(project, record)}"
+        )
+    return bool(users)
 
 
 def _discard(project: Project, record: Rescue) -> None:

@@ -10,16 +10,6 @@ from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.system import files
 
-_LOCAL_PUSH = (
-    "-c",
-    "protocol.file.allow=always",
-    "push",
-    "--no-verify",
-    "--no-signed",
-    "--no-follow-tags",
-    "--",
-)
-
 
 def populate(tree: Path, model: Path | None, report: Reporter, *, hooks: bool = True) -> None:
     """Clone the tree's submodules from those of the checkout `model`.
@@ -29,34 +19,17 @@ def populate(tree: Path, model: Path | None, report: Reporter, *, hooks: bool = 
     git = Git(tree)
     if not hooks:
         git = git.with_env(GIT_CONFIG_PARAMETERS=_settings_without_hooks())
-    for name, path in config.submodules(tree):
+    for submodule in config.submodules(tree):
+        name, path = submodule
         staged = git.maybe("--literal-pathspecs", "ls-files", "--stage", "--", path) or ""
         # The file is the branch's: trust it no further than git does.
-        if not staged.startswith("160000 ") or not (tree / path).is_dir() or not _stays_inside(name):
+        if not staged.startswith("160000 ") or not (tree / path).is_dir() or not submodule.stays_inside:
             continue
         source = layout.checkout_at(model / path) if model else None
         if source is None:
             report.info(f"the submodule {path} is left empty, as in the shared checkout")
         elif _clone(git, name, path, staged.split()[1], source, report):
             populate(tree / path, source.root, report, hooks=hooks)
-
-
-def keep_commits(tree: Path, shared: Path, old: str, new: str, report: Reporter) -> None:
-    """Give the shared checkout's submodules the commits that `new` points at and only the tree's have."""
-    fields = Git(shared).fields("diff-tree", "-r", "-z", "--no-renames", old, new)
-    for change, path in zip(fields[::2], fields[1::2], strict=True):
-        _, mode, _, commit, _ = change.split()
-        source, target = layout.checkout_at(tree / path), layout.checkout_at(shared / path)
-        if mode != "160000" or source is None:
-            continue
-        if Git(source.root).maybe("rev-list", "-1", commit, "--not", "--remotes"):
-            report.warn(
-                f"the submodule {path} is at {commit[:10]}, which was never pushed. Other clones need it"
-            )
-            if target:
-                # From inside, since a fetch may not ask for a commit that no ref names.
-                keep = f"{commit}:refs/wtsafe/landed/{commit}"
-                Git(source.root).run(*_LOCAL_PUSH, str(target.git_dir), keep, own_process_group=True)
 
 
 def _clone(git: Git, name: str, path: str, commit: str, source: layout.Checkout, report: Reporter) -> bool:
@@ -99,10 +72,6 @@ def _clone(git: Git, name: str, path: str, commit: str, source: layout.Checkout,
 def _empty(folder: Path, git_dir: Path) -> None:
     for item in (*files.children(folder), git_dir):
         files.delete(item)
-
-
-def _stays_inside(name: str) -> bool:
-    return all(part not in ("", ".", "..") for part in name.split("/"))
 
 
 def _settings_without_hooks() -> str:

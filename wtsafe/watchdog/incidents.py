@@ -14,7 +14,7 @@ from wtsafe.model import Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import fast_forward, records, shared_checkout
+from wtsafe.rescue import fast_forward, in_use, records, shared_checkout
 from wtsafe.rescue.journal import pending
 from wtsafe.state import events
 from wtsafe.system import locks
@@ -27,6 +27,8 @@ from wtsafe.watchdog.state import Incident, Memory
 _REST = 3600
 # Seconds to wait for the shared checkout, which a landing or a carry holds for moments.
 _PATIENCE = 30
+# A repair that has waited this many seconds for a git command or an override raises an alert.
+_LONG_WAIT = 900
 
 
 class Watched(Record, frozen=True, kw_only=True):
@@ -129,7 +131,7 @@ class Round:
         # Not `tip`, which takes a failure of git's for a missing branch.
         ref = f"refs/heads/{project.protected}"
         tip = project.repo.refs(ref).get(ref, "")
-        if locks.is_held(project.state.override_lock):
+        if in_use.override_is_running(project):
             return
         if memory.tip not in ("", tip) and (finding := findings.moved(project, memory, tip)):
             self._alert(finding)
@@ -224,6 +226,18 @@ class Round:
             state.write(project.state, self.memory)
             try:
                 repair = shared_checkout.put_back(project, self.report)
+            except in_use.CheckoutInUse as error:
+                if not pending(project):
+                    incident.repair_began = 0.0
+                finding = WatchdogFinding(
+                    kind="drift",
+                    path=shared.root,
+                    branch=incident.branch,
+                    message=f"{away}, and its repair is waiting for {error.who}, which is running there.",
+                    hint="Let it finish, or end it. The next pass then puts the checkout back.",
+                )
+                self._once("drift-wait", finding, after=_LONG_WAIT)
+                return
             except (WtsafeError, OSError) as error:
                 if not shared_checkout.unfinished_repair(project):
                     incident.repair_began = 0.0

@@ -10,6 +10,7 @@ from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.trees.remove_steps import RemovedTree, describe_rescue
 
 # In the order of repair: later checks rely on what earlier ones fix.
 _CHECKS: dict[str, Callable[[Project], Examined]] = {
@@ -35,6 +36,7 @@ class DoctorFinding(Record, frozen=True):
     message: str
     fix: str
     fixable: bool  # by --fix
+    restore_command: str | None = None  # if the repair took a rescue
 
 
 class Check(Record, frozen=True):
@@ -73,11 +75,12 @@ def _run(
 ) -> Check:
     """Run one check. With `fix`, make its repairs and run it again."""
     before = after = _examine(check, repo)
-    repairs = [fault.repair for fault in before.faults if fault.repair]
+    repairs = [(fault, fault.repair) for fault in before.faults if fault.repair]
+    outcomes: dict[str, object] = {}
     if fix and repairs:
-        for repair in repairs:
+        for fault, repair in repairs:
             try:
-                repair()
+                outcomes[fault.message] = repair()
             except (WtsafeError, OSError) as error:
                 report.warn(f"a repair failed: {_as_fault(error).message}")
         # Only looking again shows that a repair worked.
@@ -87,9 +90,18 @@ def _run(
         remaining = {fault.message for fault in after.faults}
         for fault in before.faults:
             if fault.message not in remaining:
-                findings.append(DoctorFinding(fault.rule, "fixed", fault.message, fix="", fixable=True))
+                findings.append(_fixed(fault, outcomes.get(fault.message)))
     findings += [_finding(fault) for fault in after.faults]
     return Check(name, after.evidence, tuple(findings))
+
+
+def _fixed(fault: Fault, outcome: object) -> DoctorFinding:
+    """`outcome` is what the repair returned."""
+    message, command = fault.message, None
+    if isinstance(outcome, RemovedTree):
+        command = outcome.restore_command
+        message = "\n      ".join([message, *describe_rescue(outcome.rescue, command)])
+    return DoctorFinding(fault.rule, "fixed", message, fix="", fixable=True, restore_command=command)
 
 
 def _examine(check: Callable[[Project], Examined], repo: RepoPath) -> Examined:

@@ -15,6 +15,7 @@ from wtsafe.system import files, locks
 from wtsafe.text import count
 from wtsafe.trees import lookup, reconnect, remove
 from wtsafe.trees.remove_checks import RemoveOptions
+from wtsafe.trees.remove_steps import RemovedTree
 
 
 def registry_against_git(project: Project) -> Examined:
@@ -96,8 +97,9 @@ def _rebuild(project: Project) -> None:
         pass
 
 
-def remove_if_unchanged(project: Project, entry: Entry) -> None:
+def remove_if_unchanged(project: Project, entry: Entry) -> RemovedTree | None:
     with project.branch_lock(label(entry)):
         # Only if nobody has finished it meanwhile.
         if entry in project.entries():
-            remove.remove_tree(project, entry, RemoveOptions(takeover=True), Reporter())
+            return remove.remove_tree(project, entry, RemoveOptions(takeover=True), Reporter())
+    return None

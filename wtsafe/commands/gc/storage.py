@@ -12,9 +12,8 @@ from wtsafe.deps.store import entries
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import records
+from wtsafe.rescue import expiry, records
 from wtsafe.rescue.journal import pending
-from wtsafe.state import events
 from wtsafe.system import busy, files, locks, trash
 from wtsafe.text import span
 from wtsafe.trees import checkout, scratch, spares
@@ -61,9 +60,11 @@ def collect_caches(
 
 
 def collect_rescues(project: Project, report: Reporter, *, dry_run: bool) -> Iterator[Decision]:
-    for record in records.every(project, report):
-        if record.expires_at is None or record.expires_at > events.timestamp(time.time()):
-            yield Decision("rescue", record.id, "kept", f"it is {record.kept}")
+    rescues = records.every(project, report)
+    ages = expiry.measure(project, rescues, remember=not dry_run)
+    for record in rescues:
+        if reason := expiry.reason_to_keep(record, ages):
+            yield Decision("rescue", record.id, "kept", reason)
             continue
         with contextlib.ExitStack() as stack:
             free = dry_run or stack.enter_context(locks.try_lock(records.lock_file(project, record.id)))
@@ -71,6 +72,11 @@ def collect_rescues(project: Project, report: Reporter, *, dry_run: bool) -> Ite
             awaited = {entry.rescue for entry in project.entries()} | {journal.rescue if journal else ""}
             if not free or record.id in awaited or records.carry_note(project, record.id).exists():
                 yield Decision("rescue", record.id, "kept", "an unfinished command needs it")
+                continue
+            if users := records.users(project, record):
+                yield Decision(
+                    "rescue", record.id, "kept", f"its archive is in use by {busy.describe(users)}"
+                )
                 continue
             size = files.disk_usage(records.archive(project, record.id, record.archive))
             if not dry_run:

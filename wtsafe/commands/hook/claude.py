@@ -108,6 +108,7 @@ def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
 
 def _remove(payload: Json, progress: Progress) -> Json:
     from wtsafe.commands.remove import remove
+    from wtsafe.trees.remove_steps import describe
 
     path = text(payload, "worktree_path")
     if not os.path.isabs(path):
@@ -125,8 +126,13 @@ def _remove(payload: Json, progress: Progress) -> Json:
     # The user has agreed to discard the changes. They are rescued all the same.
     ours = entry.owner.startswith(checkouts.OWNER_PREFIX)
     owner = entry.owner if ours else payloads.caller(payload)
-    remove([entry.branch or path], repo=project.home, force=True, owner=owner, progress=progress)
-    return {}
+    removed = remove([entry.branch or path], repo=project.home, force=True, owner=owner, progress=progress)
+    (result,) = removed.results
+    if result.rescue is None:
+        return {}
+    message = "\n".join(describe(result))
+    progress(Note("info", message))
+    return {"systemMessage": f"wtsafe: {message}"}
 
 
 def _isolate(payload: Json) -> Json:
