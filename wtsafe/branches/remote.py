@@ -47,7 +47,7 @@ def fetch(project: Project, report: Reporter, *also: str, since: float | None = 
         failure = ""
         if result.status:
             failure = result.err.partition("\n")[0] or f"git exited {result.status}"
-        files.write_atomic(stamp, f"{started}\n{' '.join(refspecs)}\n{failure}")
+        files.write_atomic(stamp, f"{started}\n{' '.join(refspecs)}\n{failure}", durable=False)
     return failure or None
 
 

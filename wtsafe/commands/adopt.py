@@ -9,9 +9,9 @@ from wtsafe.model import DepsMode, Entry, Worktree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime import ports
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
-from wtsafe.trees import create, lookup, prepare, scratch, submodules
+from wtsafe.trees import after_crash, create, lookup, prepare, scratch, submodules
 
 
 @operation
@@ -28,6 +28,7 @@ def adopt(
     """Make a tree of the linked worktree around `path` (default: here). Calling it again changes nothing."""
     prepare.check_mode(deps)
     project, report = Project.open(path), Reporter(progress)
+    after_crash.recover(project, report)
     worktree = _adoptable(project)
     options = prepare.PrepareOptions(deps=deps, scripts=scripts, guard="install" if guard else "skip")
     caller = resolve_owner(owner)
@@ -45,8 +46,10 @@ def adopt(
         if entry.phase == "ready":
             return create.found(project, entry, worktree.path, options, report)
         submodules.populate(worktree.path, project.shared_root, report, hooks=scripts)
-        entry = prepare.prepare(project, entry, worktree.path, options, report).entry
-        entry = registry.update(project.state, entry, phase="ready")
+        with unsynced.installing(project.state, entry):
+            with after_crash.keeping_work(worktree.git_dir, worktree.path):
+                entry = prepare.prepare(project, entry, worktree.path, options, report).entry
+            entry = registry.update(project.state, entry, phase="ready")
         events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)
     return create.result(entry, worktree.path, report, created=True)
 

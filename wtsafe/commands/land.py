@@ -15,6 +15,7 @@ from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.text import parse_time_limit
+from wtsafe.trees import after_crash
 from wtsafe.watchdog import alerts, state
 from wtsafe.watchdog.findings import WatchdogFinding
 
@@ -74,6 +75,7 @@ def land(
     if dry_run:
         return Landed(tuple(preview(project, names, options, report)), tuple(report.warnings))
 
+    after_crash.recover(project, report)
     project.record()
     results = land_branches(project, names, options, report)
     for result in results:

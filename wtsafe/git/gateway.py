@@ -19,6 +19,8 @@ from wtsafe.errors import WtsafeError
 from wtsafe.system import descendants, locks, process
 
 MINIMUM = (2, 38)
+# Put before a command whose writes the caller syncs later.
+NO_SYNC = ("-c", "core.fsync=none")
 
 _UNSET = (
     *process.GIT_LOCATORS,
@@ -167,7 +169,7 @@ class Git:
         """GitPython sets LC_ALL and LANGUAGE to C. Those in `locale` stay the user's, for the project's hooks."""
         # -C, because GitPython quietly runs in our own folder when the one it was given is gone.
         # No optional locks, because a polling `git status` makes an agent's `git add` fail.
-        command = ["git", "-C", str(self.folder), "--no-optional-locks", *args]
+        command = ["git", "-C", str(self.folder), "--no-optional-locks", *self._syncing(), *args]
         # GitPython copies os.environ, and can't unset a variable.
         unset = [name for name in _UNSET if name in os.environ and name not in self.env]
         unset += [name for name in locale if name not in os.environ]
@@ -184,6 +186,14 @@ class Git:
         child: subprocess.Popen[bytes] = handle.proc
         handle.proc = None
         return child
+
+    def _syncing(self) -> tuple[str, ...]:
+        """Have git sync what it writes for us, whatever the user has set. Temporary files need none of it."""
+        if "GIT_OBJECT_DIRECTORY" in self.env:
+            return NO_SYNC
+        what = "objects,reference" if "GIT_INDEX_FILE" in self.env else "all"
+        # On macOS, git's usual method leaves the data in the drive's cache.
+        return ("-c", f"core.fsync={what}", "-c", "core.fsyncMethod=fsync")
 
 
 def _stdin_for(input: bytes | None) -> int | BinaryIO:

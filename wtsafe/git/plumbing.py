@@ -163,8 +163,9 @@ def _quoted(path: Path) -> bytes:
 
 
 def make_tree(git: Git, blobs: Mapping[str, str]) -> str:
-    lines = [f"100644 blob {oid}\t{name}" for name, oid in blobs.items()]
-    return git("mktree", "-z", input=nul_separated(lines))
+    # Not `git mktree`, which reads no config, and so never syncs.
+    lines = [b"100644 %s\0%s" % (name.encode(), bytes.fromhex(blobs[name])) for name in sorted(blobs)]
+    return git("hash-object", "-w", "-t", "tree", "--stdin", input=b"".join(lines))
 
 
 def make_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:

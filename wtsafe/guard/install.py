@@ -11,7 +11,7 @@ from wtsafe.guard.policy import Policy
 from wtsafe.guard.wiring import HookSetup, Method
 from wtsafe.layout import State
 from wtsafe.progress import Reporter
-from wtsafe.system import files
+from wtsafe.system import disk, files
 
 # Always true. Unlike a plain [include], it gets a section of its own at the file's end, and so wins.
 _INCLUDE = "includeIf.gitdir:/.path"
@@ -172,6 +172,7 @@ def _include_path(setup: HookSetup, config: Path) -> str:
 
 def _edit_config(setup: HookSetup, config: Path, *args: str) -> None:
     setup.repo.git.run("config", "--file", str(config), *args, retry=True, own_process_group=True)
+    disk.sync_file(config)  # git never syncs it
 
 
 def _move_foreign_hooks(setup: HookSetup, report: Reporter) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from wtsafe import errors
 from wtsafe.branches.remote import NO_PROMPTS, fetch
-from wtsafe.git import status, worktrees
+from wtsafe.git import durable, status, worktrees
 from wtsafe.git.gateway import Git, GitError, Result
 from wtsafe.landing.check import tree_for_check
 from wtsafe.landing.options import LandOptions, Stopped
@@ -118,7 +118,10 @@ def _move(project: Project, old: str | None, new: str) -> bool:
         if project.repo.tip(project.protected) != old:
             return False
         try:
+            # The agent's git synced none of its commits.
+            durable.sync_repository(project.repo.common_dir)
             result = _fast_forward(project, old, new)
+            durable.sync_ref(project.repo.common_dir, f"refs/heads/{project.protected}")
         except (GitError, OSError) as error:
             cause = errors.wrap(error)
             detail = f"{project.protected} could not be moved. {cause.hint}"

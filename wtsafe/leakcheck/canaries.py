@@ -43,7 +43,7 @@ def change(folder: Path) -> None:
     with contextlib.suppress(OSError):
         with open(folder / EDITED, "r+") as stream:
             stream.write("after!")
-        files.write_atomic(folder / REPLACED, "after!")
+        files.write_atomic(folder / REPLACED, "after!", durable=False)
         (folder / CREATED).write_text("after!")
 
 

@@ -56,9 +56,7 @@ def take(
     """
     with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
         scratch = Path(folder)
-        # What is saved must be on disk before the original goes.
-        durable = [] if "core.fsync" in repo.settings else ["core.fsync=committed,reference"]
-        git = plumbing.with_index(plumbing.for_checkout(git_dir, root, *durable), scratch / "index")
+        git = plumbing.with_index(plumbing.for_checkout(git_dir, root), scratch / "index")
         head = git.maybe("rev-parse", "-q", "--verify", "HEAD^{commit}") or ""
         try:
             # With its time, by which git knows which entries are too young to trust.

@@ -11,7 +11,7 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.plumbing import Entries
 from wtsafe.project import Project
 from wtsafe.state import formats
-from wtsafe.system import files
+from wtsafe.system import disk, files
 
 VERSION = 1
 
@@ -60,6 +60,8 @@ def write(project: Project, journal: Journal) -> None:
 
 def close(project: Project) -> None:
     _file(project).unlink()
+    # If it came back after a power cut, the move would be finished again over later work.
+    disk.sync_entries(project.state.dir)
 
 
 def _file(project: Project) -> Path:

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from wtsafe.errors import Refused
-from wtsafe.git import plumbing, status, worktrees
+from wtsafe.git import durable, plumbing, status, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.layout import Checkout
 from wtsafe.progress import Reporter
@@ -25,7 +25,7 @@ from wtsafe.rescue import in_use, records, replace_files
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.journal import VERSION, Journal, close, write
 from wtsafe.state import events
-from wtsafe.system import files, mover
+from wtsafe.system import disk, files, mover
 from wtsafe.text import count, some
 
 # Two seconds in all, for a git command to release `index.lock`.
@@ -87,6 +87,9 @@ def take_out(project: Project, shared: Checkout, journal: Journal, found: Invent
     saved_ids: dict[str, str] = {}
     if journal.rescue:
         saved_ids = _save(project, journal, found, stranded)
+    else:
+        # The files that go are then held by commits alone.
+        durable.sync_repository(project.repo.common_dir)
     replace_files.prepare(shared, found, journal.target, journal.incoming)
     journal.outgoing = {
         path: saved_ids.get(path) or replace_files.unchanged_id(found, path) for path in journal.outgoing
@@ -176,6 +179,7 @@ def _move_head(project: Project, shared: Checkout, journal: Journal) -> None:
         # next repair takes it from there.
         command = ["update-ref", "--no-deref", "-m", message, "HEAD", journal.target]
     plumbing.for_checkout(shared.git_dir, shared.root).run(*command, retry=True, own_process_group=True)
+    durable.sync_ref(shared.git_dir, "HEAD")
 
 
 def _archive_late_writes(project: Project, shared: Checkout, journal: Journal, report: Reporter) -> None:
@@ -195,6 +199,7 @@ def _archive(project: Project, journal: Journal, taken: dict[str, Path], why: st
     for name, path in taken.items():
         if not os.path.lexists(folder / name):
             mover.transfer(path, folder / name)
+    disk.sync_whole(folder)
     report.warn(f"{some(list(taken))}: {why}; that version is in {folder}")
     if record := _rescue_of(project, journal):
         command = records.restore_command(project, record.id)

@@ -15,7 +15,7 @@ import msgspec
 
 from wtsafe import parsing
 from wtsafe.errors import WtsafeError
-from wtsafe.git import lfs
+from wtsafe.git import durable, lfs
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
@@ -130,9 +130,13 @@ def save(
     latest = max((stamp.sequence for stamp in _stamps(project).values()), default=0)
     stamp = _Stamp(latest + 1, uptime.now())
     body = json.dumps({"version": VERSION, **msgspec.to_builtins(record), **msgspec.to_builtins(stamp)})
+    durable.drop_empty_objects(project.repo.common_dir)
     saved = snapshot.save(found, keep, f"wtsafe: rescue {rescue_id}\n\n{body}\n")
     _hold_lfs_content(project, rescue_id, saved.commit)
+    # Git wrote no object that it had already, such as what an agent has just staged or committed.
+    durable.sync_repository(project.repo.common_dir)
     found.git.run("update-ref", record.ref, saved.commit, retry=True, own_process_group=True)
+    durable.sync_ref(project.repo.common_dir, record.ref)
     # Until the ref was written, someone's `git gc --prune=now` could take the new objects.
     # This fails if any is missing.
     found.git(

@@ -17,7 +17,7 @@ from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
 from wtsafe.layout import Checkout
 from wtsafe.rescue.inventory import Inventory
-from wtsafe.system import busy, files, mover
+from wtsafe.system import busy, disk, files, mover
 
 _INDEX_TRIES = 50
 
@@ -52,6 +52,7 @@ def prepare(checkout: Checkout, found: Inventory, commit: str, incoming: list[st
     git = plumbing.with_index(found.git, found.scratch / "target")
     git("read-tree", commit)
     plumbing.check_out(git, incoming, staging / "in")
+    disk.sync_whole(staging)
 
 
 def unchanged_id(found: Inventory, name: str) -> str:
@@ -110,6 +111,7 @@ def put_back(checkout: Checkout, outgoing: Mapping[str, str]) -> dict[str, Path]
     for name, place in _places(checkout, outgoing).items():
         if not _move_in(place, checkout.root, name):
             displaced[name] = place
+    disk.sync_paths(checkout.root / name for name in outgoing)
     return displaced
 
 
@@ -122,6 +124,7 @@ def bring_in(checkout: Checkout, outgoing: Collection[str], incoming: list[str])
             occupied.append(name)
     for name in outgoing:
         mover.drop_empty_parents(checkout.root, name)
+    disk.sync_paths(checkout.root / name for name in (*outgoing, *incoming))
     return occupied
 
 
@@ -149,12 +152,14 @@ def change_index(checkout: Checkout, before: Entries, after: Entries, oid_length
             git.run("update-index", "-q", "--refresh", check=False)
             ready.unlink(missing_ok=True)
             shutil.copy2(copy, ready)
+            disk.sync_file(ready)
         # As git does: create `index.lock`, then rename it over the index. The lock is a hard link to
         # our own file, so one that a kill leaves is known to be ours.
         if _link(ready, lock):
             if index.read_bytes() == seen:
                 os.rename(lock, index)
                 ready.unlink(missing_ok=True)
+                disk.sync_entries(checkout.git_dir)
                 return
             lock.unlink()
         time.sleep(0.1)

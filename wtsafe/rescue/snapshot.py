@@ -22,7 +22,7 @@ from wtsafe.git import plumbing
 from wtsafe.git.gateway import Git
 from wtsafe.git.plumbing import GITLINK, Entries
 from wtsafe.rescue.inventory import Inventory
-from wtsafe.system import files, mover
+from wtsafe.system import disk, files, mover
 
 _OUR_STAGE = "2"
 _NO_CONVERSION = "* -text -eol -crlf -filter -ident -working-tree-encoding\n"
@@ -108,6 +108,8 @@ def apply(commit: str, git_dir: Path, root: Path) -> None:
             if not os.path.lexists(f"{root}/{path}"):
                 missing.append(path)
         plumbing.check_out(saved, missing)
+        # Once the index is replaced, a repeat takes these files for whole.
+        disk.sync_paths(root / path for path in (*missing, *outdated, *state.absent))
         write_raw(commit, git_dir, root, state.raw)
     files.write_atomic(git_dir / "index", index)
     # Dated 1970, so that git trusts none of its times until it has compared the files.
@@ -148,6 +150,7 @@ def write_raw(commit: str, git_dir: Path, root: Path, paths: list[str]) -> None:
         writer = plumbing.for_checkout(plain, root, "core.bare=false").with_env(GIT_OBJECT_DIRECTORY=objects)
         writer("read-tree", commit)
         plumbing.check_out(writer, paths)
+    disk.sync_paths(root / path for path in paths)
 
 
 def _remove(root: Path, path: str) -> None:

@@ -15,7 +15,7 @@ from wtsafe.project import Project
 from wtsafe.rescue import records, snapshot
 from wtsafe.rescue.records import Rescue
 from wtsafe.state import registry
-from wtsafe.system import files, mover
+from wtsafe.system import disk, files, mover
 from wtsafe.text import some
 
 # In the worktree's git folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
@@ -63,6 +63,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         _reconnect_submodules(record, git_dir, tree)
         _restore_head(project, record, git_dir, entry.branch, report)
     snapshot.apply_modes(commit, git_dir, tree)
+    disk.sync_whole(tree, git_dir)
     files.write_atomic(git_dir / _PROGRESS, f"{rescue_id} all")
 
 

@@ -114,4 +114,4 @@ def _edit() -> Iterator[_Leases]:
     with locks.lock(user_data() / "leases.lock"):
         stored = _read()
         yield stored
-        files.write_atomic(user_data() / "leases.json", msgspec.json.encode(stored))
+        files.write_atomic(user_data() / "leases.json", msgspec.json.encode(stored), durable=False)

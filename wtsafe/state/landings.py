@@ -11,7 +11,7 @@ from wtsafe import parsing
 from wtsafe.layout import State
 from wtsafe.model import Record
 from wtsafe.state import events, formats
-from wtsafe.system import files
+from wtsafe.system import disk, files
 
 VERSION = 1
 
@@ -36,7 +36,7 @@ def append(state: State, record: LandingRecord) -> None:
             stream.write(b"\n")  # after a line that a full disk cut short
         stream.write(_line(record))
         stream.flush()
-        os.fsync(stream.fileno())
+        disk.sync_open_file(stream.fileno())
 
 
 def read(state: State) -> list[LandingRecord]:

@@ -17,7 +17,7 @@ from wtsafe import parsing
 from wtsafe.errors import UsageError
 from wtsafe.layout import ENTRY_FILE, State
 from wtsafe.model import Entry
-from wtsafe.state import formats
+from wtsafe.state import formats, unsynced
 from wtsafe.system import files, locks
 
 VERSION = 1
@@ -61,9 +61,12 @@ def edit(state: State) -> Iterator[Registry]:
                 os.rename(state.registry, state.dir / f"registry.damaged-{time.time_ns()}.toml")
         before = set(registry.trees)
         yield registry
+        # A tree that is being made is synced as a whole, later.
+        changed = set(registry.trees) - before
+        durable = not changed or not all(_is_being_made(state, entry) for entry in changed)
         # The copies first: an entry must never name a worktree that doesn't know it.
-        _write_copies(state, registry.trees, before)
-        files.write_atomic(state.registry, _dump(msgspec.to_builtins(registry)))
+        _write_copies(state, registry.trees, before, durable=durable)
+        files.write_atomic(state.registry, _dump(msgspec.to_builtins(registry)), durable=durable)
 
 
 def update(state: State, entry: Entry, **changes: Any) -> Entry:
@@ -99,7 +102,16 @@ def owns(entry: Entry, git_dir: Path) -> bool:
         return False
 
 
-def _write_copies(state: State, entries: list[Entry], before: set[Entry]) -> None:
+def write_copy(git_dir: Path, entry: Entry, *, durable: bool = True) -> None:
+    text = _dump({"version": VERSION, **msgspec.to_builtins(entry)})
+    files.write_atomic(git_dir / ENTRY_FILE, text, durable=durable)
+
+
+def _is_being_made(state: State, entry: Entry) -> bool:
+    return entry.phase == "adding" or unsynced.is_marked(state, entry.token)
+
+
+def _write_copies(state: State, entries: list[Entry], before: set[Entry], *, durable: bool) -> None:
     """Copy each entry that is not as it was `before` into its worktree's git folder."""
     had_folder = {(entry.token, entry.admin) for entry in before}
     for entry in entries:
@@ -111,7 +123,7 @@ def _write_copies(state: State, entries: list[Entry], before: set[Entry]) -> Non
         # Git gives the name of a removed worktree's folder to the next one, whose copy must stay.
         if (entry.token, entry.admin) in had_folder and not owns(entry, git_dir):
             continue
-        files.write_atomic(git_dir / ENTRY_FILE, _dump({"version": VERSION, **msgspec.to_builtins(entry)}))
+        write_copy(git_dir, entry, durable=durable)
 
 
 def _load(state: State) -> Registry | None:

@@ -16,7 +16,9 @@ from pathlib import Path
 # Past this many paths, one sync of their filesystem is quicker than a sync of each.
 _MANY = 2000
 # Syncs that wait at the same time share one commit of the filesystem's journal.
+_FEW = 4
 _THREADS = 16
+_BLOCK = 4096
 # Some network and FUSE filesystems can't sync at all, or can't sync a folder.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.ENOTTY, errno.EROFS)
 
@@ -68,6 +70,29 @@ def sync_filesystem(path: Path) -> None:
         os.close(descriptor)
 
 
+def is_blank(path: Path) -> bool:
+    """Whether this is a file whose content never reached the disk: it is empty, or all zeros."""
+    try:
+        if not stat.S_ISREG(os.lstat(path).st_mode):
+            return False
+        with open(path, "rb") as stream:
+            while block := stream.read(_BLOCK):
+                if any(block):
+                    return False
+    except OSError:
+        return False
+    return True
+
+
+def is_remnant(path: Path, whole: Path) -> bool:
+    """Whether a crash could have left `path` of the file `whole`: it is cut short, or has blocks of zeros."""
+    with open(path, "rb") as found, open(whole, "rb") as wanted:
+        while block := found.read(_BLOCK):
+            if wanted.read(len(block)) != block and any(block):
+                return False
+    return True
+
+
 def _everything_in(top: str) -> list[str]:
     found = [top]
     try:
@@ -102,7 +127,7 @@ def _sync_all(paths: list[str]) -> None:
     if len(paths) > _MANY and sys.platform == "linux":
         _sync_filesystems_of(paths)
         return
-    if len(paths) > _THREADS:
+    if len(paths) > _FEW:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_THREADS) as pool:
@@ -147,7 +172,9 @@ def _sync_filesystems_of(paths: list[str]) -> None:
 def _one_folder_per_filesystem(paths: list[str]) -> list[str]:
     """For each filesystem that holds one of the paths, a folder on it that we may open."""
     folders = {}
-    for folder in {path if os.path.isdir(path) else os.path.dirname(path) for path in paths}:
+    candidates = {path if os.path.isdir(path) else os.path.dirname(path) for path in paths}
+    # The outermost one wins: to hold a tree's folder open would make the tree look busy.
+    for folder in sorted(candidates, key=len, reverse=True):
         while folder != os.path.dirname(folder) and not os.access(folder, os.R_OK):
             folder = os.path.dirname(folder)
         with contextlib.suppress(OSError):
@@ -174,3 +201,16 @@ def _syncfs(descriptor: int) -> bool:
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))
     return True
+
+
+def _sync_then_delete(folder: str, *marks: str) -> None:
+    """For a detached process: sync the filesystems of `folder` and of the marks, and then delete those."""
+    marks_folder = os.path.dirname(marks[0])
+    _sync_filesystems_of([folder, marks_folder])
+    for mark in marks:
+        Path(mark).unlink(missing_ok=True)
+    sync_entries(Path(marks_folder))
+
+
+if __name__ == "__main__":
+    _sync_then_delete(*sys.argv[1:])

@@ -45,11 +45,12 @@ def decode(data: bytes, name: str, limit: int) -> str:
         ) from None
 
 
-def write_atomic(path: Path, data: str | bytes, *, mode: int | None = None, durable: bool = False) -> None:
+def write_atomic(path: Path, data: str | bytes, *, mode: int | None = None, durable: bool = True) -> None:
     """Replace `path` in one step, keeping its mode unless one is given.
 
-    `durable` also survives a power cut, at the price of waiting for the disk.
+    Unless it is `durable`, a power cut can leave the file empty. That is for caches, and saves waiting for the disk.
     """
+    new_folder = not path.parent.is_dir()
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode is None:
         with contextlib.suppress(FileNotFoundError):
@@ -65,8 +66,10 @@ def write_atomic(path: Path, data: str | bytes, *, mode: int | None = None, dura
             if durable:
                 disk.sync_open_file(descriptor)
         os.replace(aside, path)
-        if durable:
+        if durable and new_folder:
             disk.sync_paths([path.parent])
+        elif durable:
+            disk.sync_entries(Path(os.path.realpath(path.parent)))
     except BaseException:
         aside.unlink(missing_ok=True)
         raise

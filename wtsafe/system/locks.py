@@ -1,6 +1,6 @@
 """File locks. The kernel frees them on kill -9, so a lock file is never deleted: that gives two holders.
 
-Take them in one order: land, rescue, branch, shared checkout, store key, git administration, registry.
+Take them in one order: land, rescue, branch, recovery, shared checkout, store key, git administration, registry.
 A holder writes in the file who it is, for whoever has to wait.
 """
 

@@ -27,7 +27,6 @@ def transfer(source: Path, target: Path) -> None:
         if error.errno != errno.EXDEV:
             raise
         copy(source, target)
-        disk.sync_whole(target)
 
 
 def can_move(path: Path) -> bool:
@@ -81,8 +80,8 @@ def _put(item: Path, place: Path, *, keep: bool) -> None:
         transfer(item, place)
 
 
-def copy(source: Path, target: Path) -> None:
-    """Copy with modes, times and links. `target` appears whole or not at all."""
+def copy(source: Path, target: Path, *, durable: bool = True) -> None:
+    """Copy with modes, times and links. `target` appears whole or not at all; if `durable`, even in a crash."""
     mounts.refuse_within(source)
     aside = target.with_name(_COPYING)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -91,7 +90,11 @@ def copy(source: Path, target: Path) -> None:
         try:
             _copy(source, aside)
             if os.path.lexists(aside):  # a socket has no copy
+                if durable:
+                    disk.sync_whole(aside)
                 os.rename(aside, target)
+                if durable:
+                    disk.sync_entries(target.parent)
         finally:
             files.delete(aside)
 

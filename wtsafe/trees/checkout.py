@@ -15,19 +15,19 @@ import msgspec
 from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git import ignore, worktrees
-from wtsafe.git.gateway import Git
+from wtsafe.git.gateway import NO_SYNC, Git
 from wtsafe.git.repository import Repository
 from wtsafe.model import Entry
 from wtsafe.names import digest, folder_name
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import registry
-from wtsafe.system import files, process, trash
+from wtsafe.system import disk, files, process, trash
 
 _REASON = "wtsafe is making this tree: "
 # For git in a staging folder. Nothing may start watching a folder that is about to be renamed,
 # and a hook there could be the branch's own code.
-ASIDE = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
+ASIDE = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *NO_SYNC)
 
 
 def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Path:
@@ -36,7 +36,17 @@ def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Pat
     git = Git(project.here.root, {"GIT_DIR": str(project.here.git_dir)})
     options = ("--quiet", "--no-checkout", "--lock", "--reason", reason, *target[:-1])
     with project.repo.admin_lock():
-        git.run("worktree", "add", *options, "--", str(path), target[-1], retry=True, own_process_group=True)
+        git.run(
+            *_ref_syncing(project),
+            "worktree",
+            "add",
+            *options,
+            "--",
+            str(path),
+            target[-1],
+            retry=True,
+            own_process_group=True,
+        )
     checkout = layout.checkout_at(path)
     assert checkout
     return checkout.git_dir
@@ -50,12 +60,22 @@ def add(project: Project, entry: Entry, *, branch_exists: bool) -> Path:
         # On its own, so that a retry of either command is safe.
         with project.repo.admin_lock():
             project.git.run(
+                *_ref_syncing(project),
                 *("update-ref", "-m", f"branch: Created from {entry.base}", f"refs/heads/{entry.branch}"),
                 *(entry.base, ""),
                 retry=True,
                 own_process_group=True,
             )
     return add_worktree(project, Path(entry.path), _REASON + entry.token, entry.branch)
+
+
+def _ref_syncing(project: Project) -> tuple[str, ...]:
+    """A new ref's file can be written again after a crash. An empty reftable would hide every ref."""
+    return () if project.repo.settings.get("extensions.refstorage") == "reftable" else NO_SYNC
+
+
+def lock_reason(entry: Entry) -> str:
+    return _REASON + entry.token
 
 
 def write_files(project: Project, git: Git, commit: str, *options: str) -> None:
@@ -93,6 +113,7 @@ def set_upstream(project: Project, branch: str) -> None:
     with project.repo.admin_lock():
         for key, value in (("remote", project.remote or ""), ("merge", f"refs/heads/{branch}")):
             project.git.run("config", f"branch.{branch}.{key}", value, retry=True, own_process_group=True)
+        disk.sync_file(project.repo.common_dir / "config")  # git never syncs it
 
 
 def unlock(git_dir: Path, entry: Entry) -> None:

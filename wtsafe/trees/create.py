@@ -15,10 +15,10 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import carry, records, unpack
 from wtsafe.runtime import ports
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.text import span
-from wtsafe.trees import checkout, lookup, prepare, reconnect, spares, submodules
+from wtsafe.trees import after_crash, checkout, lookup, prepare, reconnect, spares, submodules
 
 
 class Created(Record, frozen=True):
@@ -59,7 +59,8 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
     began = time.time()
     naming.check(project, request.branch)
     options = request.prepare_options
-    with project.branch_lock(request.branch):
+    after_crash.recover(project, report)
+    with project.branch_lock(request.branch), contextlib.ExitStack() as stack:
         entry, worktree = _existing(project, request, report)
         if entry and worktree and entry.phase == "ready":
             if request.place and request.place != worktree.path:
@@ -70,21 +71,27 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
 
         project.record()
         carried: tuple[str, ...] = ()
+        from_spare = False
         if entry is None or worktree is None:
-            entry, carried = _add(project, entry, request, began, report)
+            entry, carried, from_spare = _add(project, entry, request, began, report)
             # Only in this branch: what a killed call left of a spare's dependencies may be incomplete.
             options = replace(options, from_spare=checkout.staging(project, entry) / "deps")
         path = Path(entry.path)
         git_dir = registry.git_dir_of(project.state, entry)
         checkout.unlock(git_dir, entry)
         if entry.rescue and not entry.provisioned:
+            # After a crash, rescued files must not be taken for damaged ones of the checkout.
+            unsynced.sync_now(project.state, entry)
             unpack.unpack(project, entry.rescue, path, report)
+        stack.enter_context(unsynced.installing(project.state, entry, detached=from_spare))
         try:
-            entry = prepare.prepare(project, entry, path, options, report).entry
+            with after_crash.keeping_work(git_dir, path):
+                entry = prepare.prepare(project, entry, path, options, report).entry
         finally:
             checkout.discard_staging(project, entry)
         restore_command = None
         if entry.rescue:
+            unsynced.sync_now(project.state, entry)
             records.finish(project, entry.rescue)
             if request.carry:
                 restore_command = records.restore_command(project, entry.rescue)
@@ -103,6 +110,8 @@ def found(
     project: Project, entry: Entry, path: Path, options: prepare.PrepareOptions, report: Reporter
 ) -> Created:
     """The answer for a tree that was ready: nothing in it is touched."""
+    after_crash.require_recovered(project, entry)
+    unsynced.restart_sync(project.state, entry)
     lookup.mark_used(project, entry)
     age = span(time.time() - entry.created_at)
     report.info(f"the tree of {label(entry)} existed already (owner: {entry.owner or 'nobody'}; age: {age})")
@@ -154,12 +163,13 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
 
 def _add(
     project: Project, entry: Entry | None, request: Request, began: float, report: Reporter
-) -> tuple[Entry, tuple[str, ...]]:
+) -> tuple[Entry, tuple[str, ...], bool]:
     """Take the tree from nothing, or from what a killed call left, to a whole checkout.
 
-    Also returns the paths that were carried from the shared checkout.
+    Also returns the paths that were carried from the shared checkout, and whether a spare was claimed.
     """
     carried: tuple[str, ...] = ()
+    from_spare = False
     git_dir = checkout.whole(project, entry) if entry else None
     if entry is None or git_dir is None:
         if entry:
@@ -178,7 +188,7 @@ def _add(
         )
         entry = checkout.register(project, intent, request.place, report)
         report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")
-        git_dir = _check_out(project, entry, request, start)
+        git_dir, from_spare = _check_out(project, entry, request, start)
 
     if (git_dir / "info/sparse-checkout").exists():
         report.info(f"the tree is sparse, with the patterns of {project.here.root}")
@@ -188,7 +198,11 @@ def _add(
     # The hook may be the branch's own, or run what the branch configures.
     if request.scripts:
         checkout.run_post_checkout(Path(entry.path), entry.base, report)
-    return registry.update(project.state, entry, admin=git_dir.name, phase="provisioning"), carried
+    return (
+        registry.update(project.state, entry, admin=git_dir.name, phase="provisioning"),
+        carried,
+        from_spare,
+    )
 
 
 def _resumed(project: Project, request: Request, killed: Entry) -> Request:
@@ -219,12 +233,18 @@ def _intent(request: Request, start: start_point.Start, killed: Entry | None, be
     return replace(entry, token=killed.token, attached=killed.attached, track=start.track or killed.track)
 
 
-def _check_out(project: Project, entry: Entry, request: Request, start: start_point.Start) -> Path:
+def _check_out(
+    project: Project, entry: Entry, request: Request, start: start_point.Start
+) -> tuple[Path, bool]:
+    """Returns the worktree's git folder, and whether its files are a spare's."""
     with_deps = (request.deps or project.config.deps.mode) == "auto"
     try:
+        unsynced.mark(project.state, entry, "checkout")
         git_dir = checkout.add(project, entry, branch_exists=start.exists)
+        unsynced.mark(project.state, replace(entry, admin=git_dir.name), "checkout")
         staging = checkout.staging(project, entry)
-        if not spares.claim(project, entry, git_dir, staging, with_deps=with_deps):
+        from_spare = spares.claim(project, entry, git_dir, staging, with_deps=with_deps)
+        if not from_spare:
             (staging / "tree").mkdir(parents=True)
             checkout.write_files(project, checkout.git_for(staging / "tree", git_dir), entry.base)
         checkout.move_in(staging / "tree", Path(entry.path))
@@ -232,10 +252,11 @@ def _check_out(project: Project, entry: Entry, request: Request, start: start_po
         # On a full disk, giving the space back matters most. The next call would do it anyway.
         with contextlib.suppress(WtsafeError, OSError):
             checkout.discard_leftovers(project, entry)
+            unsynced.sync_soon(project.state, entry)
             if not (entry.rescue or entry.track):
                 registry.drop(project.state, entry)
         raise
-    return git_dir
+    return git_dir, from_spare
 
 
 def _take_changes(project: Project, branch: str, report: Reporter) -> carry.Carried:

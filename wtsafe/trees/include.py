@@ -14,6 +14,7 @@ from wtsafe.git import ignore
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.system import disk, mover
 from wtsafe.text import count, some
 
 FILE = ".worktreeinclude"
@@ -94,6 +95,17 @@ def _small_text(path: Path) -> str:
         return ""
     content = path.read_bytes()
     return "" if b"\0" in content else os.fsdecode(content)
+
+
+def drop_blank_copies(project: Project, tree: Path) -> None:
+    """Delete the copies whose content a crash has lost, so that `copy_included` makes them again."""
+    patterns = patterns_of(project)
+    if not patterns or project.shared is None:
+        return
+    names = _matching(project.shared.root, patterns, project.root)
+    blank = [name for name in names if mover.reachable(tree, name) and disk.is_blank(tree / name)]
+    for name in ignore.ignored(Git(tree), blank):
+        (tree / name).unlink()
 
 
 def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:

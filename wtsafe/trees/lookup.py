@@ -9,7 +9,7 @@ from wtsafe.errors import Refused, WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.trees import lookup, reconnect
 
 
@@ -17,7 +17,7 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     """The tree that is ready for work under this name."""
     entry = project.find(name)
     worktree = project.worktree(entry) if entry else None
-    if entry and entry.phase == "adding":
+    if entry and (entry.phase == "adding" or unsynced.is_in_doubt(project.state, entry.token)):
         raise _incomplete(project, entry, name)
     if entry and reconnect.was_pruned(project, entry):
         raise WtsafeError(
@@ -35,6 +35,7 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
         entry = reconnect.after_move(project, entry)
         worktree = project.worktree(entry) or worktree
     check_present(project, entry, worktree)
+    unsynced.restart_sync(project.state, entry)
     return entry, worktree
 
 

@@ -7,13 +7,14 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import registry
-from wtsafe.trees import checkout, reconnect, remove_checks, remove_rescue, remove_steps
+from wtsafe.trees import after_crash, checkout, reconnect, remove_checks, remove_rescue, remove_steps
 from wtsafe.trees.remove_checks import Removal, RemoveOptions
 from wtsafe.trees.remove_steps import RemovedTree
 
 
 def remove_tree(project: Project, entry: Entry, options: RemoveOptions, report: Reporter) -> RemovedTree:
     """Remove a tree and those inside it, or raise the first refusal. Every check is made under the trees' locks."""
+    after_crash.recover(project, report)
     with contextlib.ExitStack() as held:
         held.enter_context(project.branch_lock(label(entry)))
         current = refreshed(project, entry)

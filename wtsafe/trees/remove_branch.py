@@ -7,6 +7,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue.records import Rescue
 from wtsafe.state import registry
+from wtsafe.system import disk
 
 
 def can_delete(project: Project, entry: Entry, tip: str) -> bool:
@@ -43,4 +44,5 @@ def delete(project: Project, entry: Entry, tip: str, rescue: Rescue | None, repo
         section = f"branch.{entry.branch}"
         if any(key.rpartition(".")[0] == section for key in project.repo.settings):
             git.run("config", "--remove-section", section, check=False, retry=True, own_process_group=True)
+            disk.sync_file(project.repo.common_dir / "config")  # git never syncs it
     return True

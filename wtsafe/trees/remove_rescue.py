@@ -20,7 +20,7 @@ from wtsafe.project import Project, label
 from wtsafe.rescue import inventory, rebuildable, records
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.records import NestedRemoval, Rescue
-from wtsafe.system import busy, files, mover
+from wtsafe.system import busy, disk, files, mover
 from wtsafe.text import count, some
 from wtsafe.trees import local_settings, remove_branch
 from wtsafe.trees.remove_checks import RemoveOptions
@@ -81,6 +81,8 @@ def save(
     elif record:
         for name in sorted(set(found.rest) - set(ignored.rebuildable)):
             mover.transfer(folder / name, archive / name)
+    if record:
+        disk.sync_whole(archive.parent, worktree.git_dir)
     if folder.exists():
         os.rename(folder, saved)
     if record is None:

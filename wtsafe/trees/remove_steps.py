@@ -7,15 +7,15 @@ from typing import Literal
 
 from wtsafe import errors
 from wtsafe.errors import WtsafeError
-from wtsafe.git import worktrees
+from wtsafe.git import durable, worktrees
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import records
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.runtime import ports, scripts
-from wtsafe.state import events, registry
-from wtsafe.system import files, mover, trash
+from wtsafe.state import events, registry, unsynced
+from wtsafe.system import disk, files, mover, trash
 from wtsafe.trees import checkout, remove_branch, remove_checks, remove_rescue
 from wtsafe.trees.remove_checks import Removal
 
@@ -36,6 +36,8 @@ def apply(removal: Removal, report: Reporter, rescue_id: str = "") -> RemovedTre
     project, entry, worktree = removal.project, removal.entry, removal.worktree
     # Taken again, so that it is this tree's lock that a child keeps if we are killed.
     with project.branch_lock(label(entry)):
+        # Or a power cut in mid-removal could leave empty files, which would be rescued as changes.
+        unsynced.sync_now(project.state, entry)
         if entry.phase == "adding":
             return _discard_unfinished(project, entry, report)
         if entry.phase != "removing":
@@ -137,11 +139,14 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
         report.warn(f"git no longer knows the tree of {label(entry)}, so its files were left in {unsaved}")
 
     rescue = records.find(project, entry.rescue)
+    # Until the commits are on disk, the tree's files are their only safe copy.
+    durable.sync_repository(project.repo.common_dir)
     trash.discard(remove_rescue.folder_once_saved(entry, path), project.storage.trash)
     if worktree:
         with project.repo.admin_lock():
             if rescue and not (records.archive(project, rescue.id) / "git").exists():
                 mover.transfer(worktree.git_dir, records.make_archive(project, rescue.id) / "git")
+                disk.sync_entries(records.archive(project, rescue.id))
             checkout.forget_worktree(project, worktree.git_dir)
     if os.path.lexists(path):
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
@@ -165,6 +170,7 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
         reason=removal.options.reason,
     )
     registry.drop(project.state, entry)
+    unsynced.clear(project.state, entry.token)
     return RemovedTree(label(entry), "removed", path, deleted, rescue, restore_command)
 
 

@@ -17,11 +17,12 @@ from wtsafe.rescue import journal, records, shared_checkout, unpack
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.state import events, registry
 from wtsafe.system import busy, files, mover
-from wtsafe.trees import create, remove
+from wtsafe.trees import after_crash, create, remove
 
 
 def recover(project: Project, name: str, report: Reporter) -> None:
     """Finish any killed removal of `name`, and any killed carry or repair: only then is its rescue whole."""
+    after_crash.recover(project, report)
     for entry in project.entries():
         if entry.phase == "removing" and name in (label(entry), entry.rescue, records.PREFIX + entry.rescue):
             remove.finish_removal(project, entry, report)

@@ -14,6 +14,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.runtime import ports, scripts
 from wtsafe.runtime.environment import tree_environment
+from wtsafe.state import unsynced
 from wtsafe.system import files, locks, trash
 from wtsafe.trees import checkout, nested, prepare, submodules
 
@@ -32,10 +33,14 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
     token = files.new_token()
     path = place or _root(project) / f"{_PREFIX}{token}"
     with contextlib.ExitStack() as stack:
+        # Never synced. The marks lead the recovery after a crash to what is left of it.
+        marked = Entry(token=token, branch="", path=str(path))
+        unsynced.mark(project.state, marked, "scratch")
         with project.repo.admin_lock():
             git_dir = checkout.add_worktree(project, path, _REASON + token, "--detach", commit)
+            unsynced.mark(project.state, replace(marked, admin=git_dir.name), "scratch")
             stack.enter_context(locks.mark_alive(git_dir / _ALIVE))
-        stack.callback(_discard, project, git_dir, token)
+        stack.callback(discard, project, git_dir, token)
         git = checkout.git_for(path, git_dir)
         # A sparse checkout could hide the very files that a check would fail on.
         (git_dir / "info/sparse-checkout").unlink(missing_ok=True)
@@ -96,7 +101,7 @@ def sweep(project: Project) -> None:
     if _abandoned(project):
         with project.repo.admin_lock():
             for worktree in _abandoned(project):
-                _discard(project, worktree.git_dir, (worktree.locked or "").removeprefix(_REASON))
+                discard(project, worktree.git_dir, (worktree.locked or "").removeprefix(_REASON))
 
 
 def _abandoned(project: Project) -> list[Worktree]:
@@ -109,9 +114,10 @@ def _root(project: Project) -> Path:
     return project.outside_root if layout.find_checkout(project.root) else project.root
 
 
-def _discard(project: Project, git_dir: Path, token: str) -> None:
+def discard(project: Project, git_dir: Path, token: str) -> None:
     worktree = worktrees.read_linked(git_dir)
     if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
     ports.release(token)
     checkout.forget_worktree(project, git_dir)
+    unsynced.clear(project.state, token)

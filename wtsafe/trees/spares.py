@@ -23,7 +23,7 @@ from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events, formats
-from wtsafe.system import files, locks, process, trash
+from wtsafe.system import disk, files, locks, process, trash
 from wtsafe.trees import checkout
 
 VERSION = 1
@@ -165,6 +165,7 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
     _home(project).mkdir(parents=True, exist_ok=True)
+    disk.sync_whole(folder)
     os.rename(folder, _home(project) / folder.name)
     files.delete(_staging(project))
 

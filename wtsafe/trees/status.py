@@ -16,7 +16,7 @@ from wtsafe.guard import install, scripts, wiring
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.text import count
 from wtsafe.trees import outdated, scratch
 
@@ -63,7 +63,11 @@ def pair(project: Project) -> list[Pair]:
     if project.shared:
         unpaired.pop(project.shared.git_dir, None)
     rows = []
+    in_doubt = unsynced.in_doubt(project.state)
     for entry in project.entries():
+        if entry.token in in_doubt and entry.phase != "removing":
+            # Until it is mended, git's side of it can't be trusted either.
+            entry = replace(entry, phase="adding")
         if entry.phase == "adding":
             # Its worktree is half made, and must not be listed as someone else's.
             unpaired = {key: other for key, other in unpaired.items() if str(other.path) != entry.path}

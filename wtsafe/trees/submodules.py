@@ -8,7 +8,7 @@ from wtsafe.branches import remote
 from wtsafe.git import config
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
-from wtsafe.system import files
+from wtsafe.system import disk, files
 
 
 def populate(tree: Path, model: Path | None, report: Reporter, *, hooks: bool = True) -> None:
@@ -65,6 +65,7 @@ def _clone(git: Git, name: str, path: str, commit: str, source: layout.Checkout,
             f"the submodule {path} is empty: its commit {commit[:10]} could not be had. "
             "Run `git submodule update --init` in the tree."
         )
+    disk.sync_whole(tree / path, git_dir)
     begun.unlink()
     return not result.status
 

@@ -7,7 +7,7 @@ from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.scripts import pending_setup
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.trees import lookup, prepare
 
 
@@ -58,11 +58,13 @@ def sync_deps(
             scripts=scripts,
             setup=False,
         )
-        prepared = prepare.prepare(project, entry, worktree.path, options, report)
+        with unsynced.installing(project.state, entry):
+            prepared = prepare.prepare(project, entry, worktree.path, options, report)
         if prepared.entry.deps != entry.deps or any(each.method != "kept" for each in prepared.deps):
             events.append(project.state, "deps_sync", branch=label(entry))
         if scripts and pending_setup(project, prepared.entry):
-            _catch_up_on_setup(project, prepared.entry, worktree.path, report)
+            with unsynced.installing(project.state, entry):
+                _catch_up_on_setup(project, prepared.entry, worktree.path, report)
     return Synced(worktree.path, label(entry), prepared.deps, tuple(report.warnings))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from wtsafe import errors
-from wtsafe.commands.doctor import installs, leftovers, machine, protection, state
+from wtsafe.commands.doctor import installs, leftovers, machine, objects, protection, state
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
@@ -16,6 +16,8 @@ from wtsafe.trees.remove_steps import RemovedTree, describe_rescue
 _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "tools": machine.tools,
     "config": machine.settings,
+    "restart": objects.trees_in_doubt,
+    "objects": objects.objects_and_refs,
     "registry": state.registry_against_git,
     "debris": leftovers.check,
     "guard": protection.guard_hooks,

@@ -11,6 +11,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
 from wtsafe.text import parse_duration
+from wtsafe.trees import after_crash
 from wtsafe.watchdog import alerts, repositories, state
 from wtsafe.watchdog.incidents import Round, Watched, cause
 
@@ -69,6 +70,7 @@ def _watch(project: Project, report: Reporter) -> Watched:
         with locks.try_lock(project.state.lock("watchdog")) as ours:
             if not ours:
                 return Watched(repo=project.home, outcome="skipped")
+            after_crash.recover(project, report)
             project.record()
             with state.edit(project.state) as memory:
                 watched = Round(project, memory, report).run()

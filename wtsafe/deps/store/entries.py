@@ -16,7 +16,7 @@ import msgspec
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.layout import Storage
 from wtsafe.model import Record
-from wtsafe.system import copier, files, locks, trash
+from wtsafe.system import copier, disk, files, locks, trash
 
 VERSION = 1
 _LABEL = "entry.json"
@@ -154,6 +154,7 @@ def publish(
         copier.copy_listed(project, staging / FILES, listing)
         (staging / _MANIFEST).write_bytes(msgspec.msgpack.encode(listing))
         (staging / _LABEL).write_bytes(msgspec.json.encode(label))
+        disk.sync_whole(staging)
         os.rename(staging, storage.store / key)
     except BaseException:
         files.delete(staging)

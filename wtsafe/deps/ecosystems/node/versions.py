@@ -28,7 +28,7 @@ def of(program: str, project: Subproject, storage: Storage) -> str:
     if answer.status or not version:
         return ""
     if note:
-        files.write_atomic(note, version[1])
+        files.write_atomic(note, version[1], durable=False)
     return version[1]
 
 
