@@ -186,3 +186,18 @@ def test_spares_give_both_verdicts_right(tmp_path, no_refill):
     assert [methods(tree) for tree in trees] == [["spare"]] * 2
     assert verdicts.run_suite(trees[0].path).returncode == 0
     assert verdicts.build(trees[1].path) == verdicts.BUILT
+
+
+@pytest.mark.repeats
+@pytest.mark.parametrize("listed", [True, False], ids=["with its list of folders", "of the first release"])
+@pytest.mark.parametrize("swept", ["deps/*/files/node_modules/greet/index.js", "tree/vendor/*.tgz"])
+def test_spare_that_has_lost_a_file_is_not_handed_out(shop, no_refill, swept, listed):
+    warm(2, repo=shop)
+    damaged, whole = ready(shop)
+    next(damaged.glob(swept)).unlink()
+    if not listed:
+        (damaged / "folders").unlink()
+        (whole / "folders").unlink()
+    created = create("a", repo=shop)
+    assert (methods(created), ready(shop), Repo(created.path).status()) == (["spare"], [], "")
+    assert loads(created.path, "greet") == "greet 1.0.0"

@@ -16,6 +16,7 @@ from wtsafe.errors import WtsafeError
 from wtsafe.model import Deps, DepsMethod
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
+from wtsafe.text import some
 
 _NO_SCRIPTS = "-no-scripts"  # ends the stamp of an install whose scripts were not run
 # In place of `index_mark`, where a project was left without a record.
@@ -133,6 +134,8 @@ def _judge(project: Subproject, before: Deps | None, machine: Machine) -> Deps |
         return Outdated(project.dir, conflict, relock_advice(project))
     if before and same_inputs and untouched:
         return Outdated(project.dir, before.problem)
+    if before and before.problem and (lost := ecosystem.lost_downloads(project, machine, built=True)):
+        return Outdated(project.dir, f"{project.manager.name} left out {some(lost)}")
     if before and not before.fingerprint and ecosystem.has_own_scripts(project):
         return Outdated(project.dir, "its install scripts may have changed")
     if difference := ecosystem.differences(project):

@@ -19,6 +19,7 @@ from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import Deps, DepsMethod, DepsMode, Record
 from wtsafe.progress import Reporter
+from wtsafe.text import some
 
 
 class Options(Record, frozen=True):
@@ -108,10 +109,14 @@ def _install(project: Subproject, options: Options, report: Reporter) -> _Provid
     """None if the project is left out, with a warning."""
     _ = project.stamp  # taken now, because an install may change the files
     try:
-        if not options.scripts and not project.ecosystem.can_install_without_scripts(project):
-            report.warn(f"the {project} was not installed: that could run its code, and scripts are off.")
+        if not options.scripts and (why := project.ecosystem.runs_code_anyway(project)):
+            report.warn(
+                f"the {project} was not installed: that could run its code, and scripts are off ({why})."
+            )
             return None
         conflict = _check_lockfile(project, options, report)
+        if conflict and options.mode == "auto":
+            options = replace(options, mode="install")  # what it gives isn't fixed by the store's key
         with options.around_install(project), replacing(project, options.storage):
             provided = _provide(project, options, report)
     except WtsafeError as error:
@@ -128,7 +133,26 @@ def _install(project: Subproject, options: Options, report: Reporter) -> _Provid
         (project.path / project.ecosystem.folder).mkdir()
     if provided.ran_programs or provided.method == "copy":
         after_install.check_links(project, report)
-    return provided._replace(problem=conflict or provided.problem)
+    lost = _report_lost_downloads(project, options, provided, report)
+    return provided._replace(problem=conflict or provided.problem or lost)
+
+
+def _report_lost_downloads(
+    project: Subproject, options: Options, provided: _Provided, report: Reporter
+) -> str:
+    if provided.method in ("store", "spare"):  # which hold none that is incomplete
+        return ""
+    # On the way through the store, a failing script doesn't remove its package.
+    built = options.scripts and not provided.key
+    lost = project.ecosystem.lost_downloads(project, Machine(options.storage), built=built)
+    if not lost:
+        return ""
+    problem = f"{project.manager.name} left out {some(lost)}"
+    report.warn(
+        f"the {project} is incomplete: {problem}, probably because a download failed. "
+        "To try again, run `wtsafe deps sync` in the tree."
+    )
+    return problem
 
 
 def _check_lockfile(project: Subproject, options: Options, report: Reporter) -> str:

@@ -1,8 +1,8 @@
 """Spares: checkouts with their stored dependencies, made ahead of time and claimed by rename.
 
-A spare is a folder with `tree/`, its `index`, `deps/<key>/` and `spare.json`. Git doesn't know of it,
-and nothing has ever run in it. The dependencies lie beside the checkout, so that a changed lockfile
-wastes only them.
+A spare is a folder with `tree/`, its `index`, `deps/<key>/`, the list `folders` and `spare.json`.
+Git doesn't know of it, and nothing has ever run in it. The dependencies lie beside the checkout, so that
+a changed lockfile wastes only them.
 """
 
 import contextlib
@@ -69,7 +69,7 @@ def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_
         except OSError:
             continue  # another caller won it, or it is on another filesystem
         with contextlib.suppress(GitError, FileNotFoundError):
-            if _bring_to(entry.base, spare.commit, staging, git_dir):
+            if _is_whole(staging) and _bring_to(entry.base, spare.commit, staging, git_dir):
                 return True
         (git_dir / "index").unlink(missing_ok=True)
         trash.discard(staging, project.storage.trash)
@@ -97,7 +97,9 @@ def fill(project: Project, count: int, keys: tuple[str, ...], report: Reporter) 
     """Make spares until there are `count`, or the disk is nearly full. Returns how many there are."""
     with locks.lock(_lock(project), waiting_for="a refill", outlive=True):
         unwanted = stale(project)
-        unwanted += [folder for folder, spare in _usable(project) if spare.keys != keys]
+        for folder, spare in _usable(project):
+            if spare.keys != keys or not _is_whole(folder):
+                unwanted.append(folder)
         for folder in unwanted:
             trash.discard(folder, project.storage.trash)
         # Bounded, because a fleet may claim them as fast as they come.
@@ -133,6 +135,29 @@ def stale(project: Project) -> list[Path]:
     return found
 
 
+def _is_whole(folder: Path) -> bool:
+    """Whether no file has been deleted, added or replaced since the spare was made: each changes its folder's time."""
+    top = os.fsencode(folder) + b"/"
+    try:
+        made = os.stat(top + b"spare.json").st_mtime_ns
+        listed = folder / "folders"
+        names = (
+            listed.read_bytes().split(b"\0") if listed.exists() else _folders_in(folder)
+        )  # 0.1 kept no list
+        return all(os.lstat(top + name).st_ctime_ns <= made for name in names)
+    except OSError:
+        return False
+
+
+def _folders_in(folder: Path) -> list[bytes]:
+    top = os.fsencode(folder) + b"/"
+    found = [b"tree", b"deps"]
+    for parent in found:
+        with os.scandir(top + parent) as items:
+            found += [parent + b"/" + item.name for item in items if item.is_dir(follow_symlinks=False)]
+    return found
+
+
 def _bring_to(commit: str, made_at: str, staging: Path, git_dir: Path) -> bool:
     """Update a spare that was `made_at` another commit. False if its files may need other conversions."""
     git = checkout.git_for(staging / "tree", git_dir)
@@ -163,6 +188,7 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     time.sleep(max(0.0, written + _AGEING_SECONDS - time.monotonic()))
     git(*checkout.ASIDE, *plain, "update-index", "--refresh", "--force-write-index")
     spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
+    (folder / "folders").write_bytes(b"\0".join(_folders_in(folder)))
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
     _home(project).mkdir(parents=True, exist_ok=True)
     disk.sync_whole(folder)

@@ -2,13 +2,11 @@
 
 import http.server
 import json
-import os
 import sys
 import threading
 
 import pytest
 
-from tests.support import tools
 from tests.support.npm import npm_files, package, tarball
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
@@ -29,19 +27,6 @@ NODE = {
     "pnpm 12": ("pnpm@12.30.1", "pnpm", PNPM, "install"),
     "bun": ("bun@1.5.0", "bun", {}, "install"),
 }
-
-
-@pytest.fixture
-def use(monkeypatch):
-    registry = run("npm", "config", "get", "registry").stdout.strip().rstrip("/")
-
-    def put_on_path(spec):
-        folder = tools.python_tool(spec) if "==" in spec else tools.npm_tool(spec)
-        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-        if spec in (YARN, BERRY):
-            monkeypatch.setenv("YARN_REGISTRY" if spec == YARN else "YARN_NPM_REGISTRY_SERVER", registry)
-
-    return put_on_path
 
 
 def node_repo(path, program, files, dependencies=None):

@@ -129,3 +129,31 @@ def test_stamp_and_keys_are_those_of_the_first_release(name, tmp_path, same_mach
 
     assert project.manager.name == name.partition(",")[0]
     assert (project.stamp, *keys) == RELEASED[name]
+
+
+@pytest.mark.parametrize(("npm", "may_be_poisoned"), [("10.9.0", True), ("11.0.0", False)])
+def test_entries_in_which_a_members_prepare_ran_are_not_used(tmp_path, same_machine, npm, may_be_poisoned):
+    (tmp_path / "shims/npm").write_text(f"#!/bin/sh\necho {npm}\n")
+    Repo(tmp_path / "shop").write(PROJECTS["npm"] | {"libs/a/package.json": '{"scripts": {"prepare": "x"}}'})
+    (project,) = discover.at(tmp_path / "shop", ".", Reporter())
+    released = {"10.9.0": "d9cf9ec66cb703ca6cb0904a3d2de7ae", "11.0.0": "7b6742d9eda93e9b3b55643ec7506b0f"}[
+        npm
+    ]
+    assert (key.compute(project, Storage(tmp_path / "storage"), scripts=True) != released) == may_be_poisoned
+
+
+def test_key_covers_the_global_npmrc_that_npms_built_in_one_points_to(tmp_path, same_machine):
+    """Homebrew's layout."""
+    brew = Repo(tmp_path / "brew")
+    brew.write({"npm/npmrc": f"prefix = {brew.path}\n", "npm/bin/npm-cli.js": "#!/bin/sh\necho 11.0.0\n"})
+    (brew / "npm/bin/npm-cli.js").chmod(0o755)
+    (tmp_path / "shims/npm").unlink()
+    (tmp_path / "shims/npm").symlink_to(brew / "npm/bin/npm-cli.js")
+    Repo(tmp_path / "shop").write(PROJECTS["npm"])
+    (project,) = discover.at(tmp_path / "shop", ".", Reporter())
+    keys = {key.compute(project, Storage(tmp_path / "storage"), scripts=True)}
+    assert keys == {RELEASED["npm"][1]}
+    for text in ("bin-links=false\n", ""):
+        brew.write({"etc/npmrc": text})
+        keys.add(key.compute(project, Storage(tmp_path / "storage"), scripts=True))
+    assert len(keys) == 3

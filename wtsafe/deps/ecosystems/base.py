@@ -285,6 +285,14 @@ class Ecosystem(Protocol):
     def can_install_without_scripts(self, project: Subproject) -> bool:
         return True
 
+    def runs_code_anyway(self, project: Subproject) -> str:
+        """Why an install without scripts could still run the branch's code. It is then skipped."""
+        return "" if self.can_install_without_scripts(project) else "its manager would build its code"
+
+    def lost_downloads(self, project: Subproject, machine: Machine, *, built: bool) -> list[str]:
+        """Packages that the manager left out, and still succeeded. `built` says that scripts have run."""
+        return []
+
     def has_own_scripts(self, project: Subproject) -> bool:
         """Whether an install runs scripts of the project's, which may overwrite any file in it."""
         return False

@@ -1,6 +1,7 @@
 """Running a project's manager."""
 
 import random
+import re
 import shlex
 import shutil
 import time
@@ -26,6 +27,7 @@ _ELSEWHERE = (
 # Corepack would otherwise write the manager's version into package.json.
 _READ_ONLY = {"COREPACK_ENABLE_AUTO_PIN": "0"}
 _LOST_RACE = "could not lock config file"
+_STALE_LOCKFILE = r"(?i)lock ?file|in sync"
 _ATTEMPTS = 10
 
 
@@ -116,10 +118,13 @@ class Runner:
         return result, lost_race
 
     def _failure(self, command: Sequence[str], result: process.Finished) -> InstallFailed:
+        hint = "Fix that, then run the command again."
+        if self.manager.relock and re.search(_STALE_LOCKFILE, result.output):
+            hint = f"If the lockfile is out of date, run `{shlex.join(self.manager.relock)}` there, and commit it."
         failure = InstallFailed(
             "install_failed",
             f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.tail()}",
-            "Fix that, then run the command again. For a tree without dependencies, use `--deps none`.",
+            f"{hint} For a tree without dependencies, use `--deps none`.",
         )
         failure.unreachable = self.is_unreachable(result)
         return failure

@@ -32,6 +32,7 @@ class Label(Record, frozen=True):
     folders: tuple[str, ...] = ()  # relative to the project
     unbuilt: tuple[str, ...] = ()  # packages whose install scripts must run in each tree
     refused: str = ""  # why this install can't be stored, so that nobody tries again
+    complete: bool = False  # it was searched for failed downloads, as release 0.1's were only in part
 
 
 class Stored(Record, frozen=True):
@@ -146,7 +147,7 @@ def publish(
     refused: str = "",
 ) -> None:
     """Snapshot the listed files of `project` as a new entry. The caller holds the key's lock."""
-    label = Label(VERSION, files.new_token(), tuple(folders), tuple(unbuilt), refused)
+    label = Label(VERSION, files.new_token(), tuple(folders), tuple(unbuilt), refused, complete=True)
     for abandoned in storage.store.glob(f".fill-{key}-*"):
         trash.discard(abandoned, storage.trash)
     staging = storage.store / f".fill-{key}-{label.token}"

@@ -4,13 +4,14 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.deps.ecosystems.base import StoreUnusable, Subproject
+from wtsafe.deps.ecosystems.base import Machine, StoreUnusable, Subproject
 from wtsafe.deps.store import entries
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import DepsMethod
 from wtsafe.progress import Reporter
 from wtsafe.system import copier, locks
+from wtsafe.text import some
 
 
 class Wanted(NamedTuple):
@@ -25,7 +26,8 @@ class Wanted(NamedTuple):
 def obtain(wanted: Wanted, prepared: Path | None, report: Reporter) -> tuple[DepsMethod, tuple[str, ...]]:
     """Put the entry in the project. Returns how, and the packages whose scripts have yet to run."""
     project, storage, key = wanted.project, wanted.storage, wanted.key
-    if prepared and (label := entries.claim(prepared / key, project.path)):
+    label = entries.claim(prepared / key, project.path) if prepared else None
+    if label and not _lacking(wanted, label):
         entries.touch(storage, key)
         project.ecosystem.relocate(project)
         return "spare", label.unbuilt
@@ -44,6 +46,8 @@ def obtain(wanted: Wanted, prepared: Path | None, report: Reporter) -> tuple[Dep
                 raise StoreUnusable
             report.step(f"copying the dependencies of the {project} from the store")
             entries.copy_out(storage, key, project.path)
+            if lost := _lacking(wanted, label):
+                raise entries.Damaged(f"it lacks {some(lost)}")
         except entries.Damaged as error:
             report.warn(f"the store's entry for the {project} was damaged, and is rebuilt: {error.message}.")
             entries.set_aside(storage, key, label)
@@ -67,6 +71,13 @@ def ensure(wanted: Wanted, report: Reporter) -> bool:
             _fill(wanted, report)
             label = _read_label(wanted)
     return label is not None and not label.refused
+
+
+def _lacking(wanted: Wanted, label: entries.Label) -> list[str]:
+    """What failed downloads left out of the entry, whose files are now in the project."""
+    if label.complete:
+        return []
+    return wanted.project.ecosystem.lost_downloads(wanted.project, Machine(wanted.storage), built=False)
 
 
 def _read_label(wanted: Wanted) -> entries.Label | None:

@@ -1,12 +1,13 @@
 """Node as an `Ecosystem`."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from wtsafe.deps.ecosystems.base import (
     Activation,
     Ecosystem,
+    Machine,
     Manager,
     MisplacedState,
     PristineInstall,
@@ -14,10 +15,15 @@ from wtsafe.deps.ecosystems.base import (
     Subproject,
 )
 from wtsafe.deps.ecosystems.node import (
+    agreement,
+    branch_code,
+    conditions,
     copy,
     detect,
+    installed,
     managers,
     modules,
+    optional,
     relocate,
     scripts,
     store_inputs,
@@ -33,7 +39,7 @@ from wtsafe.system import files
 
 _INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".pnpm-store")
 _INSTALLED_IN_YARN_FOLDER = ("cache", "unplugged", "install-state.gz")
-_BY_PRODUCT = r"(^|/)(\.pnp\.[\w.]+|\.yarn/(cache/|unplugged/|[\w-]+\.gz)?)$"
+_BY_PRODUCT = r"(^|/)(\.pnp\.[\w.]+|\.yarn/(cache/|unplugged/|[\w-]+\.gz|build-state\.yml)?)$"
 
 
 class Node(Ecosystem):
@@ -72,11 +78,30 @@ class Node(Ecosystem):
             names.append(workspaces.PNPM_FILE)
         return names
 
+    def fingerprint(self, project: Subproject) -> object:
+        return installed.fingerprint(project)
+
+    def differences(self, project: Subproject) -> str:
+        return next(installed.differences(project), "")
+
+    def conditions(self, project: Subproject, machine: Machine) -> Mapping[str, str]:
+        return conditions.of(project, machine)
+
+    def lock_conflict(self, project: Subproject) -> str:
+        return next(agreement.certain_conflicts(project), "")
+
     def outputs(self, project: Subproject) -> list[str]:
         return modules.folders(project)
 
     def is_installed(self, project: Subproject) -> bool:
-        return (project.path / self.folder).is_dir() or (project.path / ".pnp.cjs").is_file()
+        is_mapped = any((project.path / name).is_file() for name in installed.PLUG_N_PLAY)
+        return is_mapped or (project.path / self.folder).is_dir()
+
+    def runs_code_anyway(self, project: Subproject) -> str:
+        return next(branch_code.ways_in(project), "")
+
+    def lost_downloads(self, project: Subproject, machine: Machine, *, built: bool) -> list[str]:
+        return optional.lost(project, machine, built=built)
 
     def install(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
         NodeRunner(project, report).install(storage, scripts=scripts)

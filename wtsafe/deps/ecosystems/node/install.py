@@ -1,11 +1,13 @@
 """Running Node's managers, with their quirks."""
 
+import functools
 import os
 import re
+import shutil
 from collections.abc import Sequence
 
 from wtsafe.deps.ecosystems.node import managers, package_json, settings, versions, workspaces
-from wtsafe.deps.ecosystems.runner import Runner
+from wtsafe.deps.ecosystems.runner import Runner, ask
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.system import process
@@ -18,6 +20,8 @@ _UNREACHABLE = (
 _GAVE_UP = "Exit handler never called"
 # Offline, npm would otherwise take 70 seconds to give up.
 _QUICK_RETRIES = {"npm_config_fetch_retry_mintimeout": "1000", "npm_config_fetch_retry_factor": "3"}
+
+_LAST_YARN_2_LOCKFILE = 4
 
 
 class NodeRunner(Runner):
@@ -33,6 +37,8 @@ class NodeRunner(Runner):
 
     def environment(self) -> dict[str, str]:
         env = super().environment()
+        if self._is_yarn_2:
+            del env["YARN_NM_MODE"]  # which it refuses. It makes no hard links.
         if self.manager is not managers.NPM:
             return env
         if any("fetch-retry" in name for name in settings.npm(self.project)):
@@ -43,7 +49,24 @@ class NodeRunner(Runner):
         # Or pnpm would install the workspace in a folder above, even one that this project is no member of.
         if self.manager is managers.PNPM and not (self.project.path / workspaces.PNPM_FILE).is_file():
             return [command[0], "--ignore-workspace", *command[1:]]
+        if self._is_yarn_2:
+            return ["--skip-builds" if word == "--mode=skip-build" else word for word in command]
+        # Before npm 11, a linked folder's `prepare` runs all the same. This shell does nothing.
+        if self.manager is managers.NPM and "--ignore-scripts" in command:
+            return [
+                *command,
+                f"--script-shell={shutil.which('true', path=os.defpath) or shutil.which('true')}",
+            ]
         return command
+
+    @functools.cached_property
+    def _is_yarn_2(self) -> bool:
+        if self.manager is not managers.BERRY:
+            return False
+        written = re.search(r"__metadata:\s+version: (\d+)", self.project.lock_text[:1000])
+        if written and int(written[1]) > _LAST_YARN_2_LOCKFILE:
+            return False
+        return bool(re.search(r"(?m)^2\.\d", ask(["yarn", "--version"], self.project).output))
 
     def has_failed(self, result: process.Finished) -> bool:
         return result.status != 0 or _GAVE_UP in result.output

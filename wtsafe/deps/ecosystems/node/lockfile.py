@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
-from wtsafe.deps.ecosystems.node import managers
+from wtsafe.deps.ecosystems.node import managers, ranges
 from wtsafe.errors import WtsafeError
 from wtsafe.system import files
 
@@ -29,6 +30,14 @@ class Locked(msgspec.Struct, frozen=True, rename="camel"):
     has_install_script: bool = False
     os: list[str] | str = ""
     cpu: list[str] | str = ""
+    libc: list[str] | str = ""
+    engines: Any = None
+    in_bundle: bool = False
+    dependencies: dict[str, Any] = {}
+    dev_dependencies: dict[str, Any] = {}
+    optional_dependencies: dict[str, Any] = {}
+    peer_dependencies: dict[str, Any] = {}
+    peer_dependencies_meta: dict[str, Any] = {}
 
     @property
     def source(self) -> str:
@@ -48,7 +57,17 @@ def packages(project: Subproject) -> dict[str, Locked] | None:
     """The locked packages and local folders, by path in the project. None without an npm lockfile."""
     if project.manager is not managers.NPM or not project.lockfile:
         return None
-    return _parse(project.lock_text, project.lockfile)
+    return {path: locked for path, locked in _parse(project.lock_text, project.lockfile).items() if path}
+
+
+def as_asked(project: Subproject) -> dict[str, dict[str, str]]:
+    """For each workspace folder, what it asked for when the lockfile was made. Version 1 doesn't say."""
+    locked = _parse(project.lock_text, project.lockfile) if project.lockfile else {}
+    found = {}
+    for path in ("", *project.members):
+        if entry := locked.get(path):
+            found[path or "."] = ranges.asked_for(msgspec.to_builtins(entry))
+    return found
 
 
 def as_installed(project: Path) -> dict[str, Locked]:
@@ -76,7 +95,7 @@ def _parse(text: str, path: Path) -> dict[str, Locked]:
         raise manifests.unreadable(path, "it has conflict markers" if conflict else str(error)) from None
     if lockfile.packages is None:
         return dict(_flatten(lockfile.dependencies, ""))
-    return {path: locked for path, locked in lockfile.packages.items() if path}
+    return lockfile.packages
 
 
 def _flatten(dependencies: dict[str, _Nested], parent: str) -> Iterator[tuple[str, Locked]]:

@@ -10,6 +10,8 @@ _PNPM = (
     # It would hand what a script made from one tree's files to the next.
     "--config.side-effects-cache=false",
 )
+# A lockfile can hide a git source, which a manager builds by running its scripts.
+_NO_GIT = {"GIT_ALLOW_PROTOCOL": "none"}
 _YARN = ("yarn", "install", "--non-interactive")
 
 NPM = Manager(
@@ -20,6 +22,8 @@ NPM = Manager(
     install=("npm", "ci", "--no-audit", "--no-fund"),
     no_scripts=("--ignore-scripts",),
     unlocked=("npm", "install", "--no-package-lock", "--no-audit", "--no-fund"),
+    relock=("npm", "install"),
+    env_no_scripts=_NO_GIT,
     storable=True,
     rebuild=("npm", "rebuild", "--foreground-scripts"),
     replay=("npm", "install", "--offline", "--no-save", "--no-audit", "--no-fund", "--foreground-scripts"),
@@ -32,6 +36,8 @@ YARN = Manager(
     install=(*_YARN, "--frozen-lockfile"),
     no_scripts=("--ignore-scripts",),
     unlocked=(*_YARN, "--no-lockfile"),
+    relock=("yarn", "install"),
+    env_no_scripts=_NO_GIT,
     storable=True,
     replay=(*_YARN, "--frozen-lockfile", "--prefer-offline"),
     receipts=("node_modules/.yarn-integrity",),
@@ -44,6 +50,8 @@ BERRY = Manager(
     install=("yarn", "install", "--immutable"),
     no_scripts=("--mode=skip-build",),
     unlocked=("yarn", "install", "--no-immutable"),
+    relock=("yarn", "install", "--no-immutable"),
+    env_no_scripts=_NO_GIT,
     env={"YARN_NM_MODE": "classic"},
     storable=True,
     replay=("yarn", "rebuild"),
@@ -58,6 +66,8 @@ PNPM = Manager(
     install=(*_PNPM, "--frozen-lockfile"),
     no_scripts=("--ignore-scripts", "--ignore-pnpmfile"),
     unlocked=(*_PNPM, "--no-lockfile"),
+    relock=("pnpm", "install", "--no-frozen-lockfile"),
+    env_no_scripts=_NO_GIT,
     rebuild=("pnpm", "rebuild", "--recursive", "--config.side-effects-cache=false"),
     replay=(*_PNPM, "--frozen-lockfile", "--prefer-offline", "--config.optimistic-repeat-install=false"),
 )
@@ -68,6 +78,7 @@ BUN = Manager(
     install=("bun", "install", "--backend=copyfile", "--frozen-lockfile"),
     no_scripts=("--ignore-scripts",),
     unlocked=("bun", "install", "--backend=copyfile", "--no-save"),
+    relock=("bun", "install"),
     replay=("bun", "install", "--backend=copyfile", "--frozen-lockfile", "--force"),
     env={"BUN_INSTALL_GLOBAL_STORE": "0"},
     cache_variable="BUN_INSTALL_CACHE_DIR",

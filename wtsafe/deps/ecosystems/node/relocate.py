@@ -2,19 +2,17 @@
 
 import contextlib
 import os
-import re
 import stat
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps.ecosystems.base import InstalledPackages, PristineInstall, StoreUnusable, Subproject
-from wtsafe.deps.ecosystems.node import lockfile, managers, modules, package_json, scripts, settings, versions
+from wtsafe.deps.ecosystems.base import InstalledPackages, Machine, PristineInstall, StoreUnusable, Subproject
+from wtsafe.deps.ecosystems.node import lockfile, managers, modules, optional, package_json, scripts, settings
 from wtsafe.deps.ecosystems.node.install import NodeRunner
 from wtsafe.deps.ecosystems.runner import InstallFailed
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
-from wtsafe.system import copier, files, host
+from wtsafe.system import copier, files
 from wtsafe.text import some
 
 
@@ -58,8 +56,8 @@ def install_pristine(
         except InstallFailed:
             raise StoreUnusable from None
         found = modules.survey(project)
-    if lost := _lost_downloads(project, storage):
-        incomplete = f"npm left out {some(lost)}, which this machine should have"
+    if lost := optional.lost(project, Machine(storage), built=False):
+        incomplete = f"npm left out {some(lost)}"
         return PristineInstall(unbuilt=unbuilt, incomplete=incomplete)
     listing = copier.scan(project.path, found.folders)
     refused = next(_objections(project, found, listing, built), "")
@@ -75,21 +73,6 @@ def _only_self_contained_scripts(project: Subproject) -> bool:
     if '"packages"' not in project.lock_text[:1000]:
         return False
     return all(scripts.is_self_contained(project, path) for path in locked if locked[path].has_install_script)
-
-
-def _lost_downloads(project: Subproject, storage: Storage) -> list[str]:
-    """Native packages are optional, so npm exits 0 when it fails to fetch one. Stored, that would last."""
-    if settings.omitted(project) or {"os", "cpu", "libc"}.intersection(settings.npm(project)):
-        return []
-    cpu = versions.of("node", project, storage).rpartition("-")[2]
-    other_libc = "musl" if host.libc() else "gnu|glibc"
-    lost = []
-    for path, locked in (lockfile.packages(project) or {}).items():
-        if locked.os != [sys.platform] or locked.cpu != [cpu] or re.search(other_libc, path):
-            continue
-        if not os.path.lexists(project.path / path):
-            lost.append(path)
-    return lost
 
 
 def _objections(

@@ -12,7 +12,7 @@ from wtsafe.progress import Reporter
 from wtsafe.system import files
 
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
-_PROJECT_SCRIPTS = (*_INSTALL_SCRIPTS, "prepublish", "preprepare", "prepare", "postprepare")
+PROJECT_SCRIPTS = (*_INSTALL_SCRIPTS, "prepublish", "preprepare", "prepare", "postprepare")
 # Packages whose install script reads nothing but the package and the machine.
 _SELF_CONTAINED = {
     *("@parcel/watcher", "@swc/core", "@tailwindcss/oxide", "core-js", "core-js-pure", "es5-ext"),
@@ -38,7 +38,7 @@ def is_self_contained(project: Subproject, path: str) -> bool:
 
 def has_own_scripts(project: Subproject) -> bool:
     folders = (".", *modules.local_folders(project))
-    return any(_has_script(project, folder, _PROJECT_SCRIPTS) for folder in folders)
+    return any(_has_script(project, folder, PROJECT_SCRIPTS) for folder in folders)
 
 
 def has_scripts_to_replay(project: Subproject, packages: Sequence[str]) -> bool:

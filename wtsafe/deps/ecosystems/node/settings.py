@@ -21,17 +21,34 @@ _HARMLESS = (
 
 
 def npm(project: Subproject) -> dict[str, str]:
-    """The settings in force: the environment's, then the project's, the user's and the machine's."""
+    """The settings in force: the environment's, then the project's, the user's, the machine's and npm's own."""
+    found, built_in = _above_the_machines(project), _built_in()
+    return built_in | _read_npmrc(_machines_file(built_in | found)) | found
+
+
+def _above_the_machines(project: Subproject) -> dict[str, str]:
     found = {
         name.lower().removeprefix("npm_config_").replace("_", "-"): value
         for name, value in os.environ.items()
         if name.lower().startswith("npm_config_") and value
     }
     found = _read_npmrc(project.path / ".npmrc") | found
-    found = _read_npmrc(Path(os.path.expanduser(found.get("userconfig", "~/.npmrc")))) | found
-    node = Path(os.path.realpath(shutil.which("node") or "/"))
-    prefix = os.path.expanduser(found.get("prefix") or os.environ.get("PREFIX") or node.parent.parent)
-    return _read_npmrc(Path(found.get("globalconfig", f"{prefix}/etc/npmrc"))) | found
+    return _read_npmrc(Path(os.path.expanduser(found.get("userconfig", "~/.npmrc")))) | found
+
+
+def _built_in() -> dict[str, str]:
+    """The file in npm's own folder, where Homebrew and Linux distributions set its prefix."""
+    program = _real_path("npm")
+    return _read_npmrc(program.parent.parent / "npmrc") if program.name == "npm-cli.js" else {}
+
+
+def _machines_file(found: dict[str, str]) -> Path:
+    prefix = found.get("prefix") or os.environ.get("PREFIX") or _real_path("node").parent.parent
+    return Path(os.path.expanduser(found.get("globalconfig", f"{prefix}/etc/npmrc")))
+
+
+def _real_path(program: str) -> Path:
+    return Path(os.path.realpath(shutil.which(program) or "/"))
 
 
 def that_matter(project: Subproject) -> list[str]:
@@ -39,12 +56,17 @@ def that_matter(project: Subproject) -> list[str]:
     found = [
         f"{name}={value}" for name, value in sorted(npm(project).items()) if not re.fullmatch(_HARMLESS, name)
     ]
+    # Release 0.1 missed this file, so it may have stored an install under another's key.
+    above = _above_the_machines(project)
+    machines_file = _machines_file(_built_in() | above)
+    if machines_file != _machines_file(above) and os.path.exists(machines_file):
+        found.append("with the global npmrc")
     prefixes: tuple[str, ...] = ("NODE_ENV", "ESBUILD_", "SHARP_", "SWC_")
     if project.manager.program == "yarn":
         prefixes += ("YARN_",)
     found += sorted(f"{name}={value}" for name, value in os.environ.items() if name.startswith(prefixes))
-    for path in _yarn_files(project):
-        for line in _lines(path):
+    for path in yarn_files(project):
+        for line in lines(path):
             if line.strip() and not re.search(r"lastUpdateCheck|npmAuth|^#", line):
                 found.append(line)
     return found
@@ -53,17 +75,17 @@ def that_matter(project: Subproject) -> list[str]:
 def yarn_linker(project: Subproject) -> str:
     if chosen := os.environ.get("YARN_NODE_LINKER"):
         return chosen
-    for path in _yarn_files(project):
-        if lines := _lines(path):
+    for path in yarn_files(project):
+        if found := lines(path):
             # Yarn itself reports a file that is no YAML, when it installs.
             with contextlib.suppress(WtsafeError):
-                for document in manifests.yaml_mappings("\n".join(lines), path):
+                for document in manifests.yaml_mappings("\n".join(found), path):
                     if linker := document.get("nodeLinker"):
                         return str(linker)
     return "pnp"
 
 
-def _yarn_files(project: Subproject) -> list[Path]:
+def yarn_files(project: Subproject) -> list[Path]:
     """Where Yarn looks for its settings, nearest first."""
     if project.manager.program != "yarn":
         return []
@@ -87,7 +109,7 @@ def omitted(project: Subproject) -> set[str]:
     return kinds - set(found.get("include", "").split())
 
 
-def _lines(path: Path) -> list[str]:
+def lines(path: Path) -> list[str]:
     """The managers take any encoding, and pass over a file that they can't read."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return []
@@ -97,7 +119,7 @@ def _lines(path: Path) -> list[str]:
 
 def _read_npmrc(path: Path) -> dict[str, str]:
     found: dict[str, str] = {}
-    for line in _lines(path):
+    for line in lines(path):
         uncommented = re.sub(r"(^|\s)[#;].*", "", line)
         name, has_value, value = map(str.strip, uncommented.partition("="))
         value = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), value.strip("\"'"))

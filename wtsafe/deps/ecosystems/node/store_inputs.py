@@ -21,8 +21,16 @@ def of(project: Subproject, storage: Storage) -> StoreInputs | None:
         return None
     # A command gets its link only if its file is there.
     commands = [name for name in modules.local_bins(project) if os.path.isfile(project.path / name)]
-    return StoreInputs(
-        files=_other_files(project), present=commands, versions=tools, settings=settings.that_matter(project)
+    chosen = settings.that_matter(project)
+    if project.manager is managers.NPM and int(tools[1].partition(".")[0]) < 11 and _links_prepare(project):
+        # Release 0.1 let those scripts run, so its entries may hold what they made of one branch.
+        chosen.append("no prepare has run")
+    return StoreInputs(files=_other_files(project), present=commands, versions=tools, settings=chosen)
+
+
+def _links_prepare(project: Subproject) -> bool:
+    return any(
+        "prepare" in package_json.scripts(project.path / local) for local in modules.local_folders(project)
     )
 
 

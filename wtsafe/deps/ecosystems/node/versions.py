@@ -3,16 +3,30 @@
 import contextlib
 import hashlib
 import re
+import shutil
 from pathlib import Path
 
 from wtsafe.deps.ecosystems import runner
-from wtsafe.deps.ecosystems.base import Subproject
-from wtsafe.deps.ecosystems.node import package_json
+from wtsafe.deps.ecosystems.base import Machine, Subproject
+from wtsafe.deps.ecosystems.node import package_json, settings
 from wtsafe.layout import Storage
 from wtsafe.system import files
 
 # Anything else may be a version manager's shim, whose answer depends on files that we don't know.
 _REAL_PROGRAMS = ("node", "nodejs", "npm-cli.js", "yarn.js")
+
+# The files in which version managers look for a project's node.
+_CHOOSE_NODE = (".nvmrc", ".node-version", ".tool-versions", "mise.toml", ".mise.toml", ".prototools")
+
+
+def of_node(project: Subproject, machine: Machine) -> str:
+    """Such as 22.1.0-x64; empty if there is no node. A shim is asked once for all projects that pin the same."""
+    if not machine.once("node", lambda: shutil.which("node") or ""):
+        return ""
+    pins = [str(package_json.read(project.path).get("volta"))]
+    for folder in {project.path, project.tree}:
+        pins += [line for name in _CHOOSE_NODE for line in settings.lines(folder / name)]
+    return machine.once(("node", *sorted(pins)), lambda: of("node", project, machine.storage))
 
 
 def of(program: str, project: Subproject, storage: Storage) -> str:
