@@ -8,6 +8,7 @@ import tomli_w
 from tests.support.repos import run
 from wtsafe import UsageError, WtsafeError, create, list_trees, parsing
 from wtsafe.deps.ecosystems.node import workspaces
+from wtsafe.layout import user_data
 
 pytestmark = pytest.mark.quick
 
@@ -31,6 +32,7 @@ REFUSED = {
     "deep yaml": (parsing.yaml, "[" * 100_000, "nest"),
     "range": (parsing.braces, "p{1..999999999}", "alternatives"),
     "long pattern": (parsing.braces, "*" * 1001, "longer than"),
+    "include pattern": (parsing.check_ignore_patterns, ".env\n" + "**/a/" * 6, "pattern 2"),
 }
 
 
@@ -84,6 +86,26 @@ def test_too_many_workspace_patterns_are_refused(repo):
         create("x", repo=repo)
 
 
+def test_an_include_pattern_beyond_the_limit_is_refused(repo):
+    repo.write({".worktreeinclude": "**/" * 30 + "*x*"})
+    with pytest.raises(UsageError, match=r"\.worktreeinclude: pattern 1"):
+        create("x", repo=repo)
+
+
+@pytest.mark.repeats
+@pytest.mark.parametrize(
+    "text", ['{"version": 1, "last_run": 1e300}', "[" * 5000, "[]"], ids=["time", "deep", "list"]
+)
+def test_state_of_the_wrong_shape_counts_as_damaged(repo, text):
+    names = ("carries/a", "watchdog.json", "landings.jsonl", "events.jsonl", "rescue-ages.json")
+    repo.write({f".git/wtsafe/{name}": text for name in names} | {"notes": "mine"})
+    user_data().mkdir(parents=True, exist_ok=True)
+    (user_data() / "leases.json").write_text(text)
+    assert create("x", repo=repo, carry=True).carried == ("notes",)
+    for command in (["env", "x"], ["gc"], ["watchdog", "status"]):
+        assert "Traceback" not in repo.wtsafe(*command, check=False).stderr
+
+
 @pytest.mark.repeats
 @pytest.mark.parametrize(
     ("line", "status", "said"),
@@ -94,12 +116,14 @@ def test_too_many_workspace_patterns_are_refused(repo):
         ("nonsense --json >/dev/full", 2, "nonsense"),
         ("nonsense --json >&-", 2, "nonsense"),
         ("nonsense 2>/dev/full", 2, ""),
+        ("hook claude >&-", 0, ""),
+        ("hook claude >/dev/full", 0, ""),
         ("create x 2>/dev/full", 0, ""),
         ("create x --json 2>&-", 0, ""),
     ],
 )
 def test_output_that_cannot_be_written_keeps_the_exit_status(repo, line, status, said):
-    done = run("sh", "-c", f"wtsafe {line}", cwd=repo, check=False)
+    done = run("sh", "-c", f"wtsafe {line}", cwd=repo, check=False, env={"PYTHONUNBUFFERED": ""})
     assert done.returncode == status
     assert said in done.stderr
     assert "Traceback" not in done.stderr and "Exception ignored" not in done.stderr

@@ -14,6 +14,8 @@ MAX_TOML_WORD = 1000
 MAX_ALIAS_GROWTH = 16 << 20
 MAX_PATTERN_LENGTH = 1000
 MAX_ALTERNATIVES = 1000
+MAX_WILDCARDS = 12
+MAX_DOUBLE_STARS = 5
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 # Closing quotes are optional and nothing backtracks, so that broken text is also read in one pass.
@@ -84,6 +86,17 @@ def braces(pattern: str) -> list[str]:
         return bracex.expand(pattern, limit=MAX_ALTERNATIVES)
     except (bracex.ExpansionLimitException, RecursionError, OverflowError):
         raise Unparsable(f"a pattern has more than {MAX_ALTERNATIVES} alternatives") from None
+
+
+def check_ignore_patterns(text: str) -> None:
+    """For patterns that git will match, which takes it exponential time in the number of wildcards."""
+    for number, line in enumerate(text.split("\n"), 1):
+        wildcards = [] if line.startswith("#") else re.findall(r"\*+", line)
+        double = [stars for stars in wildcards if stars != "*"]
+        if len(wildcards) > MAX_WILDCARDS or len(double) > MAX_DOUBLE_STARS:
+            raise Unparsable(
+                f"pattern {number} has more than {MAX_WILDCARDS} wildcards, or more than {MAX_DOUBLE_STARS} `**`"
+            )
 
 
 def _integer(digits: str) -> int:

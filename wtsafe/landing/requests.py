@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.landing.options import Landing, LandOptions
 from wtsafe.layout import State
@@ -112,7 +113,7 @@ def _write(path: Path, record: LandRequest | Answers) -> None:
 def _read(path: Path, record_type: type[T]) -> T | None:
     """None for another release's file, too: that caller lands its branches itself."""
     try:
-        return formats.convert(json.loads(path.read_bytes()), record_type, known=VERSION, source=path)
+        return formats.convert(parsing.json(path.read_bytes()), record_type, known=VERSION, source=path)
     except (OSError, ValueError, WtsafeError):
         return None
 

@@ -18,6 +18,11 @@ class Carried(Record, frozen=True):
     paths: tuple[str, ...]
 
 
+class _StoredNote(Record, frozen=True):
+    branch: str
+    paths: list[str]
+
+
 class _Note(NamedTuple):
     """Changes that have left the shared checkout, and not yet reached their tree."""
 
@@ -63,11 +68,10 @@ def unfinished(project: Project, branch: str) -> bool:
 def _note_for(project: Project, branch: str) -> _Note | None:
     for path in files.children(records.carry_notes(project)):
         try:
-            data = parsing.json(path.read_text())
+            stored = formats.convert(parsing.json(path.read_text()), _StoredNote, known=VERSION, source=path)
         except (FileNotFoundError, ValueError):
             continue
-        formats.refuse_newer(data, known=VERSION, source=path)
         # A name with a leading dot is a note that was still being written.
-        if data["branch"] == branch and not path.name.startswith("."):
-            return _Note(rescue=path.name, paths=data["paths"])
+        if stored.branch == branch and not path.name.startswith("."):
+            return _Note(rescue=path.name, paths=stored.paths)
     return None

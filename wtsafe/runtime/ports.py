@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from wtsafe import layout
+from wtsafe import layout, parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import user_data
 from wtsafe.state import formats
@@ -102,10 +102,10 @@ def _make_private(folder: Path) -> None:
 def _read() -> _Leases:
     path = user_data() / "leases.json"
     try:
-        data = msgspec.json.decode(path.read_bytes(), type=dict)
+        data = parsing.json(path.read_bytes())
         formats.refuse_newer(data, known=VERSION, source=path)
         return msgspec.convert(data, _Leases)
-    except (FileNotFoundError, msgspec.MsgspecError):
+    except (FileNotFoundError, parsing.Unparsable, msgspec.ValidationError):
         return _Leases()
 
 

@@ -8,8 +8,9 @@ import stat
 import tempfile
 from pathlib import Path
 
-from wtsafe import config
+from wtsafe import config, parsing
 from wtsafe.deps.folders import is_dependency_folder, is_usual_install
+from wtsafe.errors import UsageError
 from wtsafe.git import ignore
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
@@ -47,6 +48,8 @@ def copy_included(project: Project, tree: Path, report: Reporter) -> list[str]:
 
 def patterns_of(project: Project) -> list[str]:
     listed = project.read_shared_file(FILE, config.MAX_BYTES)
+    _check_patterns(FILE, listed.text if listed else "")
+    _check_patterns("trees.include", "\n".join(project.config.trees.include))
     lines = listed.text.splitlines() if listed else []
     return [*lines, *project.config.trees.include]
 
@@ -106,6 +109,15 @@ def drop_blank_copies(project: Project, tree: Path) -> None:
     blank = [name for name in names if mover.reachable(tree, name) and disk.is_blank(tree / name)]
     for name in ignore.ignored(Git(tree), blank):
         (tree / name).unlink()
+
+
+def _check_patterns(source: str, text: str) -> None:
+    try:
+        parsing.check_ignore_patterns(text)
+    except parsing.Unparsable as error:
+        raise UsageError(
+            "bad_config", f"{source}: {error}.", "Simplify it, then run the command again."
+        ) from None
 
 
 def _matching(shared: Path, patterns: list[str], root: Path) -> list[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.branches import start_point
 from wtsafe.deps import provision
 from wtsafe.errors import WtsafeError
@@ -212,8 +213,8 @@ def _read(folder: Path) -> _Spare | None:
     """A spare's description. None if it is missing, damaged or a newer wtsafe's: a spare is only a cache."""
     path = folder / "spare.json"
     try:
-        return formats.convert(msgspec.json.decode(path.read_bytes()), _Spare, known=VERSION, source=path)
-    except (OSError, msgspec.MsgspecError, formats.DamagedData, WtsafeError):
+        return formats.convert(parsing.json(path.read_bytes()), _Spare, known=VERSION, source=path)
+    except (OSError, parsing.Unparsable, formats.DamagedData, WtsafeError):
         return None
 
 

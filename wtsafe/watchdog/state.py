@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -14,19 +14,21 @@ from wtsafe.system import files, locks
 
 VERSION = 1
 MAX_BYTES = 8 << 20
+# Anything else can't be shown as a date, and counts as damage.
+Time = Annotated[float, msgspec.Meta(ge=0, le=2e11)]
 
 
 class Incident(msgspec.Struct):
     """Something wrong, from the pass that finds it to the first pass that doesn't."""
 
     kind: str
-    since: float
+    since: Time
     summary: str = ""
     branch: str = ""
     alerted: bool = False
-    repair_began: float = 0.0  # set until its outcome is recorded, so that a kill loses no alert
+    repair_began: Time = 0.0  # set until its outcome is recorded, so that a kill loses no alert
     fingerprint: str = ""  # for edits: which files...
-    changed_at: float = 0.0  # ...and when that last changed
+    changed_at: Time = 0.0  # ...and when that last changed
 
 
 class Unsent(msgspec.Struct):
@@ -37,12 +39,12 @@ class Unsent(msgspec.Struct):
 
 class Memory(msgspec.Struct):
     version: int = VERSION
-    paused_at: float = 0.0
-    paused_until: float = 0.0
-    last_run: float = 0.0  # when the last pass that finished began
+    paused_at: Time = 0.0
+    paused_until: Time = 0.0
+    last_run: Time = 0.0  # when the last pass that finished began
     last_error: str = ""
     scheduler: str = ""
-    scheduled_at: float = 0.0
+    scheduled_at: Time = 0.0
     protected: str = ""
     tip: str = ""  # where the last pass saw that branch
     parked: str = ""  # the commit at which a detached shared checkout is no drift
@@ -57,7 +59,7 @@ def read(state: State) -> Memory:
             data = parsing.json(stream.read(MAX_BYTES))
         formats.refuse_newer(data, known=VERSION, source=state.watchdog)
         return msgspec.convert(data, Memory)
-    except (FileNotFoundError, ValueError, RecursionError, msgspec.ValidationError):
+    except (FileNotFoundError, ValueError, msgspec.ValidationError):
         return Memory()
 
 

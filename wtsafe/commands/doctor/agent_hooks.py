@@ -5,6 +5,7 @@ import shlex
 import tempfile
 from pathlib import Path
 
+from wtsafe import parsing
 from wtsafe.agents.payloads import TRANSLATORS, Json
 from wtsafe.agents.rules.checkouts import read_file
 from wtsafe.commands.agents import SettingsStatus, agent_status
@@ -88,7 +89,7 @@ def _exercise(status: SettingsStatus, folder: str) -> str:
             if done.status:
                 stderr = done.err.decode(errors="replace")
                 return f"{failed}: it exited {done.status}. {stderr[-300:]}".strip()
-            answers.append(json.loads(done.out))
+            answers.append(parsing.json(done.out))
         except (OSError, ValueError) as error:
             return f"{failed}: {error}"
     to_checkout, to_status = answers

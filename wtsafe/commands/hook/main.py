@@ -26,9 +26,9 @@ def main(args: list[str]) -> int:
         _say(f"wtsafe: usage: wtsafe hook {'|'.join(TRANSLATORS)}, with the tool's payload on stdin.")
         return 1
     status, output = respond(args[0], sys.stdin.buffer.read(MAX_BYTES) if sys.stdin else b"")
-    with contextlib.suppress(OSError):
-        sys.stdout.buffer.write(os.fsencode(output))
-        sys.stdout.buffer.flush()
+    # Past Python's own buffer, whose failure to flush at exit would change the status.
+    with contextlib.suppress(OSError), open(1, "wb", closefd=False) as stdout:
+        stdout.write(os.fsencode(output))
     return status
 
 

@@ -123,7 +123,7 @@ def read_label(entry: Path) -> Label | None:
         if (version := msgspec.json.decode(data, type=_Versioned).version) > VERSION:
             raise newer_format(entry, version)
         return msgspec.json.decode(data, type=Label)
-    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+    except (FileNotFoundError, ValueError, RecursionError, msgspec.DecodeError):
         raise Damaged(f"its {_LABEL} can't be read") from None
 
 

@@ -118,13 +118,13 @@ def lines(path: Path) -> list[str]:
 
 
 def _read_npmrc(path: Path) -> dict[str, str]:
-    found: dict[str, str] = {}
+    found: dict[str, list[str]] = {}
     for line in lines(path):
         uncommented = re.sub(r"(^|\s)[#;].*", "", line)
         name, has_value, value = map(str.strip, uncommented.partition("="))
         value = re.sub(r"\$\{(\w+)\??\}", lambda match: os.environ.get(match[1], ""), value.strip("\"'"))
         if name.endswith("[]"):
-            found[name[:-2]] = f"{found.get(name[:-2], '')} {value}"
+            found.setdefault(name[:-2], [""]).append(value)
         elif name:
-            found[name] = value if has_value else "true"
-    return found
+            found[name] = [value if has_value else "true"]
+    return {name: " ".join(values) for name, values in found.items()}
