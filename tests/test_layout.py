@@ -12,7 +12,7 @@ import pytest
 
 import wtsafe
 from tests.support import payloads
-from tests.support.repos import run
+from tests.support.repos import FIXTURES, run
 from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.quick
@@ -101,6 +101,6 @@ def test_only_the_runner_and_the_git_gateway_start_children():
 
 
 def test_every_folder_of_tests_has_a_quick_one():
-    files = list((ROOT / "tests").rglob("test_*.py"))
+    files = [file for file in (ROOT / "tests").rglob("test_*.py") if not file.is_relative_to(FIXTURES)]
     with_quick = {file.parent for file in files if "pytest.mark.quick" in file.read_text()}
     assert {file.parent for file in files} - with_quick == set()

@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 
 from wtsafe.deps.ecosystems import unhandled
-from wtsafe.deps.ecosystems.base import Ecosystem, Subproject
+from wtsafe.deps.ecosystems.base import Choices, Ecosystem, Subproject
 from wtsafe.deps.ecosystems.node.ecosystem import Node
 from wtsafe.deps.ecosystems.python.ecosystem import Python
 from wtsafe.errors import UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
+from wtsafe.text import some
 
 # In this order, one folder's projects are installed and their commands stand on PATH.
 ECOSYSTEMS: tuple[Ecosystem, ...] = (
@@ -20,16 +21,25 @@ ECOSYSTEMS: tuple[Ecosystem, ...] = (
 )
 
 _NOT_PROJECTS = re.compile(r"_*(test[-_]?)?fixtures?_*|test[-_]?data|examples?|samples?", re.IGNORECASE)
+# Of projects with no lockfile below the top. More are a collection, and installing each would take minutes.
+_MOST_UNLOCKED = 8
+_USUAL = Choices()
 
 
-def find(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproject]:
-    """The projects of a git checkout: those in `dirs`, or else wherever a lockfile is tracked."""
+def find(tree: Path, dirs: tuple[str, ...], report: Reporter, choices: Choices = _USUAL) -> list[Subproject]:
+    """The projects of a git checkout: those in `dirs`, or else wherever tracked files mark one."""
     names = sorted(_markers())
     for ecosystem in ECOSYSTEMS:
         names += ecosystem.tracked_signs
     tracked = Git(tree).fields("ls-files", "-z", "--", *(f"*{name}" for name in names))
+    if dirs:
+        projects = _named(tree, dirs, choices, report)
+    else:
+        projects = _among(tree, tracked, report)
+        projects = _unmarked(tree, ".", choices, projects) + projects
     found = []
-    for project in _named(tree, dirs, report) if dirs else _among(tree, tracked, report):
+    for project in projects:
+        project.choices = choices
         folder = project.ecosystem.folder
         inside = project.relative(folder) + "/"
         if folder and any(f"{name}/".startswith(inside) for name in tracked):
@@ -115,7 +125,7 @@ class _Projects:
             self._covered.add((project.ecosystem, project.relative(folder)))
 
 
-def _named(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproject]:
+def _named(tree: Path, dirs: tuple[str, ...], choices: Choices, report: Reporter) -> list[Subproject]:
     """The projects in the folders of `deps.dirs`."""
     folders = {_checked(tree, folder) for folder in dirs}
     roots = [workspace_root(tree, folder) for folder in folders]
@@ -123,11 +133,22 @@ def _named(tree: Path, dirs: tuple[str, ...], report: Reporter) -> list[Subproje
     projects = _Projects()
     for folder in sorted(folders, key=_top_first):
         here = at(tree, folder, report)
+        here += _unmarked(tree, folder, choices, here)
         if not here:
             report.warn(f"`deps.dirs` names {folder}, where this branch has no project to install.")
         for project in here:
             projects.add(project)
     return projects.found
+
+
+def _unmarked(tree: Path, folder: str, choices: Choices, known: list[Subproject]) -> list[Subproject]:
+    """The projects in this folder that no file of a fixed name marks."""
+    taken = [project.ecosystem for project in known if project.dir == folder]
+    found = []
+    for ecosystem in ECOSYSTEMS:
+        if ecosystem not in taken and (manager := ecosystem.detect_unmarked(tree / folder, choices)):
+            found.append(Subproject(tree, folder, ecosystem, manager))
+    return found
 
 
 def _among(tree: Path, paths: list[str], report: Reporter) -> list[Subproject]:
@@ -145,8 +166,36 @@ def _among(tree: Path, paths: list[str], report: Reporter) -> list[Subproject]:
                 report.warn(f"{folder} has no tracked lockfile, and was left out. Name it in `deps.dirs`.")
             continue
         for project in at(tree, folder, report):
-            if not project.ecosystem.is_incidental(project):
+            if not project.ecosystem.is_incidental(project) and not _can_wait(project):
                 projects.add(project)
+    unlocked = _unlocked_below_the_top(tree, marked, projects)
+    if len(unlocked) > _MOST_UNLOCKED:
+        folders = some([project.dir for project in unlocked])
+        report.warn(
+            f"{folders} have no lockfile, and were left out. Name those that you need in `deps.dirs`."
+        )
+        unlocked = []
+    return sorted(projects.found + unlocked, key=lambda project: _top_first(project.dir))
+
+
+def _can_wait(project: Subproject) -> bool:
+    """Whether `_unlocked_below_the_top` decides on this project."""
+    return project.dir != "." and not project.lockfile and project.ecosystem.unlocked_below_the_top
+
+
+def _unlocked_below_the_top(tree: Path, marked: dict[str, set[str]], others: _Projects) -> list[Subproject]:
+    """They come last, because a locked project anywhere may install them as its members."""
+    projects = _Projects()
+    for folder in sorted(marked):
+        for ecosystem in ECOSYSTEMS:
+            if not ecosystem.unlocked_below_the_top or marked[folder].isdisjoint(ecosystem.manifests):
+                continue
+            if others.covers(ecosystem, folder):
+                continue
+            if manager := ecosystem.detect(tree / folder, Reporter()):
+                project = Subproject(tree, folder, ecosystem, manager)
+                if _can_wait(project) and not ecosystem.is_incidental(project):
+                    projects.add(project)
     return projects.found
 
 

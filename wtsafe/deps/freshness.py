@@ -109,8 +109,7 @@ def _unrecorded(tree: Path, recorded: tuple[Deps, ...], mark: str, expected: Exp
         if all(is_known(each) for folder in folders for each in discover.at(tree, folder, Reporter())):
             return []
     added = []
-    for project in discover.find(tree, expected.dirs, Reporter()):
-        project.choices = expected.choices
+    for project in discover.find(tree, expected.dirs, Reporter(), expected.choices):
         never_asked_for = not mark and project.ecosystem.is_new(project)
         if not is_known(project) and not never_asked_for:
             added.append(project)
@@ -121,6 +120,8 @@ def _judge(project: Subproject, before: Deps | None, machine: Machine) -> Deps |
     ecosystem = project.ecosystem
     if not project.is_installed():
         return Outdated(project.dir, f"the {project} is not installed")
+    if damage := ecosystem.damage(project):
+        return Outdated(project.dir, damage)
     if before and not before.stamp:
         return Outdated(project.dir, "the last install did not finish")
     if before and (changed := _changed_condition(project, before, machine)):

@@ -53,7 +53,7 @@ def provision(tree: Path, options: Options, report: Reporter) -> Provisioned:
     """Replace the dependencies of every project in the tree. Safe to repeat after a failure or a kill."""
     if options.mode == "none":
         return Provisioned((), complete=True)
-    found = _projects(tree, options, report)
+    found = discover.find(tree, options.dirs, report, options.choices)
     started = time.time_ns()
     machine = Machine(options.storage)
     keep = {(deps.dir, deps.manager): deps for deps in options.keep}
@@ -80,7 +80,7 @@ def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
     if options.mode != "auto":
         return ()
     keys = []
-    for project in _projects(checkout, options, report):
+    for project in discover.find(checkout, options.dirs, report, options.choices):
         wanted = _wanted_entry(project, options)
         if wanted is None:
             continue
@@ -96,13 +96,6 @@ def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
 def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, ...]:
     """Make a verified copy of each entry at `into/<key>`, for a spare. Returns the keys that it copied."""
     return tuple(name for name in keys if entries.prepare(storage, name, into))
-
-
-def _projects(tree: Path, options: Options, report: Reporter) -> list[Subproject]:
-    found = discover.find(tree, options.dirs, report)
-    for project in found:
-        project.choices = options.choices
-    return found
 
 
 def _install(project: Subproject, options: Options, report: Reporter) -> _Provided | None:

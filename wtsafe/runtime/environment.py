@@ -37,6 +37,11 @@ def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str 
         activation = ecosystem.environment(path, folders)
         search_path += map(str, activation.commands)
         variables |= activation.variables
+        for name, first in activation.sources.items():
+            if first:
+                others = variables.get(name, os.environ.get(name))
+                parts = [*map(str, first), *(others.split(os.pathsep) if others else ())]
+                variables[name] = os.pathsep.join(dict.fromkeys(parts))
     if inherited := variables.get("PATH"):
         search_path.append(inherited)
     return {

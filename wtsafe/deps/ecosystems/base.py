@@ -117,6 +117,7 @@ class Activation(NamedTuple):
 
     commands: Sequence[Path] = ()  # folders for the front of PATH
     variables: Mapping[str, str | None] = {}  # None is a variable to unset
+    sources: Mapping[str, Sequence[Path]] = {}  # folders for the front of other search paths
 
 
 class Isolation(NamedTuple):
@@ -212,11 +213,16 @@ class Ecosystem(Protocol):
 
     tracked_signs: Words = ()  # files by which to know a committed `folder`, besides manifests and lockfiles
     build_files: Words = ()  # mark a project that needs no install, but `isolate` and its local settings
+    unlocked_below_the_top: bool = False  # whether manifests alone make a project of a subfolder
     default_manager: Manager | None = None  # for a dependency folder with no project beside it
 
     @abstractmethod
     def detect(self, folder: Path, report: Reporter) -> Manager | None:
         """The manager of the project in exactly this folder, if there is one."""
+
+    def detect_unmarked(self, folder: Path, choices: Choices) -> Manager | None:
+        """The same for the top or one of `deps.dirs`, when neither a lockfile nor a manifest marks it."""
+        return None
 
     def wants_packages(self, folder: Path) -> bool:
         """Whether the manifest in this folder asks for anything to be installed."""
@@ -235,6 +241,10 @@ class Ecosystem(Protocol):
         """The files that decide what is installed. Trees have a digest of this list: add to `fingerprint`."""
 
     # Whether an install is up to date. Only `deps/freshness.py` asks. Write nothing in the tree.
+
+    def damage(self, project: Subproject) -> str:
+        """Why the install can't work any more, whatever it holds; empty if it can. Asked every time."""
+        return ""
 
     def fingerprint(self, project: Subproject) -> object:
         """Cheap, plain data that changes when `differences` may, if `inputs` stay the same.

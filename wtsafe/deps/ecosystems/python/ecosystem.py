@@ -5,22 +5,26 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wtsafe.deps.ecosystems.base import Activation, Bytecode, Ecosystem, Manager, Subproject, Words
-from wtsafe.deps.ecosystems.python import managers, venv
-from wtsafe.deps.ecosystems.runner import Runner
+from wtsafe.deps.ecosystems import manifests
+from wtsafe.deps.ecosystems.base import Activation, Bytecode, Choices, Ecosystem, Manager, Subproject, Words
+from wtsafe.deps.ecosystems.python import declared, managers, own_code, requirement_files, venv
+from wtsafe.deps.ecosystems.python.declared import Declared
+from wtsafe.deps.ecosystems.python.wanted import Asked
 from wtsafe.deps.ecosystems.tally import Tally
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
 
 # In requirements.txt: another file that it names.
 _INCLUDED = r"(?m)^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)"
-# A requirement that pip builds by running its code, even when told to take only wheels.
-_RUNS_CODE = r"(?m)^\s*(-[erc]|--(editable|requirement|no-binary)|[./]|[^#\s-][^#\n]*/)"
+_INCIDENTAL = r"(?i)docs?|tests?|testing|_?vendor(ed)?|third[-_]?party|extern(al)?|templates?|.*\{\{.*"
+_LOCKED_BY_OTHERS = ("Pipfile.lock", "pdm.lock", "pixi.lock")
 
 
 class Python(Ecosystem):
     managers = managers.ALL
-    folder = ".venv"
+    manifests = declared.FILES
+    unlocked_below_the_top = True
+    folder = venv.NAME
     # virtualenvwrapper's `.venv` is a file that names a venv elsewhere.
     tracked_signs = (".venv", ".venv/pyvenv.cfg")
     search_variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
@@ -30,14 +34,32 @@ class Python(Ecosystem):
     grouping_folders = ("lib", "lib64", r"python[\d.]+", "site-packages")
 
     def detect(self, folder: Path, report: Reporter) -> Manager | None:
-        for manager in self.managers:
-            if any(os.path.isfile(folder / name) for name in manager.lockfiles):
-                return manager
+        if manager := _locking_manager(folder):
+            return manager
+        if any(os.path.isfile(folder / name) for name in _LOCKED_BY_OTHERS):
+            return None
+        if any(os.path.isfile(folder / name) for name in self.manifests) and Declared(folder).is_project:
+            return managers.PIP
+        if set(requirement_files.usual(folder)).difference(requirement_files.WITH_THE_TESTS):
+            return managers.PIP
         return None
 
+    def detect_unmarked(self, folder: Path, choices: Choices) -> Manager | None:
+        if any(os.path.isfile(folder / name) for name in choices.requirements):
+            return _locking_manager(folder) or managers.PIP
+        return None if _locking_manager(folder) else self.detect(folder, Reporter())
+
+    def wants_packages(self, folder: Path) -> bool:
+        return False  # one that does is installed
+
     def is_incidental(self, project: Subproject) -> bool:
-        for_docs = not {"doc", "docs"}.isdisjoint(project.dir.split("/"))
-        return for_docs and project.manager is managers.PIP
+        parts = project.dir.split("/")
+        if not project.lockfile:
+            return any(re.fullmatch(_INCIDENTAL, part) for part in parts)
+        return project.manager is managers.PIP and not {"doc", "docs"}.isdisjoint(parts)
+
+    def members(self, project: Subproject) -> list[str]:
+        return [name for name in Asked(project).local_folders() if not _locking_manager(project.path / name)]
 
     def inputs(self, project: Subproject) -> list[str]:
         names = ["pyproject.toml"]
@@ -47,20 +69,64 @@ class Python(Ecosystem):
             names += re.findall(_INCLUDED, project.lock_text)
         return names
 
+    # `packaging` is slow to load, so the modules that use it are imported when they are needed.
+
+    def damage(self, project: Subproject) -> str:
+        found = venv.damage(project.path / self.folder)
+        return found and f"{project.relative(self.folder)} {found}"
+
+    def fingerprint(self, project: Subproject) -> object:
+        asked, folder = Asked(project), project.path / self.folder
+        return [
+            [path.name for path in venv.distributions(folder)],
+            venv.python_version(folder),
+            asked.pin,
+            asked.names,
+            manifests.digest_files(project.path, asked.manifest_files()),
+        ]
+
+    def differences(self, project: Subproject) -> str:
+        from wtsafe.deps.ecosystems.python import compare
+
+        return next(compare.differences(Asked(project)), "")
+
+    def lock_conflict(self, project: Subproject) -> str:
+        from wtsafe.deps.ecosystems.python import lock_conflicts
+
+        return lock_conflicts.find(Asked(project))
+
     def install(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
-        Runner(project, report).install(storage, scripts=scripts)
+        from wtsafe.deps.ecosystems.python import install
+
+        install.install(project, storage, report, scripts=scripts)
+
+    def is_new(self, project: Subproject) -> bool:
+        return project.lockfile is None
 
     def can_install_without_scripts(self, project: Subproject) -> bool:
-        return project.manager is not managers.PIP or not re.search(_RUNS_CODE, project.lock_text)
+        from wtsafe.deps.ecosystems.python import no_scripts
+
+        return no_scripts.is_possible(Asked(project))
 
     def by_products(self, name: str) -> list[str]:
         return [name] if name.endswith((".egg-info/", "__pycache__/")) else []
 
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
-        venvs = [folder / self.folder for folder in folders if venv.is_venv(folder / self.folder)]
-        if not venvs:
-            return Activation()
-        return Activation([path / "bin" for path in venvs], {"VIRTUAL_ENV": str(venvs[0])})
+        venvs = [folder for folder in folders if venv.is_venv(folder / self.folder)]
+        # Release 0.1 gave only locked projects a venv, so `python` is still theirs.
+        venvs.sort(key=lambda folder: not _locking_manager(folder) or folder.name in ("test", "tests"))
+        variables = {}
+        if venvs:
+            variables["VIRTUAL_ENV"] = str(venvs[0] / self.folder)
+        if not all(map(_locking_manager, venvs)):
+            variables["UV_VENV_CLEAR"] = "1"  # or a `uv venv` in `trees.setup` would fail on ours
+        sources = []
+        for folder in dict.fromkeys([*venvs, *folders]):
+            manager = _locking_manager(folder) or managers.PIP
+            sources += own_code.search_path(Subproject(tree, os.path.relpath(folder, tree), self, manager))
+        return Activation(
+            [folder / self.folder / "bin" for folder in venvs], variables, {"PYTHONPATH": sources}
+        )
 
     def is_command_folder(self, path: Path) -> bool:
         return venv.is_venv(path.parent)
@@ -80,3 +146,10 @@ class Python(Ecosystem):
         by_folder = {project.path: project for project in projects}
         for path in installs:
             audit.examine(path, by_folder.get(path.parent), tally)
+
+
+def _locking_manager(folder: Path) -> Manager | None:
+    for manager in managers.ALL:
+        if any(os.path.isfile(folder / name) for name in manager.lockfiles):
+            return manager
+    return None

@@ -1,0 +1,126 @@
+"""Whether a venv is what its project asks for."""
+
+import os
+import shutil
+
+import pytest
+
+import wtsafe
+from tests.support.landing import outcomes
+from tests.support.python_projects import installed, make, pyproject, state
+from tests.support.repos import Repo, run
+from wtsafe.deps import discover
+from wtsafe.progress import Reporter
+
+ROOT = pyproject(
+    "Six>=1.10.0,<2",
+    "colorama; sys_platform == 'win32'",
+    "till",
+    backend="",
+    more="""
+[project.optional-dependencies]
+Test = ["iniconfig ~= 2.0", "shop[all]"]
+all = ["idna"]
+[dependency-groups]
+dev = [{include-group = "lint"}]
+lint = ["mccabe==0.7.*"]
+[tool.uv]
+workspace.members = ["libs/*"]
+sources.till.workspace = true
+""",
+)
+TILL = pyproject(name="till", backend="", more="[tool.uv]\npackage = false")
+
+
+@pytest.fixture
+def workspace(repo):
+    repo.write({"pyproject.toml": ROOT, "libs/till/pyproject.toml": TILL})
+    run("uv", "lock", cwd=repo)
+    repo.commit({})
+    return repo
+
+
+def test_lockfile_is_compared_with_every_manifest_as_uv_does(workspace):
+    edits = [
+        ("pyproject.toml", ROOT + "# a remark\n", ""),
+        ("pyproject.toml", ROOT.replace("Six>=1.10.0,<2", "six <2, >=1.10"), ""),
+        ("pyproject.toml", ROOT.replace("1.10.0", "1.11"), "six"),
+        ("pyproject.toml", ROOT.replace('all = ["idna"]', "all = []"), "idna"),
+        ("pyproject.toml", ROOT.replace("0.7.*", "0.6.*"), "mccabe"),
+        ("libs/till/pyproject.toml", TILL.replace("[]", '["six"]'), "six"),
+        ("libs/new/pyproject.toml", pyproject(name="new", backend=""), "new"),
+    ]
+    for name, text, about in edits:
+        workspace.git("checkout", ".")
+        workspace.write({name: text})
+        (project,) = discover.at(workspace.path, ".", Reporter())
+        assert project.ecosystem.lock_conflict(project).rpartition(" ")[2] == about
+        assert bool(run("uv", "lock", "--check", "--offline", cwd=workspace, check=False).returncode) == bool(
+            about
+        )
+
+
+def test_uv_add_keeps_a_tree_current_and_a_stale_lockfile_does_not_land(workspace):
+    tree, warnings = make(workspace)
+    assert warnings == []
+    assert wtsafe.run("job", ["uv", "add", "toml"], repo=workspace).status == 0
+    assert state(workspace) == "ok"
+    tree.git("checkout", ".")
+    assert state(workspace) == "outdated"  # toml is left over
+
+    tree.commit({"libs/till/pyproject.toml": TILL.replace("[]", '["toml"]')})
+    assert state(workspace) == "outdated"
+    with pytest.raises(wtsafe.WtsafeError, match="disagrees with libs/till/pyproject"):
+        wtsafe.sync_deps("job", repo=workspace)
+    assert outcomes(wtsafe.land("job", repo=workspace, check="true")) == ["check_failed"]
+    assert "uv lock" in str(make(workspace, "other", base="job")[1])
+
+
+def test_included_files_count_and_so_does_an_agents_pip_install(repo):
+    repo.commit(
+        {"requirements/dev.txt": "-r a.txt\n", "requirements/a.txt": "-r b.txt\n", "requirements/b.txt": ""}
+    )
+    tree, _ = make(repo)
+    tree.write({"requirements/b.txt": "six==1.16.0\n"})
+    assert state(repo) == "outdated"
+    assert wtsafe.run("job", ["pip", "install", "six==1.16.0", "toml"], repo=repo).status == 0
+    assert installed(tree) == {"six", "toml"} and state(repo) == "ok"
+    tree.write({"requirements/b.txt": "six==1.17.0\ntoml\n"})
+    assert state(repo) == "outdated"
+
+
+@pytest.mark.full
+def test_uv_add_in_a_project_that_had_no_lockfile(repo):
+    repo.commit({"pyproject.toml": pyproject("six"), "src/shop/__init__.py": ""})
+    make(repo)
+    assert wtsafe.run("job", ["uv", "add", "toml"], repo=repo).status == 0
+    assert state(repo) == "ok"
+
+
+@pytest.mark.parametrize("fault", ["was made at", "lost its Python"])
+def test_moved_venv_or_lost_interpreter_is_named_and_mended(repo, fault):
+    repo.write({"pyproject.toml": pyproject(backend="")})
+    run("uv", "lock", cwd=repo)
+    repo.commit({})
+    tree, _ = make(repo)
+    if fault == "was made at":
+        moved = Repo(tree.path.with_name("it's moved"))
+        repo.git("worktree", "move", "-ff", tree, moved)
+    else:
+        os.unlink(tree / ".venv/bin/python")
+        os.symlink(tree / "absent/python", tree / ".venv/bin/python")
+    notes = []
+    wtsafe.env("job", repo=repo, progress=notes.append)
+    assert fault in str(notes) and state(repo) == "outdated"
+    wtsafe.sync_deps("job", repo=repo)
+    assert state(repo) == "ok" and wtsafe.run("job", ["python", "-V"], repo=repo).status == 0
+
+
+def test_another_pinned_python_or_a_deleted_package_outdates_the_tree(workspace):
+    tree, _ = make(workspace)
+    tree.write({".python-version": "3.8\n"})
+    assert state(workspace) == "outdated"
+    (tree / ".python-version").unlink()
+    assert state(workspace) == "ok"
+    shutil.rmtree(next(tree.path.glob(".venv/lib/*/site-packages/idna-*")))
+    assert state(workspace) == "outdated"
