@@ -12,6 +12,7 @@ from wtsafe.deps.ecosystems.python.ecosystem import Python
 from wtsafe.errors import UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
+from wtsafe.system import mounts, walk
 from wtsafe.text import some
 
 # In this order, one folder's projects are installed and their commands stand on PATH.
@@ -218,8 +219,12 @@ def _walk(top: Path, start: Path) -> tuple[list[str], list[str]]:
     marker_names = _markers()
     usual_names = {ecosystem.folder for ecosystem in ECOSYSTEMS}
     markers, installs = [], []
+    mounted = set(map(str, mounts.within(start))) - {str(start)}
     for folder, subfolders, names in os.walk(start):
         here = os.path.relpath(folder, top)
+        if folder in mounted or walk.too_deep(here):
+            subfolders.clear()
+            continue
         markers += [posixpath.normpath(f"{here}/{name}") for name in marker_names.intersection(names)]
         searched = []
         # A link that leads nowhere is listed among the files.

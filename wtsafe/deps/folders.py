@@ -1,5 +1,6 @@
 """What a folder is, in whichever ecosystem knows it."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from wtsafe.deps import discover
 
 
 def is_dependency_folder(path: Path) -> bool:
-    """Whether `path` is certainly an install's output, and so can be made again."""
+    """Whether `path` is an install's output. `handmade` tells whether it holds work too."""
     return any(ecosystem.is_rebuildable(path) for ecosystem in discover.ECOSYSTEMS)
 
 
@@ -25,9 +26,10 @@ def holds_a_repository(folder: Path) -> bool:
     """Whether someone has cloned a repository as this dependency folder, or as one of its packages."""
     places = [folder]
     for ecosystem in discover.ECOSYSTEMS:
-        if ecosystem.is_rebuildable(folder):
-            places += ecosystem.packages_in(folder)
-    return any(not place.is_symlink() and os.path.lexists(place / ".git") for place in places)
+        with contextlib.suppress(PermissionError):
+            if ecosystem.is_rebuildable(folder):
+                places += ecosystem.packages_in(folder)
+    return any(os.path.lexists(f"{place}/.git") and not place.is_symlink() for place in places)
 
 
 def system_links(folder: Path) -> tuple[str, ...]:

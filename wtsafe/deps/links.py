@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe.deps import folders
-from wtsafe.system import files
+from wtsafe.system import files, mounts, walk
 
 
 class Links(NamedTuple):
@@ -86,9 +86,12 @@ def _shared_inode(item: os.DirEntry[str]) -> _Inode | None:
 
 def _walk(top: str) -> Iterator[os.DirEntry[str]]:
     """Every file and symlink, except in other checkouts."""
+    mounted = set(map(str, mounts.within(Path(top)))) - {top}
     pending = [top]
     while pending:
         folder = pending.pop()
+        if folder in mounted or walk.too_deep(folder[len(top) :]):
+            continue
         try:
             with os.scandir(folder) as listing:
                 items = list(listing)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wtsafe.deps import after_install, discover, freshness
+from wtsafe.deps import after_install, discover, freshness, install_times
 from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproject
 from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
 from wtsafe.deps.replace import replacing
@@ -95,7 +95,9 @@ def fill(checkout: Path, options: Options, report: Reporter) -> tuple[str, ...]:
 
 def prepare(storage: Storage, keys: tuple[str, ...], into: Path) -> tuple[str, ...]:
     """Make a verified copy of each entry at `into/<key>`, for a spare. Returns the keys that it copied."""
-    return tuple(name for name in keys if entries.prepare(storage, name, into))
+    into.mkdir(parents=True, exist_ok=True)
+    with install_times.recording(into, into):
+        return tuple(name for name in keys if entries.prepare(storage, name, into))
 
 
 def _install(project: Subproject, options: Options, report: Reporter) -> _Provided | None:
@@ -112,20 +114,19 @@ def _install(project: Subproject, options: Options, report: Reporter) -> _Provid
             options = replace(options, mode="install")  # what it gives isn't fixed by the store's key
         with options.around_install(project), replacing(project, options.storage):
             provided = _provide(project, options, report)
+            # A project with nothing to install gets no folder from its manager.
+            if not project.is_installed():
+                (project.path / project.ecosystem.folder).mkdir()
+            if provided.ran_programs or provided.method == "copy":
+                after_install.check_links(project, report)
     except WtsafeError as error:
         if options.strict or not project.ecosystem.is_new(project):
             raise
-        project.delete_outputs()
         report.warn(
             f"the {project} is NOT installed, so commands here may run another copy of it: {error.message}\n"
             "Mend that, then run `wtsafe deps sync` in the tree."
         )
         return None
-    # A project with nothing to install gets no folder from its manager.
-    if not project.is_installed():
-        (project.path / project.ecosystem.folder).mkdir()
-    if provided.ran_programs or provided.method == "copy":
-        after_install.check_links(project, report)
     lost = _report_lost_downloads(project, options, provided, report)
     return provided._replace(problem=conflict or provided.problem or lost)
 

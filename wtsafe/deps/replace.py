@@ -46,21 +46,30 @@ def replacing(project: Subproject, storage: Storage) -> Iterator[None]:
     The caller has taken any work out of them.
     """
     old = old_outputs(project)
-    if not old:
-        yield
-        return
-    with entries.staging_folder(storage, project.path) as staging:
-        for index, name in enumerate(old):
-            try:
-                mover.rename(project.path / name, staging / str(index))
-            except OSError as error:
-                if error.errno != errno.EXDEV:
-                    raise
-                files.delete(project.path / name)
+    with contextlib.ExitStack() as stack:
+        moved: dict[Path, Path] = {}
+        if old:
+            moved = _move_aside(
+                project, old, stack.enter_context(entries.staging_folder(storage, project.path))
+            )
         try:
             yield
         except BaseException:
             project.delete_outputs()
-            for kept in files.children(staging):
-                mover.rename(kept, project.path / old[int(kept.name)])
+            for place, kept in moved.items():
+                mover.rename(kept, place)
             raise
+
+
+def _move_aside(project: Subproject, names: list[str], staging: Path) -> dict[Path, Path]:
+    """Returns where each folder went. One on another filesystem is deleted instead."""
+    moved = {}
+    for index, name in enumerate(names):
+        try:
+            mover.rename(project.path / name, staging / str(index))
+            moved[project.path / name] = staging / str(index)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            files.delete(project.path / name)
+    return moved

@@ -18,7 +18,7 @@ from wtsafe.git import attributes, ignore, plumbing, worktrees
 from wtsafe.git.gateway import Git, GitError
 from wtsafe.git.plumbing import Entries
 from wtsafe.git.repository import Repository
-from wtsafe.system import mover
+from wtsafe.system import mover, walk
 
 
 @dataclasses.dataclass
@@ -158,6 +158,9 @@ def _storable(root: Path, path: str) -> bool:
     """Whether git lets an index hold this path."""
     if path.endswith("/"):  # a nested repository
         return False
+    # It goes into the archive with its folder, since its full path may be too long to open.
+    if walk.too_deep(path):
+        return False
     parts = path.lower().split("/")
     if ".git" in parts:
         return False
@@ -182,7 +185,8 @@ def _walk(found: Inventory, known: set[str]) -> None:
             found.rest.append(prefix.removesuffix("/"))
         for item in items:
             path = prefix + item.name
-            if item.is_dir(follow_symlinks=False) and path in known_folders:
+            is_known_folder = item.is_dir(follow_symlinks=False) and path in known_folders
+            if is_known_folder and os.access(item, os.R_OK | os.X_OK):
                 pending.append(f"{path}/")
                 mode = stat.S_IMODE(item.stat().st_mode)
                 # A folder inherits its parent's setgid bit.

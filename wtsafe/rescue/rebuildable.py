@@ -7,31 +7,37 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe import layout
-from wtsafe.deps import folders, tool_state
+from wtsafe.deps import handmade
 from wtsafe.git import plumbing
 from wtsafe.rescue.inventory import Inventory, flagged
-from wtsafe.system import files, mover
-
-_CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
+from wtsafe.system import files, mover, walk
 
 
 class IgnoredFiles(NamedTuple):
-    rebuildable: list[str]
+    rebuildable: list[str]  # dependency folders and caches, which may go once `work` is out of them
+    work: list[str]  # what no tool made in those
     unique: list[str]  # ignored files and folders, nested repositories and changed submodules
     minor: list[str]  # empty folders, and copies of the shared checkout's ignored files
 
 
-def sift(found: Inventory, shared: Path | None) -> IgnoredFiles:
-    rebuildable, unique, minor = [], set(), []
+def sift(found: Inventory, shared: Path | None, evidence: handmade.Evidence) -> IgnoredFiles:
+    rebuildable, work, unique, minor = [], [], set(), []
     pending = [(name, name) for name in found.rest]
     while pending:
         name, top = pending.pop()
         path = found.root / name
-        if found.index.get(name, [""])[0].startswith(plumbing.GITLINK):
+        if _is_closed(path) or walk.too_deep(name):
+            unique.add(f"{top}/")
+        elif found.index.get(name, [""])[0].startswith(plumbing.GITLINK):
             if not _untouched_submodule(path, found.index[name][0].split()[1]):
                 unique.add(f"{name}/")
-        elif is_rebuildable(path):
-            rebuildable.append(name)
+        elif handmade.may_be_rebuildable(path):
+            inside = handmade.work_in(found.root, name, evidence)
+            if all(mover.can_move(found.root / each) for each in inside):
+                rebuildable.append(name)
+                work += inside
+            else:
+                unique.add(f"{name}/")
         elif not mover.is_folder(path):
             if path.is_socket() or f"{top}/" in unique or (shared and _same(path, shared / name)):
                 minor.append(name)
@@ -43,27 +49,12 @@ def sift(found: Inventory, shared: Path | None) -> IgnoredFiles:
             pending += [(f"{name}/{child}", top) for child in inside]
         else:
             minor.append(name)
-    return IgnoredFiles(rebuildable, sorted(unique), minor)
+    return IgnoredFiles(rebuildable, sorted(work), sorted(unique), minor)
 
 
-def is_rebuildable(path: Path) -> bool:
-    """A dependency folder or a tagged cache, unless someone has put a repository there."""
-    if folders.is_dependency_folder(path):
-        return path.is_symlink() or not folders.holds_a_repository(path)
-    if not mover.is_folder(path) or os.path.lexists(path / ".git"):
-        return False
-    # An install that holds work too may still be tagged as a cache.
-    if folders.is_install(path):
-        return False
-    for bytecode in tool_state.bytecode_kinds():
-        if path.name == bytecode.folder:
-            return all(name.endswith(bytecode.suffix) for name in os.listdir(path))
-    tag = path / "CACHEDIR.TAG"
-    with contextlib.suppress(OSError):
-        if tag.is_file():
-            with open(tag, "rb") as stream:
-                return stream.read(len(_CACHE_TAG)) == _CACHE_TAG
-    return False
+def _is_closed(path: Path) -> bool:
+    """Whether this is a folder that we can't look into, and so must take to hold work."""
+    return mover.is_folder(path) and not os.access(path, os.R_OK | os.X_OK)
 
 
 def _same(path: Path, other: Path) -> bool:

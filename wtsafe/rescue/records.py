@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from wtsafe import parsing
-from wtsafe.errors import WtsafeError
+from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import durable, lfs
 from wtsafe.model import DepsMode, Record
 from wtsafe.names import digest
@@ -29,7 +29,7 @@ from wtsafe.text import parse_duration
 
 VERSION = 1
 PREFIX = "refs/wtsafe/rescue/"
-Reason = Literal["remove", "gc", "carry", "watchdog"]
+Reason = Literal["remove", "gc", "carry", "watchdog", "deps"]
 # In seconds since the epoch. It keeps the year at four digits.
 _LATEST_EXPIRY = 2e11
 
@@ -197,9 +197,29 @@ def find(project: Project, rescue_id: str) -> Rescue | None:
 def archive(project: Project, rescue_id: str, recorded: str = "") -> Path:
     """A rescue's archive folder, which may not exist. `recorded` finds it after the trees' root has changed."""
     usual = project.storage.archives / rescue_id
-    if Path(recorded).name != rescue_id or usual.exists():
+    if os.path.isdir(usual):
         return usual
-    return Path(recorded) if os.path.isdir(recorded) else usual
+    if Path(recorded).name == rescue_id and os.path.isdir(recorded):
+        return Path(recorded)
+    with contextlib.suppress(OSError):
+        # That folder is private to the first user who needed it. Each other user gets their own.
+        if usual.parent.stat().st_uid != os.geteuid() and not os.access(usual.parent, os.W_OK):
+            return project.storage.dir / f"{usual.parent.name}-{os.geteuid()}" / rescue_id
+    return usual
+
+
+def refuse_other_users(record: Rescue) -> None:
+    """Without its archive, a rescue can be neither restored whole nor dropped whole."""
+    try:
+        os.listdir(record.archive)
+    except PermissionError:
+        raise Refused(
+            "other_users_rescue",
+            f"the archive of the rescue {record.id} is private to another user.",
+            "Run the command as the user who removed the tree.",
+        ) from None
+    except OSError:
+        return
 
 
 def make_archive(project: Project, rescue_id: str) -> Path:
@@ -216,6 +236,7 @@ def forget(project: Project, rescue_id: str) -> None:
 
 
 def drop(project: Project, record: Rescue) -> None:
+    refuse_other_users(record)
     # The archive first: without the ref, nothing would lead to it again.
     trash.discard(archive(project, record.id, record.archive), project.storage.trash)
     forget(project, record.id)

@@ -12,10 +12,10 @@ from wtsafe.git import history, plumbing, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import records, snapshot
+from wtsafe.rescue import dependency_work, records, snapshot
 from wtsafe.rescue.records import Rescue
 from wtsafe.state import registry
-from wtsafe.system import disk, files, mover
+from wtsafe.system import disk, files, mover, walk
 from wtsafe.text import some
 
 # In the worktree's git folder: the rescue's ID, and how far it has come. It outlives the unpacking, so that
@@ -55,7 +55,8 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         report.warn(f"the archive {record.archive} is gone, so only what git held came back")
     # A tree that was archived whole has its old one.
     (archive / "files/.git").unlink(missing_ok=True)
-    mover.merge(archive / "files", tree, replace=True, keep=_at_risk(project, record, tree))
+    with dependency_work.leaving_what_is_stuck(archive, tree, report):
+        mover.merge(archive / "files", tree, replace=True, keep=_at_risk(project, record, tree))
     if not record.of_shared_checkout:
         entry = registry.entry_in(git_dir)
         assert entry
@@ -131,9 +132,11 @@ def _at_risk(project: Project, record: Rescue, tree: Path) -> bool:
 def _differing(kept: Path, tree: Path, prefix: str) -> Iterator[str]:
     for item in files.children(kept / prefix):
         name = prefix + item.name
+        if not item.is_symlink() and not os.access(item, os.R_OK):
+            continue
         if mover.is_folder(item) and mover.is_folder(tree / name):
             # A repository's files make sense only together.
-            if item.name != ".git":
+            if item.name != ".git" and not walk.too_deep(name):
                 yield from _differing(kept, tree, f"{name}/")
         elif item.name == ".git" and (tree / name).is_file():
             continue

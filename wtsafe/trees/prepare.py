@@ -3,6 +3,8 @@
 Create, adopt, restore, `deps sync` and scratch trees all go through `prepare`.
 """
 
+import contextlib
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -15,9 +17,10 @@ from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.rescue import dependency_work
 from wtsafe.runtime import scripts
 from wtsafe.state import registry
-from wtsafe.trees import local_settings, outdated
+from wtsafe.trees import damage, local_settings, outdated, reinstall
 
 # "repair" looks after a guard that is there, and installs none.
 GuardWish = Literal["install", "repair", "skip"]
@@ -59,10 +62,15 @@ def prepare(
             tree = local_settings.Recipient(path=path, trusted=options.scripts, unused=unused)
             with local_settings.for_install(project, tree, report):
                 entry, deps = _install(project, entry, path, options, report)
+        if entry.rescue:
+            dependency_work.lay_over(project, entry.rescue, path, report)
         if options.scripts and options.setup:
             for mark, command in scripts.pending_setup(project, entry).items():
-                scripts.run_setup(project, entry, path, command, report, deadline=options.deadline)
+                with _around_setup(project, entry, path, options):
+                    scripts.run_setup(project, entry, path, command, report, deadline=options.deadline)
                 entry = _record(project, entry, options, setup_done=(*entry.setup_done, mark))
+                if entry.rescue:  # the command may have installed again
+                    dependency_work.lay_over(project, entry.rescue, path, report)
     finally:
         # A script may have displaced it, even one that then failed.
         verify_guard(project, options.guard, report)
@@ -78,7 +86,11 @@ def prepare(
 
 def review(project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter) -> None:
     """For a tree that is ready, and may be in use: say what `prepare` would still do there, and verify the guard."""
+    warnings_before = len(report.warnings)
     _warn_of_old_dependencies(project, entry, path, report)
+    # The sync that such a warning asks for mends any damage too.
+    if len(report.warnings) == warnings_before:
+        damage.warn(project, entry, path, report)
     if options.scripts and (pending := scripts.pending_setup(project, entry)):
         first = next(iter(pending.values()))
         sync = outdated.sync_command(project, entry)
@@ -123,6 +135,7 @@ def _must_install(project: Project, entry: Entry, options: PrepareOptions) -> bo
 def _install(
     project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter
 ) -> tuple[Entry, tuple[Deps, ...]]:
+    as_installed = entry
     keep: tuple[Deps, ...] = ()
     if options.reinstall == "outdated":
         keep = tuple(outdated.examine(project, entry, path).current)
@@ -137,6 +150,9 @@ def _install(
         entry = _record(project, entry, options, deps=doubted)
 
     wanted = replace(deps_options(project, options), keep=keep)
+    if not options.scratch:
+        around = partial(reinstall.around_install, project, as_installed, options.from_spare, report)
+        wanted = replace(wanted, around_install=around)
     mark = freshness.index_mark(path, outdated.expected(project))
     done, complete = provision.provision(path, wanted, report)
 
@@ -144,6 +160,12 @@ def _install(
     recorded = tuple(before[deps.dir, deps.manager] if deps.method == "kept" else deps for deps in done)
     changes = {"deps": recorded, "index_mark": mark if complete else freshness.NOT_ALL_INSTALLED}
     return _record(project, entry, options, **changes, deps_mode=wanted.mode, provisioned=True), done
+
+
+def _around_setup(
+    project: Project, entry: Entry, path: Path, options: PrepareOptions
+) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if options.scratch else reinstall.around_setup(project, entry, path)
 
 
 def _record(project: Project, entry: Entry, options: PrepareOptions, **changes: Any) -> Entry:

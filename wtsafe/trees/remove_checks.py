@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
+from wtsafe.deps import folders, handmade, replace
 from wtsafe.errors import Refused
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.project import Project, label
-from wtsafe.rescue import inventory, rebuildable
+from wtsafe.rescue import inventory
 from wtsafe.rescue.records import Reason
 from wtsafe.state import registry
-from wtsafe.system import busy
+from wtsafe.system import busy, mounts, walk
 from wtsafe.text import some
 from wtsafe.trees import lookup
 
@@ -53,6 +54,9 @@ def plan(project: Project, entry: Entry, options: RemoveOptions) -> Removal:
         if not begun(project, entry):
             lookup.check_owner(entry, options.owner, takeover=options.takeover)
             if worktree and entry.phase != "adding":
+                # A tear-down command may unmount it, so then the removal itself looks.
+                if not project.config.trees.teardown:
+                    replace.refuse_mounts(worktree.path)
                 nested = tuple(plan(*tree, options) for tree in _nested_trees(worktree))
                 if not options.force:
                     _check(project, entry, worktree, nested, options)
@@ -125,13 +129,18 @@ def _nested_trees(worktree: Worktree) -> list[tuple[Project, Entry]]:
         return []
     untracked = Git(top).fields("ls-files", "-z", "--others", "--directory")
     pending = [top / name for name in untracked if name.endswith("/")]
+    mounted = mounts.within(top)
     while pending:
         folder = pending.pop()
+        if folder in mounted or walk.too_deep(str(folder.relative_to(top))):
+            continue
+        if not os.access(folder, os.R_OK | os.X_OK):
+            continue
         checkout = layout.checkout_at(folder)
         # A clone's own worktrees are archived with it.
         if checkout and checkout.linked and top not in checkout.common_dir.parents:
             found.append(_as_tree(checkout, top))
-        elif not rebuildable.is_rebuildable(folder):
+        elif not handmade.may_be_rebuildable(folder) or folders.holds_a_repository(folder):
             with os.scandir(folder) as items:
                 pending += [Path(i) for i in items if i.is_dir(follow_symlinks=False) and i.name != ".git"]
     return found

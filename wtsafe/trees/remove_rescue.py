@@ -17,7 +17,7 @@ from wtsafe.git import history, worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import inventory, rebuildable, records
+from wtsafe.rescue import dependency_work, inventory, rebuildable, records
 from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.system import busy, disk, files, mover
@@ -59,10 +59,12 @@ def save(
     with inventory.take(
         project.repo, worktree.git_dir, folder, _ignore_rules(project, entry, worktree)
     ) as found:
-        ignored = rebuildable.sift(found, project.shared_root)
+        ignored = rebuildable.sift(found, project.shared_root, dependency_work.evidence(project, entry))
         holds = []
         if ignored.unique:
             holds.append(count(len(ignored.unique), "ignored or nested item"))
+        if ignored.work:
+            holds.append(dependency_work.summary(ignored.work))
         if workers:
             holds.append("the whole folder, which was in use")
         # Every tree gets the settings again, and they may hold a token.
@@ -73,13 +75,18 @@ def save(
         record = _snapshot(project, entry, worktree, found, holds, options)
 
     archive = records.archive(project, entry.rescue) / "files"
+    to_archive = sorted(set(found.rest) - set(ignored.rebuildable))
+    dependency_work.take(folder, ignored.work, archive.parent)
     if record and workers:
         report.warn(
             f"{busy.describe(workers)} still works in the tree; what it writes there goes to {archive}"
         )
         mover.transfer(folder, archive)
+    elif record and not all(mover.can_move(folder / name) for name in to_archive):
+        # Another user's folder can't leave the one that it is in.
+        mover.transfer(folder, archive)
     elif record:
-        for name in sorted(set(found.rest) - set(ignored.rebuildable)):
+        for name in to_archive:
             mover.transfer(folder / name, archive / name)
     if record:
         disk.sync_whole(archive.parent, worktree.git_dir)
@@ -87,8 +94,8 @@ def save(
         os.rename(folder, saved)
     if record is None:
         return
-    if ignored.unique:
-        report.info(f"archived from {label(entry)}: {some(ignored.unique, 10)}")
+    if archived := ignored.unique + ignored.work:
+        report.info(f"archived from {label(entry)}: {some(archived, 10)}")
     (archive / ".git").unlink(missing_ok=True)
     # What can be rebuilt came along inside the folders that were archived whole.
     for name in ignored.rebuildable:
@@ -102,6 +109,7 @@ def take_back(project: Project, entry: Entry, folder: Path) -> None:
     """Undo a rescue that was begun, so that the tree's folder is whole again."""
     archive = records.archive(project, entry.rescue)
     mover.merge(archive / "files", folder, replace=False)
+    dependency_work.take_back(archive, folder)
     files.delete(archive)
     if project.repo.commit(records.PREFIX + entry.rescue):
         records.forget(project, entry.rescue)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from wtsafe import errors
+from wtsafe.deps import replace
 from wtsafe.errors import WtsafeError
 from wtsafe.git import durable, worktrees
 from wtsafe.model import Entry, Record, Worktree
@@ -43,6 +44,8 @@ def apply(removal: Removal, report: Reporter, rescue_id: str = "") -> RemovedTre
         if entry.phase != "removing":
             if worktree and not worktree.missing:
                 _tear_down(removal, worktree.path, report)
+                replace.refuse_mounts(worktree.path)
+                replace.refuse_mounts(worktree.git_dir)
                 for nested in removal.nested:
                     _apply_nested(nested, worktree, report)
             _release_rescue(project, entry, report)

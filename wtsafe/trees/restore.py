@@ -13,10 +13,10 @@ from wtsafe.errors import Refused
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import journal, records, shared_checkout, unpack
+from wtsafe.rescue import dependency_work, journal, records, shared_checkout, unpack
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.state import events, registry
-from wtsafe.system import busy, files, mover
+from wtsafe.system import busy, files, mover, trash
 from wtsafe.trees import after_crash, create, remove
 
 
@@ -51,6 +51,9 @@ def latest(project: Project, name: str, report: Reporter) -> Rescue | None:
         carried_to_branch = record.reason == "carry" and record.branch == name
         if carried_to_branch and not records.carry_note(project, record.id).exists():
             continue
+        # Nor is what a reinstall took out of that tree, long before it was removed.
+        if record.reason == "deps" and record.branch == name and not project.find(name):
+            continue
         matches.append(record)
     if len(matches) > 1:
         report.info(
@@ -68,6 +71,7 @@ def bring_back(
         record = records.find(project, rescue_id)
         if record is None:
             return None
+        records.refuse_other_users(record)
         request = replace(request, deps=request.deps or record.deps_mode, rescue=record.id)
         begun = _begun(project, record, request.branch)
         records.return_lfs_content(project, record.id)
@@ -102,8 +106,13 @@ def _discard(project: Project, record: Rescue) -> None:
     # What a missing archive held may be on a disk that comes back.
     if record.archive and not archive.is_dir():
         return
+    if dependency_work.is_incomplete(archive):
+        return
     for item in files.children(archive):
-        files.delete(item)
+        try:
+            files.delete(item)
+        except PermissionError:  # another user's files, of which the tree has copies
+            trash.discard(item, project.storage.trash)
     records.forget(project, record.id)
     files.delete(archive)
 

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from wtsafe import layout
 from wtsafe.commands.deps.check import target_folder
-from wtsafe.deps import discover, links, tool_state
+from wtsafe.deps import discover, handmade, links, replace, tool_state
 from wtsafe.deps.audit import locate
 from wtsafe.deps.ecosystems.base import InstalledPackages, Scrubber, Subproject
 from wtsafe.errors import Inconclusive, Refused, UsageError
 from wtsafe.git.gateway import Git
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
-from wtsafe.project import RepoPath, operation
+from wtsafe.project import Project, RepoPath, operation
+from wtsafe.rescue import dependency_work, records
+from wtsafe.state import registry
 from wtsafe.system import files, mover
 from wtsafe.text import some
 
@@ -79,6 +81,7 @@ def scrub_deps(
         mismatches += wrong
         removed += [_describe(project, stray) for stray in found.strays]
         if not dry_run:
+            _save_work(project, found, report)
             scrubber.strip(project, found)
         unbuilt = scrubber.unbuilt(project, found)
         if unbuilt is None or wrong:
@@ -157,12 +160,37 @@ def _require_safe(plan: _ScrubPlan) -> None:
             )
     for name in plan.found.strays:
         path = plan.project.path / name
+        replace.refuse_mounts(path)
         if not path.is_symlink() and os.path.lexists(path / ".git"):
             raise Refused(
                 "repository_inside",
                 f"{path} is a git checkout, which a scrub would delete.",
                 f"Move it out of {plan.project.ecosystem.folder}, then run the command again.",
             )
+
+
+def _save_work(installed: Subproject, found: InstalledPackages, report: Reporter) -> None:
+    """Take what no known tool made out of the strays: into a rescue in a tree, and elsewhere into a folder."""
+    top = installed.tree
+    checkout = layout.checkout_at(top)
+    entry = registry.entry_in(checkout.git_dir) if checkout else None
+    project = Project.open_anyway(top, report) if entry else None
+    evidence = dependency_work.evidence(project, entry) if project and entry else handmade.Evidence()
+    work = []
+    for stray in found.strays:
+        folder = next(name for name in found.folders if stray.startswith(f"{name}/"))
+        work += handmade.work_in(top, installed.relative(folder), evidence, installed.relative(stray))
+    if project and entry:
+        with dependency_work.rescued(project, entry, top, work, report):
+            return
+    if work:
+        archive = layout.user_data() / "scrubbed" / records.new_id()
+        archive.mkdir(mode=0o700, parents=True)
+        dependency_work.take(top, work, archive)
+        report.warn(
+            f"no known tool made {some(work)}, so that was moved to {archive / dependency_work.FOLDER}. "
+            "Delete it there if nobody needs it."
+        )
 
 
 def _describe(project: Subproject, stray: str) -> Stripped:

@@ -9,6 +9,7 @@ from pathlib import Path
 from wtsafe.commands.gc.decision import Decision, Kind, gone
 from wtsafe.commands.gc.trees import last_touched
 from wtsafe.deps.store import entries
+from wtsafe.errors import Refused
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -65,6 +66,11 @@ def collect_rescues(project: Project, report: Reporter, *, dry_run: bool) -> Ite
     for record in rescues:
         if reason := expiry.reason_to_keep(record, ages):
             yield Decision("rescue", record.id, "kept", reason)
+            continue
+        try:
+            records.refuse_other_users(record)
+        except Refused:
+            yield Decision("rescue", record.id, "kept", "its archive is private to another user")
             continue
         with contextlib.ExitStack() as stack:
             free = dry_run or stack.enter_context(locks.try_lock(records.lock_file(project, record.id)))

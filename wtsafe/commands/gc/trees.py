@@ -10,13 +10,14 @@ from typing import Literal, NamedTuple
 from wtsafe import errors, layout
 from wtsafe.branches import landed
 from wtsafe.commands.gc.decision import Decision
+from wtsafe.deps import handmade
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import rebuildable, records
+from wtsafe.rescue import records
 from wtsafe.state import registry
-from wtsafe.system import files, locks
+from wtsafe.system import files, locks, mounts, walk
 from wtsafe.text import span
 from wtsafe.trees import remove, remove_checks
 from wtsafe.trees.remove_checks import Removal, RemoveOptions
@@ -157,12 +158,15 @@ def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unus
 
 def last_touched(folder: Path) -> float:
     latest = folder.stat().st_mtime
+    mounted = set(map(str, mounts.within(folder)))
     pending = [folder]
     while pending:
-        with contextlib.suppress(FileNotFoundError), os.scandir(pending.pop()) as items:
+        with contextlib.suppress(FileNotFoundError, PermissionError), os.scandir(pending.pop()) as items:
             for item in items:
+                if item.path in mounted or walk.too_deep(item.path[len(str(folder)) :]):
+                    continue
                 latest = max(latest, item.stat(follow_symlinks=False).st_mtime)
-                if item.is_dir(follow_symlinks=False) and not rebuildable.is_rebuildable(Path(item)):
+                if item.is_dir(follow_symlinks=False) and not handmade.may_be_rebuildable(Path(item)):
                     pending.append(Path(item))
     return latest
 

@@ -18,6 +18,8 @@ from wtsafe.progress import Reporter
 from wtsafe.system import copier, files
 
 Words = tuple[str, ...]
+# Given the full path of a file or a link: whether an install or a tool certainly made it as it is now.
+Recogniser = Callable[[str], bool]
 
 
 class Manager(NamedTuple):
@@ -176,6 +178,7 @@ class Bytecode(NamedTuple):
     folder: str
     suffix: str
     tool: str
+    other_suffixes: Words = ()  # of what other compilers keep there
 
 
 class MisplacedState(NamedTuple):
@@ -368,8 +371,12 @@ class Ecosystem(Protocol):
         return False
 
     def is_rebuildable(self, path: Path) -> bool:
-        """Whether this is certainly an install's output, and so can be made again."""
+        """Whether this is an install's output. Someone may have put work in it all the same."""
         return False
+
+    def recogniser(self, top: Path, name: str) -> Recogniser | None:
+        """For this ecosystem's folder `name` in the checkout `top`. What it doesn't recognise is rescued."""
+        return None
 
     def packages_in(self, folder: Path) -> list[Path]:
         """The places in a rebuildable folder where someone may have cloned a repository."""

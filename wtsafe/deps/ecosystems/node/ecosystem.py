@@ -11,6 +11,7 @@ from wtsafe.deps.ecosystems.base import (
     Manager,
     MisplacedState,
     PristineInstall,
+    Recogniser,
     StoreInputs,
     Subproject,
 )
@@ -35,7 +36,7 @@ from wtsafe.deps.ecosystems.node.scrub import NodeScrubber
 from wtsafe.deps.ecosystems.tally import Tally
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
-from wtsafe.system import files
+from wtsafe.system import files, mover
 
 _INSTALLED = ("node_modules", ".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json", ".pnpm-store")
 _INSTALLED_IN_YARN_FOLDER = ("cache", "unplugged", "install-state.gz")
@@ -157,6 +158,16 @@ class Node(Ecosystem):
         if path.name in _INSTALLED:
             return True
         return path.name in _INSTALLED_IN_YARN_FOLDER and path.parent.name == ".yarn"
+
+    def recogniser(self, top: Path, name: str) -> Recogniser | None:
+        if not self.is_rebuildable(top / name):
+            return None
+        from wtsafe.deps.ecosystems.node import installed_files  # here, so that create doesn't load it
+
+        # A workspace member's packages are recorded at the workspace's top.
+        signs = ("package-lock.json", "node_modules/.package-lock.json", "node_modules/.modules.yaml")
+        homes = (each for each in mover.parents(name) if any((top / each / sign).exists() for sign in signs))
+        return installed_files.InstalledFiles(Subproject(top, next(homes, "."), self, managers.NPM))
 
     def packages_in(self, folder: Path) -> list[Path]:
         found = []

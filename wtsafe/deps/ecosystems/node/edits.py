@@ -15,7 +15,7 @@ from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.ecosystems.node import lockfile, modules, scripts, settings
 from wtsafe.deps.ecosystems.tally import Original
 from wtsafe.errors import WtsafeError
-from wtsafe.system import copier, files
+from wtsafe.system import copier, files, walk
 
 
 class Edits(NamedTuple):
@@ -56,8 +56,8 @@ def _files_of(project: Subproject, package: str) -> list[str]:
     """A package's own files: not those of any node_modules inside it."""
     found = []
     for folder, inner, names in os.walk(project.path / package):
-        inner[:] = [name for name in inner if name != "node_modules"]
         relative = folder[len(str(project.path)) + 1 :]
+        inner[:] = [name for name in inner if name != "node_modules" and not walk.too_deep(relative)]
         found += [f"{relative}/{name}" for name in names if name != ".DS_Store"]
     return found
 

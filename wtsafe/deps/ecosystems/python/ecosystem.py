@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe.deps.ecosystems import manifests
-from wtsafe.deps.ecosystems.base import Activation, Bytecode, Choices, Ecosystem, Manager, Subproject, Words
+from wtsafe.deps.ecosystems.base import (
+    Activation,
+    Bytecode,
+    Choices,
+    Ecosystem,
+    Manager,
+    Recogniser,
+    Subproject,
+    Words,
+)
 from wtsafe.deps.ecosystems.python import declared, managers, own_code, requirement_files, venv
 from wtsafe.deps.ecosystems.python.declared import Declared
 from wtsafe.deps.ecosystems.python.wanted import Asked
@@ -30,7 +39,9 @@ class Python(Ecosystem):
     search_variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
     source_variables = ("PYTHONPATH", "MYPYPATH", "UV_PROJECT")
     local_settings = (".python-version", ".python-versions", "uv.toml", "poetry.toml")
-    bytecode = Bytecode(folder="__pycache__", suffix=".pyc", tool="python")
+    bytecode = Bytecode(
+        folder="__pycache__", suffix=".pyc", tool="python", other_suffixes=(".pyo", ".nbi", ".nbc")
+    )
     grouping_folders = ("lib", "lib64", r"python[\d.]+", "site-packages")
 
     def detect(self, folder: Path, report: Reporter) -> Manager | None:
@@ -136,6 +147,13 @@ class Python(Ecosystem):
 
     def is_rebuildable(self, path: Path) -> bool:
         return venv.is_only_a_venv(path)
+
+    def recogniser(self, top: Path, name: str) -> Recogniser | None:
+        if not venv.is_venv(top / name):
+            return None
+        from wtsafe.deps.ecosystems.python import installed_files  # here, so that create doesn't load it
+
+        return installed_files.InstalledFiles(top / name)
 
     def system_links(self, folder: Path) -> Words:
         return (f"{folder}/bin/python", f"{folder}/bin/pypy")
