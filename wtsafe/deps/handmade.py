@@ -37,6 +37,7 @@ class _Folder:
     spans: Sequence[install_times.Span]
     recognise: Recogniser
     work: list[str] = dataclasses.field(default_factory=list)
+    empty_files: list[str] = dataclasses.field(default_factory=list)
     has_tool_files: bool = False
     indivisible: bool = False  # a repository's files make sense only together
 
@@ -102,6 +103,8 @@ def _examine(top: Path, folder: _Folder) -> list[_Folder]:
                 subfolders.append(_Folder(name, folder, () if moved_in else folder.spans, folder.recognise))
         elif as_installed or _is_tools(f"{top}/{folder.name}/{own_name}", status, folder):
             folder.has_tool_files = True
+        elif status.st_size == 0:
+            folder.empty_files.append(f"{folder.name}/{own_name}")
         else:
             folder.work.append(f"{folder.name}/{own_name}")
     return subfolders
@@ -117,6 +120,9 @@ def _is_tools(path: str, status: os.stat_result, folder: _Folder) -> bool:
 
 
 def _pass_up(top: Path, folder: _Folder) -> None:
+    # In a package, an empty file may be one that was emptied. A folder of nothing else holds nothing.
+    if folder.has_tool_files:
+        folder.work += folder.empty_files
     if folder.work:
         whole = folder.indivisible or not folder.has_tool_files
         # Another user's files can leave only inside a folder of ours.

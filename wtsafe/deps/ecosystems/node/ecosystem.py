@@ -167,7 +167,7 @@ class Node(Ecosystem):
         # A workspace member's packages are recorded at the workspace's top.
         signs = ("package-lock.json", "node_modules/.package-lock.json", "node_modules/.modules.yaml")
         homes = (each for each in mover.parents(name) if any((top / each / sign).exists() for sign in signs))
-        return installed_files.InstalledFiles(Subproject(top, next(homes, "."), self, managers.NPM))
+        return installed_files.NodeFiles(Subproject(top, next(homes, "."), self, managers.NPM))
 
     def packages_in(self, folder: Path) -> list[Path]:
         found = []

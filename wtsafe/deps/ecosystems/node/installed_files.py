@@ -33,7 +33,7 @@ _LINK_PLACE = re.compile(r"/node_modules/(\.bin/|@[^/]+/)?[^/]+$")
 _SHIM_START = b"#!/bin/sh\n"
 
 
-class InstalledFiles:
+class NodeFiles:
     """`project` is the npm project that the folder would belong to; the folder may be another manager's."""
 
     def __init__(self, project: Subproject) -> None:

@@ -153,7 +153,7 @@ class Python(Ecosystem):
             return None
         from wtsafe.deps.ecosystems.python import installed_files  # here, so that create doesn't load it
 
-        return installed_files.InstalledFiles(top / name)
+        return installed_files.VenvFiles(top / name)
 
     def system_links(self, folder: Path) -> Words:
         return (f"{folder}/bin/python", f"{folder}/bin/pypy")

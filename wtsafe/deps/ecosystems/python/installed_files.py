@@ -27,7 +27,7 @@ class _Listed(NamedTuple):
     record: Path
 
 
-class InstalledFiles:
+class VenvFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
