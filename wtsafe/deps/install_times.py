@@ -33,7 +33,7 @@ class Span(msgspec.Struct, frozen=True):
     folders: tuple[str, ...] = ()  # where it counts, relative to the tree; anywhere if empty
 
 
-class _Stored(msgspec.Struct):
+class _StoredSpans(msgspec.Struct):
     version: int
     spans: list[Span]
 
@@ -42,7 +42,7 @@ def read(home: Path) -> list[Span]:
     """The spans recorded in the folder `home`. A record that can't be read vouches for nothing."""
     try:
         data = msgspec.json.decode((home / FILE).read_bytes())
-        return formats.convert(data, _Stored, known=VERSION, source=home / FILE).spans
+        return formats.convert(data, _StoredSpans, known=VERSION, source=home / FILE).spans
     except (OSError, msgspec.MsgspecError, formats.DamagedData, WtsafeError):
         return []
 
@@ -81,7 +81,7 @@ def recording(
     spans.append(Span(after, before, folders))
     if spare:
         spans += [Span(span.after, span.before, folders) for span in read(spare)]
-    files.write_atomic(home / FILE, msgspec.json.encode(_Stored(VERSION, spans)))
+    files.write_atomic(home / FILE, msgspec.json.encode(_StoredSpans(VERSION, spans)))
 
 
 def _end_of_tick(place: Path) -> tuple[int, int]:

@@ -137,6 +137,7 @@ def _unpacked_copies(package: Path) -> list[Path]:
         os.environ.get("YARN_CACHE_FOLDER"),
         os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "yarn"),
         os.path.expanduser("~/Library/Caches/Yarn"),
+        "/usr/local/share/.cache/yarn",  # root's
     ]
     copies = _starting_with(bun / os.path.dirname(name), f"{os.path.basename(name)}@{version}@")
     for cache in filter(None, yarn):
