@@ -119,6 +119,17 @@ def test_exec_warns_on_stderr_and_its_advice_works_for_an_owned_tree(tmp_path):
     assert loads(tree, "greet") == "greet 2.0.0"
 
 
+@full
+def test_advice_for_a_tree_made_without_scripts_runs_none(tmp_path):
+    scripts = {"postinstall": "touch .env.ran"}
+    shop = npm_repo(tmp_path / "shop", scripts=scripts)
+    tree = Repo(wtsafe.create("work", repo=shop, scripts=False).path)
+    tree.write(npm_files({"greet": package("greet", "2.0.0")}, scripts=scripts))
+    warning = shop.wtsafe("exec", "work", "--", "true").stderr
+    shop.wtsafe(*shlex.split(re.search(r"To update them:  wtsafe (.*)", warning)[1]))
+    assert loads(tree, "greet") == "greet 2.0.0" and not (tree / ".env.ran").exists()
+
+
 def test_tree_of_the_first_release_stays_up_to_date_until_it_changes(tmp_path):
     shop = npm_repo(tmp_path / "shop")
     tree = new_tree(shop)

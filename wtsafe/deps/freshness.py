@@ -119,6 +119,9 @@ def _unrecorded(tree: Path, recorded: tuple[Deps, ...], mark: str, expected: Exp
 def _judge(project: Subproject, before: Deps | None, machine: Machine) -> Deps | Outdated:
     ecosystem = project.ecosystem
     if not project.is_installed():
+        # Whoever chose --no-scripts must not be sent to run it unawares.
+        if before is None and ecosystem.runs_code_anyway(project):
+            return Outdated(project.dir, f"the {project} is not installed, and installing it runs its code")
         return Outdated(project.dir, f"the {project} is not installed")
     if damage := ecosystem.damage(project):
         return Outdated(project.dir, damage)

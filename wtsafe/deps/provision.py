@@ -124,7 +124,7 @@ def _install(project: Subproject, options: Options, report: Reporter) -> _Provid
             raise
         report.warn(
             f"the {project} is NOT installed, so commands here may run another copy of it: {error.message}\n"
-            "Mend that, then run `wtsafe deps sync` in the tree."
+            "Fix that, then run `wtsafe deps sync` in the tree."
         )
         return None
     lost = _report_lost_downloads(project, options, provided, report)

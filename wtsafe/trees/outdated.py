@@ -30,9 +30,12 @@ def describe(outdated: freshness.Outdated) -> str:
 
 
 def advice(project: Project, entry: Entry, outdated: freshness.Outdated) -> str:
+    command = sync_command(project, entry)
+    if any(deps.dir == outdated.dir and freshness.lacks_scripts(deps) for deps in entry.deps):
+        command += " --no-scripts"
     if outdated.first:
-        return f"{outdated.first} Then:  {sync_command(project, entry)}"
-    return f"To update them:  {sync_command(project, entry)}"
+        return f"{outdated.first} Then:  {command}"
+    return f"To update them:  {command}"
 
 
 def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> bool:

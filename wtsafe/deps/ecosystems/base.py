@@ -9,7 +9,7 @@ import posixpath
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.tally import Tally
@@ -20,6 +20,7 @@ from wtsafe.system import copier, files
 Words = tuple[str, ...]
 # Given the full path of a file or a link: whether an install or a tool certainly made it as it is now.
 Recogniser = Callable[[str], bool]
+T = TypeVar("T")
 
 
 class Manager(NamedTuple):
@@ -58,12 +59,13 @@ class Machine:
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self._answers: dict[Hashable, str] = {}
+        self._answers: dict[Hashable, Any] = {}
 
-    def once(self, question: Hashable, ask: Callable[[], str]) -> str:
+    def once(self, question: Hashable, ask: Callable[[], T]) -> T:
         if question not in self._answers:
             self._answers[question] = ask()
-        return self._answers[question]
+        answer: T = self._answers[question]
+        return answer
 
 
 class Subproject:
@@ -295,12 +297,9 @@ class Ecosystem(Protocol):
         and a failure of it is only a warning in create. See also `PartlyInstalled`."""
         return not self.folder
 
-    def can_install_without_scripts(self, project: Subproject) -> bool:
-        return True
-
     def runs_code_anyway(self, project: Subproject) -> str:
         """Why an install without scripts could still run the branch's code. It is then skipped."""
-        return "" if self.can_install_without_scripts(project) else "its manager would build its code"
+        return ""
 
     def lost_downloads(self, project: Subproject, machine: Machine, *, built: bool) -> list[str]:
         """Packages that the manager left out, and still succeeded. `built` says that scripts have run."""

@@ -18,7 +18,12 @@ def certain_conflicts(project: Subproject) -> Iterator[str]:
         yield from _in_yarn(project)
     elif project.manager is managers.NPM:
         for folder, locked in lockfile.as_asked(project).items():
-            yield from _other_names(folder, package_json.read(project.path / folder), locked)
+            manifest = package_json.read(project.path / folder)
+            # For a package that the lockfile has for another's sake, `npm ci` is the judge.
+            unlisted = ranges.asked_for(manifest).keys() - locked.keys()
+            if unlisted:
+                unlisted &= set(map(lockfile.name_of, lockfile.packages(project) or ()))
+            yield from _other_names(folder, manifest, locked | dict.fromkeys(unlisted, ""))
 
 
 def all_conflicts(project: Subproject) -> Iterator[str]:

@@ -24,11 +24,12 @@ _SHAPING = re.compile(
     r"|nodelinker|linker|nmhoistinglimits|nmselfreferences|pnp(fallback)?mode|supportedarchitectures"
     r"|(shamefully|public)?hoist(pattern|workspacepackages)?|injectworkspacepackages|symlink"
     r"|(only|never)builtdependencies|dangerouslyallowallbuilds|trusteddependencies|packageextensions"
+    r"|allowscripts"
 )
 # In the environment these come and go with the command, so there `differences` looks for what is missing.
 _OMITTING = re.compile(r"omit|include|only|production|optional|dev|peer")
 _PATCH_FOLDERS = ("patches", ".yarn/patches")
-_CHANGE_PACKAGES = (".pnpmfile.cjs", ".pnpmfile.mjs", ".yarnclean")
+_CHANGE_PACKAGES = {"pnpm": (".pnpmfile.cjs", ".pnpmfile.mjs"), "yarn": (".yarnclean",)}
 
 
 def of(project: Subproject, machine: Machine) -> dict[str, str]:
@@ -36,7 +37,7 @@ def of(project: Subproject, machine: Machine) -> dict[str, str]:
     patches = sorted(set(_patches(project, own_scripts)))
     return {
         "versions of node": _node(project, machine),
-        "settings": ascii(sorted(_settings(project))),
+        "settings": ascii(sorted(_settings(project, machine))),
         "install scripts": ascii(own_scripts),
         "patches": manifests.digest_files(project.path, patches),
     }
@@ -50,20 +51,27 @@ def _node(project: Subproject, machine: Machine) -> str:
     return version and f"{version.partition('.')[0]} {cpu}"
 
 
-def _settings(project: Subproject) -> Iterator[str]:
-    for name, value in settings.npm(project).items():
-        if _SHAPING.fullmatch(_plain(name)):
-            yield f"{name}={value}"
-    for name, value in os.environ.items():
-        is_for_yarn = name.startswith("YARN_") and project.manager.program == "yarn"
-        if is_for_yarn and _SHAPING.fullmatch(_plain(name.removeprefix("YARN_"))):
-            yield f"{name}={value}"
+def _outside_the_project(own: dict[str, str], program: str) -> list[str]:
+    in_force = settings.with_files_outside(settings.in_environment_or(own))
+    found = [f"{name}={value}" for name, value in in_force.items() if _SHAPING.fullmatch(_plain(name))]
+    for name, value in settings.with_files_outside(own).items():
+        if _OMITTING.fullmatch(name):
+            found.append(f"{name}={value}")
+    for name, value in os.environ.items() if program == "yarn" else ():
+        if name.startswith("YARN_") and _SHAPING.fullmatch(_plain(name.removeprefix("YARN_"))):
+            found.append(f"{name}={value}")
+    return found
+
+
+def _settings(project: Subproject, machine: Machine) -> Iterator[str]:
+    own, program = settings.in_project(project), project.manager.program
+    yield from machine.once(("settings", program, *own.items()), lambda: _outside_the_project(own, program))
     manifest = package_json.read(project.path)
     for table in (manifest, manifest.get("pnpm")):
         if isinstance(table, dict):
             yield from (f"{name}={table[name]}" for name in table if _SHAPING.fullmatch(_plain(name)))
-    own_files = (project.path / name for name in (".npmrc", "bunfig.toml", workspaces.PNPM_FILE))
-    for path in (*own_files, *settings.yarn_files(project)):
+    own_file = {"bun": "bunfig.toml", "pnpm": workspaces.PNPM_FILE}.get(program)
+    for path in [project.path / own_file] if own_file else settings.yarn_files(project):
         counts = False
         for line in settings.lines(path):
             if line.strip()[:1] in ("", "#", ";"):
@@ -89,7 +97,7 @@ def _own_scripts(project: Subproject) -> Iterator[tuple[str, str]]:
 
 
 def _patches(project: Subproject, own_scripts: dict[str, str]) -> Iterator[str]:
-    yield from (name for name in _CHANGE_PACKAGES if os.path.exists(project.path / name))
+    yield from _CHANGE_PACKAGES.get(project.manager.name, ())
     manifest = package_json.read(project.path)
     for table in (manifest, manifest.get("pnpm")):
         if isinstance(table, dict):

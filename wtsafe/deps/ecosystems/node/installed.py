@@ -1,12 +1,12 @@
 """Whether node_modules holds what the project asks for, whoever installed it."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.ecosystems.node import (
@@ -27,20 +27,27 @@ _BERRY_RECORD = "node_modules/.yarn-state.yml"
 _PNPM_RECORD = "node_modules/.pnpm/lock.yaml"
 PLUG_N_PLAY = (".pnp.cjs", ".pnp.js")
 _PLUG_N_PLAY_DATA = (*PLUG_N_PLAY, ".pnp.data.json")
-_RECORDS = (lockfile.HIDDEN, _YARN_RECORD, _BERRY_RECORD, _PNPM_RECORD, *_PLUG_N_PLAY_DATA)
+_RECORDS = {
+    "npm": (lockfile.HIDDEN,),
+    "yarn": (_YARN_RECORD,),
+    "yarn-berry": (_BERRY_RECORD, *_PLUG_N_PLAY_DATA),
+    "pnpm": (_PNPM_RECORD,),
+}
+_OMITTING_VARIABLES = ("npm_config_omit", "npm_config_include", "npm_config_production", "npm_config_only")
 
 
 def fingerprint(project: Subproject) -> object:
-    names = []
+    packages: list[object] = []
     for folder in (".", *project.members):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             path = f"{project.path}/{folder}/node_modules"
-            names += sorted(f"{folder}/{name}" for name in os.listdir(path) if not name.startswith("."))
-    times = []
-    if project.manager is managers.BUN:  # which keeps no record
-        for folder, _, name in (name.rpartition("/") for name in names):
-            times.append(os.lstat(f"{project.path}/{folder}/node_modules/{name}").st_ctime_ns)
-    return names, times, manifests.digest_files(project.path, _RECORDS), sorted(settings.omitted(project))
+            names = sorted([name for name in os.listdir(path) if name[0] != "."])
+            packages.append("/".join(names))
+            if project.manager is managers.BUN:  # which keeps no record
+                packages += [os.lstat(f"{path}/{name}").st_ctime_ns for name in names]
+    omitting = [os.environ.get(name) or os.environ.get(name.upper()) for name in _OMITTING_VARIABLES]
+    records = manifests.digest_files(project.path, _RECORDS.get(project.manager.name, ()))
+    return packages, records, omitting, os.environ.get("NODE_ENV") == "production"
 
 
 def differences(project: Subproject) -> Iterator[str]:
@@ -97,9 +104,9 @@ def _for_npm(project: Subproject) -> Iterator[str]:
 
 def _for_yarn(project: Subproject) -> Iterator[str]:
     try:
-        record = json.loads(_read(project, _YARN_RECORD))
+        record = parsing.json(_read(project, _YARN_RECORD))
         installed, direct = dict(record["lockfileEntries"]), list(map(str, record["topLevelPatterns"]))
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (parsing.Unparsable, ValueError, LookupError, TypeError):
         yield "Yarn has left no record of an install"
         return
     sources = other_lockfiles.yarn_sources(project.lock_text)

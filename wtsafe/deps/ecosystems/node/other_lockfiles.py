@@ -1,11 +1,11 @@
 """Reading the lockfiles of Yarn, pnpm and bun. `lockfile.py` reads npm's."""
 
 import functools
-import json
 import re
 from pathlib import Path
 from typing import Any
 
+from wtsafe import parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.ecosystems.node import managers, ranges
@@ -78,7 +78,7 @@ def bun(project: Subproject) -> dict[str, Any]:
         return {}
     without_last_commas = re.sub(r",(\n\s*[}\]])", r"\1", project.lock_text)
     try:
-        document = json.loads(without_last_commas)
-    except (ValueError, RecursionError) as error:
+        document = parsing.json(without_last_commas)
+    except parsing.Unparsable as error:
         raise manifests.unreadable(project.lockfile, str(error)) from None
     return document if isinstance(document, dict) else {}

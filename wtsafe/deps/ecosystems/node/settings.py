@@ -22,17 +22,26 @@ _HARMLESS = (
 
 def npm(project: Subproject) -> dict[str, str]:
     """The settings in force: the environment's, then the project's, the user's, the machine's and npm's own."""
-    found, built_in = _above_the_machines(project), _built_in()
+    return with_files_outside(in_environment_or(in_project(project)))
+
+
+def in_project(project: Subproject) -> dict[str, str]:
+    return _read_npmrc(project.path / ".npmrc")
+
+
+def in_environment_or(own: dict[str, str]) -> dict[str, str]:
+    names = (name for name in os.environ if name.lower().startswith("npm_config_") and os.environ[name])
+    return own | {
+        name.lower().removeprefix("npm_config_").replace("_", "-"): os.environ[name] for name in names
+    }
+
+
+def with_files_outside(found: dict[str, str]) -> dict[str, str]:
+    found, built_in = _with_the_users(found), _built_in()
     return built_in | _read_npmrc(_machines_file(built_in | found)) | found
 
 
-def _above_the_machines(project: Subproject) -> dict[str, str]:
-    found = {
-        name.lower().removeprefix("npm_config_").replace("_", "-"): value
-        for name, value in os.environ.items()
-        if name.lower().startswith("npm_config_") and value
-    }
-    found = _read_npmrc(project.path / ".npmrc") | found
+def _with_the_users(found: dict[str, str]) -> dict[str, str]:
     return _read_npmrc(Path(os.path.expanduser(found.get("userconfig", "~/.npmrc")))) | found
 
 
@@ -57,7 +66,7 @@ def that_matter(project: Subproject) -> list[str]:
         f"{name}={value}" for name, value in sorted(npm(project).items()) if not re.fullmatch(_HARMLESS, name)
     ]
     # Release 0.1 missed this file, so it may have stored an install under another's key.
-    above = _above_the_machines(project)
+    above = _with_the_users(in_environment_or(in_project(project)))
     machines_file = _machines_file(_built_in() | above)
     if machines_file != _machines_file(above) and os.path.exists(machines_file):
         found.append("with the global npmrc")

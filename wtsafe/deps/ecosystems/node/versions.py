@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import re
 import shutil
 from pathlib import Path
@@ -16,7 +17,7 @@ from wtsafe.system import files
 _REAL_PROGRAMS = ("node", "nodejs", "npm-cli.js", "yarn.js")
 
 # The files in which version managers look for a project's node.
-_CHOOSE_NODE = (".nvmrc", ".node-version", ".tool-versions", "mise.toml", ".mise.toml", ".prototools")
+_CHOOSE_NODE = {".nvmrc", ".node-version", ".tool-versions", "mise.toml", ".mise.toml", ".prototools"}
 
 
 def of_node(project: Subproject, machine: Machine) -> str:
@@ -25,7 +26,8 @@ def of_node(project: Subproject, machine: Machine) -> str:
         return ""
     pins = [str(package_json.read(project.path).get("volta"))]
     for folder in {project.path, project.tree}:
-        pins += [line for name in _CHOOSE_NODE for line in settings.lines(folder / name)]
+        for name in _CHOOSE_NODE.intersection(os.listdir(folder)):
+            pins += settings.lines(folder / name)
     return machine.once(("node", *sorted(pins)), lambda: of("node", project, machine.storage))
 
 

@@ -114,10 +114,10 @@ class Python(Ecosystem):
     def is_new(self, project: Subproject) -> bool:
         return project.lockfile is None
 
-    def can_install_without_scripts(self, project: Subproject) -> bool:
+    def runs_code_anyway(self, project: Subproject) -> str:
         from wtsafe.deps.ecosystems.python import no_scripts
 
-        return no_scripts.is_possible(Asked(project))
+        return "" if no_scripts.is_possible(Asked(project)) else "its manager can't be held to wheels"
 
     def by_products(self, name: str) -> list[str]:
         return [name] if name.endswith((".egg-info/", "__pycache__/")) else []
