@@ -1,5 +1,6 @@
 """One scripted agent of the soak: what it does, and how its wtsafe commands are run and killed."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -17,13 +18,14 @@ from tests.support.repos import Repo
 from wtsafe.cli.app import main
 
 COMPLETE = ("package.json", "node_modules/greet/index.js", "lib/lib.txt", "inner/inner.txt", ".env.setup")
-_STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir"}
+STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir"}
 _HUNG_SECONDS = 900
 
 
-def wtsafe(args, cwd, chance=None):
+def wtsafe(args, cwd, chance=None, around=lambda command: command()):
     """Run the command line in a fork, which spares it the imports. With `chance`, it may get SIGKILL.
 
+    `around` is called in the fork, to run the command.
     Returns its status (negative for a signal), its JSON, and its stderr.
     """
     step, delay = (chance.randint(1, 60), None) if chance else (0, None)
@@ -40,7 +42,7 @@ def wtsafe(args, cwd, chance=None):
             signal.alarm(_HUNG_SECONDS)
             _doom(step, delay, whole_group)
             try:
-                os._exit(main([*map(str, args), "--json"]))
+                os._exit(around(lambda: main([*map(str, args), "--json"])))
             except BaseException:
                 traceback.print_exc()
                 os._exit(70)
@@ -64,15 +66,17 @@ def _doom(step, delay, whole_group):
     if delay is not None:
         threading.Timer(delay, die).start()
     if step:
-        sys.addaudithook(lambda event, _: event in _STEPS and next(steps) == step and die())
+        sys.addaudithook(lambda event, _: event in STEPS and next(steps) == step and die())
 
 
 class Agent:
-    def __init__(self, number, seed, shop, books, kill_rate):
+    def __init__(self, number, seed, shop, books, kill_rate, *, large=True, synced=False):
         self.name = f"a{number}"
         self.chance = random.Random(f"{seed}/{number}")
         self.shop, self.kill_rate = shop, kill_rate
-        self.ledger = Ledger(books, self.name)
+        self.ledger = Ledger(books, self.name, synced=synced)
+        self.large = large  # see `fleet.build`
+        self.repositories = ["lib", "inner"] if large else []
         self.serial = itertools.count()
         self.trees, self.removed = {}, []
         self.tally, self.faults = Counter(), []
@@ -88,6 +92,7 @@ class Agent:
         }
         in_tree = {
             self.edit: 32,
+            self.tinker: 10,
             self.commit: 14,
             self.land: 9,
             self.remove: 9,
@@ -159,7 +164,7 @@ class Agent:
 
     def edit(self, branch):
         tree = self.trees[branch]
-        where = self.chance.choice([".", ".", ".", "lib", "inner"])
+        where = self.chance.choice([".", ".", ".", *self.repositories])
         name = self.chance.choice(
             [self.fresh("new"), self.fresh(".env"), f"{self.name}.txt", f".env-{self.name}"]
         )
@@ -170,10 +175,50 @@ class Agent:
             _git(tree / where, "add", name)
 
     def commit(self, branch):
-        folder = self.trees[branch] / self.chance.choice([".", ".", ".", ".", "lib", "inner"])
+        folder = self.trees[branch] / self.chance.choice([".", ".", ".", ".", *self.repositories])
         if self.ledger.write(folder / self.fresh("new")):
             _git(folder, "add", "-A", "--", ".", ":!lib")
             _git(folder, "commit", "-qm", self.fresh("commit"))
+
+    def commit_unsynced(self, branch):
+        """Commit a file that is on disk, with a git that syncs nothing, as by default."""
+        name = self.fresh("new")
+        self.ledger.write(self.trees[branch] / name)
+        _git(self.trees[branch], "add", name)
+        _git(self.trees[branch], "commit", "-qm", self.fresh("commit"))
+
+    def tinker(self, branch):
+        """Work where a rescue could overlook it: in dependencies, in a clone of the agent's own, or in LFS."""
+        tree = self.trees[branch]
+        kind = self.chance.choice(["patch", "new file", "clone", *(["LFS", "LFS"] if self.large else [])])
+        self.tally[f"writes: {kind}"] += 1
+        if kind == "patch":
+            if (tree / "node_modules/greet/index.js").exists():
+                self.ledger.write(tree / "node_modules/greet/index.js", append=True)
+        elif kind == "new file":
+            self.ledger.write(
+                tree / self.chance.choice(["node_modules", "node_modules/greet"]) / self.fresh("new")
+            )
+        elif kind == "clone":
+            clone = tree / self.chance.choice([".", "node_modules"]) / self.fresh("clone")
+            with contextlib.suppress(FileNotFoundError):
+                clone.mkdir()
+            if (
+                self.ledger.write(clone / "committed")
+                and _git(clone, "init", "-q", "--template=").returncode == 0
+            ):
+                _git(clone, "add", "-A")
+                # From here on, only the clone's commit has it.
+                if _git(clone, "commit", "-qm", "own").returncode == 0:
+                    _git(clone, "rm", "-q", "committed")
+        else:
+            name = f"{self.fresh('asset')}.bin"
+            if self.ledger.write(tree / name) and _git(tree, "add", name).returncode == 0:
+                step = self.chance.choice(["stage", "commit", "edit again"])
+                if step == "commit":
+                    _git(tree, "commit", "-qm", self.fresh("commit"), "--", name)
+                elif step == "edit again":
+                    self.ledger.write(tree / name, append=True)
 
     def detach(self, branch):
         _git(self.trees[branch], "switch", "-q", "--detach")

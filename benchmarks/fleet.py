@@ -1,9 +1,11 @@
 """The soak: a fleet of scripted agents on one repository, with wtsafe killed at random, and an audit."""
 
 import argparse
+import functools
 import importlib
 import json
 import os
+import pkgutil
 import shutil
 import sys
 import tempfile
@@ -14,35 +16,57 @@ from pathlib import Path
 
 from benchmarks import ledger
 from benchmarks.agent import Agent, wtsafe
-from tests.support import npm, processes, sandbox
+from tests.support import npm, processes, sandbox, tools
 from tests.support.repos import Repo, clone_with_origin
 from wtsafe.cli.app import build as build_commands
 from wtsafe.rescue import rebuildable
 
 CONFIG = """
 [repo]
-nested = ["inner"]
+nested = {nested}
 [trees]
 setup = ["echo $PORT > .env.setup"]
 [deps]
-spares = 2
+spares = {spares}
 [watchdog]
 grace = "0s"
 """
 
 
-def build(folder, agents):
+def build(folder, agents, *, large=True, spares=2):
+    """An npm project with one tree. A `large` one has a remote, a submodule, a nested repository and LFS."""
     tracked = {f"{kind}a{number}.txt": "\n" for number in range(agents) for kind in ("", "shared-")}
-    ignore = {".gitignore": "node_modules/\n.env*\n/inner/\n"}
-    shop = clone_with_origin(folder / "work/shop", npm.npm_files() | tracked | ignore)
-    library = Repo.init(folder / "library", files={"lib.txt": "lib\n", **ignore})
-    shop.git("submodule", "add", "-q", library, "lib")
-    shop.commit({".wtsafe.toml": CONFIG})
-    shop.git("push", "-q")
-    inner = Repo.init(shop / "inner", files={"inner.txt": "inner\n", **tracked, **ignore})
-    inner.commit({".wtsafe.toml": '[watchdog]\ngrace = "0s"'})
+    ignore = {".gitignore": "node_modules/\n.env*\n/inner/\nclone-*/\n"}
+    project = npm.npm_files() | tracked | ignore
+    config = {".wtsafe.toml": CONFIG.format(nested=["inner"] if large else [], spares=spares)}
+    if large:
+        shop = clone_with_origin(folder / "work/shop", project)
+        library = Repo.init(folder / "library", files={"lib.txt": "lib\n", **ignore})
+        shop.git("submodule", "add", "-q", library, "lib")
+        os.environ["PATH"] = f"{tools.conda_tool('git-lfs=3.7.1')}{os.pathsep}{os.environ['PATH']}"
+        shop.git("lfs", "install", "--local", "--skip-repo")
+        shop.commit({".gitattributes": "*.bin filter=lfs -text\n", **config})
+        shop.git("push", "-q")
+        inner = Repo.init(shop / "inner", files={"inner.txt": "inner\n", **tracked, **ignore})
+        inner.commit({".wtsafe.toml": '[watchdog]\ngrace = "0s"'})
+    else:
+        shop = Repo.init(folder / "work/shop", "--template=", files=project | config)
     shop.wtsafe("create", "first")
     return shop
+
+
+def repositories(shop):
+    return [shop, Repo(shop / "inner")] if (shop / "inner").exists() else [shop]
+
+
+def load_for_forks():
+    """Load once here what each fork would."""
+    for module in ("git", "portalocker", "psutil", "tomli_w", "platformdirs", "typer._adapters"):
+        importlib.import_module(module)
+    for module in pkgutil.walk_packages([str(tools.ROOT / "wtsafe")], "wtsafe."):
+        if not module.name.startswith(("wtsafe.__main__", "wtsafe.agents.shell")):
+            importlib.import_module(module.name)
+    build_commands()
 
 
 def release_fleet(shop, books, options):
@@ -67,58 +91,68 @@ def release_fleet(shop, books, options):
     ]
 
 
-def recover(shop, must):
-    """What a person would do afterwards: the watchdog, `doctor --fix`, and the commands that it advises."""
-    for repo in (shop, Repo(shop / "inner")):
+def must(faults, repo, *args):
+    """Run a command of the audit, and add its failure to `faults`."""
+    status, result, errors = wtsafe(args, repo)
+    if status:
+        found = [
+            f for check in result.get("checks", ()) for f in check["findings"] if f["level"] == "problem"
+        ]
+        faults.append(f"afterwards, wtsafe {' '.join(args)} exited {status}\n{errors}{found or ''}")
+    return result
+
+
+def recover(repos, must):
+    """What a person would do afterwards: `doctor --fix`, the watchdog, and the commands that they advise."""
+    for repo in repos:
         wtsafe(["doctor", "--fix"], repo)
         wtsafe(["watchdog", "run"], repo)
-        for rescue in must(repo, "restore")["rescues"]:
-            if rescue["reason"] == "carry" and (repo / ".git/wtsafe/carries" / rescue["id"]).exists():
-                must(repo, "create", rescue["branch"], "--carry", "--takeover")
-        for tree in must(repo, "list")["trees"]:
-            if tree["state"] == "incomplete":
-                must(repo, "create", tree["branch"], "--takeover")
-        for tree in must(repo, "list")["trees"]:
+        if list(repo.path.glob(".git/wtsafe/carries/*")):
+            for rescue in must(repo, "restore")["rescues"]:
+                if rescue["reason"] == "carry" and (repo / ".git/wtsafe/carries" / rescue["id"]).exists():
+                    must(repo, "create", rescue["branch"], "--carry", "--takeover")
+        trees = must(repo, "list")["trees"]
+        if unfinished := [tree["branch"] for tree in trees if tree["state"] == "incomplete"]:
+            for branch in unfinished:
+                must(repo, "create", branch, "--takeover")
+            trees = must(repo, "list")["trees"]
+        for tree in trees:
             if tree["state"] == "moved":
                 Repo(tree["path"]).git("switch", "-qC", tree["branch"])
 
 
-def audit(folder, shop, books):
-    faults = []
-
-    def must(repo, *args):
-        status, result, errors = wtsafe(args, repo)
-        if status:
-            found = [
-                f for check in result.get("checks", ()) for f in check["findings"] if f["level"] == "problem"
-            ]
-            faults.append(f"afterwards, wtsafe {' '.join(args)} exited {status}\n{errors}{found or ''}")
-        return result
-
-    processes.wait_for(lambda: not processes.leftovers(folder), 900)
-    recover(shop, must)
-    processes.wait_for(lambda: not processes.leftovers(folder), 900)
-    dependencies = [
-        path for path in folder.glob("work/shop.worktrees/*/node_modules/**/*") if not path.is_dir()
-    ]
-    faults += [f"{path} is shared" for path in dependencies if path.lstat().st_nlink > 1 or path.is_symlink()]
+def restore_all(repos, must, faults):
+    """Check each repository, prune all that can be pruned, and restore every rescue. Returns how many."""
     restored = 0
-    for repo in (shop, Repo(shop / "inner")):
+    for repo in repos:
         must(repo, "doctor")
         repo.git("reflog", "expire", "--expire=now", "--all")
         repo.git("gc", "--quiet", "--prune=now")
+        if (repo / ".git/lfs").exists():
+            repo.try_git("lfs", "prune")
         if (fsck := repo.try_git("fsck", "--no-dangling")).returncode:
             faults.append(f"git fsck in {repo}: {fsck.stdout}{fsck.stderr}")
         # A write counts as rescued only if one command brings it back.
         for rescue in must(repo, "restore")["rescues"]:
             must(repo, "restore", rescue["id"], "--deps", "none", "--no-scripts")
             restored += 1
-    expected, present = ledger.expected(books), ledger.present(folder / "work")
-    lost = [
-        f"LOST {token.decode()} written to {path}" for token, path in expected.items() if token not in present
+    return restored
+
+
+def audit(folder, shop, books):
+    faults = []
+    checked = functools.partial(must, faults)
+    processes.wait_for(lambda: not processes.leftovers(folder), 900)
+    recover(repositories(shop), checked)
+    processes.wait_for(lambda: not processes.leftovers(folder), 900)
+    dependencies = [
+        path for path in folder.glob("work/shop.worktrees/*/node_modules/**/*") if not path.is_dir()
     ]
+    faults += [f"{path} is shared" for path in dependencies if path.lstat().st_nlink > 1 or path.is_symlink()]
+    restored = restore_all(repositories(shop), checked, faults)
+    expected, lost = ledger.audit(books, folder / "work")
     evidence = {
-        "writes audited": len(expected),
+        "writes audited": expected,
         "rescues restored": restored,
         "dependency files": len(dependencies),
     }
@@ -144,10 +178,7 @@ def main():
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="wtsafe-soak-")).resolve()
     sandbox.enter(folder)
-    # Loaded once here, and not in each of the forks.
-    for module in ("git", "portalocker", "psutil", "tomli_w", "platformdirs", "typer._adapters"):
-        importlib.import_module(module)
-    build_commands()
+    load_for_forks()
     if options.break_rescues:
         break_rescues()
     began, books = time.monotonic(), folder / "books"
