@@ -94,10 +94,10 @@ def release_fleet(shop, books, options):
 def must(faults, repo, *args):
     """Run a command of the audit, and add its failure to `faults`."""
     status, result, errors = wtsafe(args, repo)
-    if status:
-        found = [
-            f for check in result.get("checks", ()) for f in check["findings"] if f["level"] == "problem"
-        ]
+    found = [f for check in result.get("checks", ()) for f in check["findings"] if f["level"] == "problem"]
+    # The agents do edit their dependencies, and doctor is right to say so.
+    only_edits = found and all(finding["rule"] == "edited" for finding in found)
+    if status and not only_edits:
         faults.append(f"afterwards, wtsafe {' '.join(args)} exited {status}\n{errors}{found or ''}")
     return result
 
@@ -134,7 +134,10 @@ def restore_all(repos, must, faults):
             faults.append(f"git fsck in {repo}: {fsck.stdout}{fsck.stderr}")
         # A write counts as rescued only if one command brings it back.
         for rescue in must(repo, "restore")["rescues"]:
-            must(repo, "restore", rescue["id"], "--deps", "none", "--no-scripts")
+            restore = ("restore", rescue["id"], "--deps", "none", "--no-scripts")
+            # An interrupted restore doesn't overwrite what has changed in its tree, and advises a second one.
+            if any("The rescue stays" in text for text in must(repo, *restore).get("warnings", ())):
+                must(repo, *restore, "--branch", f"restored-{rescue['id']}")
             restored += 1
     return restored
 

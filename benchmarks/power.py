@@ -158,7 +158,7 @@ class Machine:
             for tree in must(self.shop, "list").get("trees", ()):
                 faults += self.damage(tree) if tree["state"] == "ready" else [f"{tree} is not ready"]
             faults += [f"{path} is empty" for path in _blank_files(self.shop.path)]
-            if args[0] == "land" and (status := self.shop.status()):
+            if args[0] == "land" and (status := self.shop.git("status", "--short", "--ignore-submodules")):
                 faults.append(f"the shared checkout has changes:\n{status}")
             self.tally["rescues restored"] += fleet.restore_all(repositories, must, faults)
         except (AssertionError, KeyError) as error:

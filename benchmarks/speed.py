@@ -15,6 +15,9 @@ from pathlib import Path
 
 from tests.support import npm, processes, sandbox
 from tests.support.repos import Repo, run
+from tests.support.tools import ROOT
+
+RELEASE = "d25b790"  # 0.1.0
 
 _names = (f"b{number}" for number in itertools.count())
 
@@ -170,6 +173,41 @@ def case_fleet(folder, rounds):
     contenders = {"ours": creating(ours, ["store"], copies=16), "install": shell(install, plain, 16)}
     medians = interleave(max(1, rounds // 3), contenders)
     report("16 at once, store filled", medians["ours"], "16 x (add + npm ci)", medians["install"], 1 / 6)
+
+
+def earlier_release(folder):
+    """The `wtsafe` command of release 0.1.0, from this repository's history, with the packages that we have."""
+    source = folder / "source"
+    source.mkdir(parents=True)
+    run("git", "archive", "-o", folder / "source.tar", RELEASE, cwd=ROOT)
+    run("tar", "-xf", folder / "source.tar", "-C", source)
+    run(sys.executable, "-m", "compileall", "-q", source / "wtsafe")
+    python = ["env", f"PYTHONPATH={source}", sys.executable, "-P"]
+    loaded = run(*python, "-c", "import wtsafe; print(wtsafe.__file__)").stdout
+    assert loaded.startswith(str(source)), loaded
+    return shlex.join([*python, "-m", "wtsafe"])
+
+
+def case_remove(folder, rounds):
+    def removing(command, repo):
+        def sample():
+            name = next(_names)
+            tree = Path(run("sh", "-c", f"{command} create {name}", cwd=repo).stdout.strip())
+            assert (tree / "node_modules/react").is_dir()
+            elapsed, (output,) = timed(f"{command} remove {name} --json 2>/dev/null", repo)
+            assert not tree.exists() and json.loads(output)["results"][0]["rescue"] is None, output
+            return elapsed
+
+        return sample
+
+    # Both start in the same way.
+    ours = shlex.join(["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-m", "wtsafe"])
+    contenders = {
+        "ours": removing(ours, web_app(folder / "ours")),
+        "earlier": removing(earlier_release(folder / "release"), web_app(folder / "earlier")),
+    }
+    medians = interleave(rounds, contenders)
+    report("remove, untouched tree", medians["ours"], "wtsafe 0.1.0", medians["earlier"], 1.5)
 
 
 def case_memory(folder, rounds):

@@ -22,3 +22,20 @@ def test_short_soak_loses_nothing(agents, operations):
 def test_ledger_notices_a_broken_rescue():
     done = soak("--seed", 1, "--agents", 2, "--operations", 80, "--break-rescues")
     assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr
+
+
+def power_cuts(*options):
+    return run(sys.executable, "-m", "benchmarks.power", *options, cwd=ROOT, check=False)
+
+
+@pytest.mark.full
+def test_power_cuts_lose_nothing():
+    done = power_cuts("--cuts", 26, "--jobs", 2)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "cuts in create" in done.stdout
+
+
+@pytest.mark.full
+def test_audit_notices_when_nothing_is_synced():
+    done = power_cuts("--cuts", 15, "--no-syncs")
+    assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr

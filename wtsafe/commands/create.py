@@ -11,10 +11,10 @@ from wtsafe.model import DepsMode
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.rescue import records, unpack
-from wtsafe.state import registry
+from wtsafe.state import registry, unsynced
 from wtsafe.system import files
+from wtsafe.trees import after_crash, prepare
 from wtsafe.trees import nested as nested_repositories
-from wtsafe.trees import prepare
 from wtsafe.trees.create import Created, Request, ensure_ready
 
 
@@ -58,6 +58,7 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
     chosen = nested_repositories.select(project, [*wanted, *project.config.repo.nested])
     before = registry.read(project.state).find(request.branch)
     for relative, inner in chosen.items():
+        after_crash.recover(inner, report)
         naming.check(inner, request.branch)
         nested_repositories.refuse_tree_elsewhere(
             inner, request.branch, Path(before.path, relative) if before else None
@@ -71,7 +72,10 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
         report.info(f"nested repository {relative}:")
         inner_report = Reporter(report.progress)
         inner_request = replace(request, base=None, carry=False, place=created.path / relative)
-        trees.append(_with_nested(inner, inner_request, ["all"] if "all" in wanted else [], inner_report))
+        known = inner.find(request.branch)
+        outer = None if known and known.phase == "ready" else project.find(request.branch)
+        with unsynced.nesting(project.state, outer):
+            trees.append(_with_nested(inner, inner_request, ["all"] if "all" in wanted else [], inner_report))
         nested_repositories.refuse_tree_elsewhere(inner, request.branch, created.path / relative)
         report.warnings += [f"{relative}: {warning}" for warning in inner_report.warnings]
     if left_out := [name for name in (search() if search else ()) if not (created.path / name).exists()]:

@@ -81,7 +81,8 @@ def recording(
     spans.append(Span(after, before, folders))
     if spare:
         spans += [Span(span.after, span.before, folders) for span in read(spare)]
-    files.write_atomic(home / FILE, msgspec.json.encode(_StoredSpans(VERSION, spans)))
+    # It is synced with the tree or the spare that it describes.
+    files.write_atomic(home / FILE, msgspec.json.encode(_StoredSpans(VERSION, spans)), durable=False)
 
 
 def _end_of_tick(place: Path) -> tuple[int, int]:

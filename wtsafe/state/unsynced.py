@@ -27,8 +27,9 @@ VERSION = 1
 _FEW_FILES = 300
 _SYNC_SECONDS = 60
 
-# "checkout" is a whole new tree; "install" is only its included files, dependencies and set-up.
-Written = Literal["checkout", "install", "scratch"]
+# "checkout" is a whole new tree; "install" is only its included files, dependencies and set-up;
+# "nested" is another repository's tree inside it.
+Written = Literal["checkout", "install", "nested", "scratch"]
 
 
 class Mark(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,6 +45,7 @@ class Mark(msgspec.Struct, frozen=True, kw_only=True):
     base: str
     owner: str
     attached: bool
+    setups: int  # how many set-up commands had run before
 
 
 def mark(state: State, entry: Entry, written: Written) -> None:
@@ -57,6 +59,7 @@ def mark(state: State, entry: Entry, written: Written) -> None:
         base=entry.base,
         owner=entry.owner,
         attached=entry.attached,
+        setups=len(entry.setup_done),
     )
     text = json.dumps(msgspec.to_builtins(record), separators=(",", ":"))
     link = _folder(state) / f"{entry.token}.{files.new_token()}"
@@ -71,6 +74,20 @@ def mark(state: State, entry: Entry, written: Written) -> None:
 def installing(state: State, entry: Entry, *, detached: bool = False) -> Iterator[None]:
     """Mark a tree while the block prepares it, and then call `sync_soon`."""
     mark(state, entry, "install")
+    try:
+        yield
+    finally:
+        sync_soon(state, entry, detached=detached)
+
+
+@contextlib.contextmanager
+def nesting(state: State, entry: Entry | None) -> Iterator[None]:
+    """Mark a ready tree while the block makes a nested one in it: if that is in doubt, so is this."""
+    if entry is None:
+        yield
+        return
+    detached = is_marked(state, entry.token)
+    mark(state, entry, "nested")
     try:
         yield
     finally:

@@ -42,12 +42,12 @@ def recover(project: Project, report: Reporter) -> None:
         # Those that know their git folder go first, so that it isn't taken for another's leftover.
         for marks in sorted(unsynced.in_doubt(project.state).values(), key=lambda m: not _fullest(m).admin):
             if entry := _mend_git_files(project, _fullest(marks)):
-                trees.append((entry, any(mark.written == "checkout" for mark in marks)))
+                trees.append((entry, marks))
             else:
                 unsynced.clear(project.state, marks[0].token)
-        for entry, checked_out in trees:
+        for entry, marks in trees:
             try:
-                _mend_tree(project, entry, report, checked_out=checked_out)
+                _mend_tree(project, entry, marks, report)
             except WtsafeError as error:
                 report.warn(
                     f"the tree of {label(entry)} could not be checked after the restart: {error.message}"
@@ -105,7 +105,7 @@ def _written_after(top: Path, moment: int) -> list[Path]:
 
 
 def _fullest(marks: list[Mark]) -> Mark:
-    return max(marks, key=lambda mark: bool(mark.admin))
+    return max(marks, key=lambda mark: (bool(mark.admin), mark.written == "checkout"))
 
 
 def _mend_git_files(project: Project, mark: Mark) -> Entry | None:
@@ -179,17 +179,24 @@ def _register_again(project: Project, mark: Mark, git_dir: Path) -> Entry:
     return entry
 
 
-def _mend_tree(project: Project, entry: Entry, report: Reporter, *, checked_out: bool) -> None:
+def _mend_tree(project: Project, entry: Entry, marks: list[Mark], report: Reporter) -> None:
     tree = Path(entry.path)
     if entry.phase == "ready" and not tree.exists():
         return  # it may be on a disk that comes back
+    written = {mark.written for mark in marks}
+    if written == {"nested"}:
+        if entry.phase == "ready":
+            registry.update(project.state, entry, phase="provisioning")
+        disk.sync_whole(project.state.registry, registry.git_dir_of(project.state, entry))
+        unsynced.clear(project.state, entry.token)
+        return
     last_write = unsynced.last_write(project.state, entry.token) if entry.phase == "ready" else None
     git_dir = (
         checkout.whole(project, entry) if entry.phase == "adding" else _git_dir_if_present(project, entry)
     )
     mended = []
     if git_dir:
-        if checked_out:
+        if "checkout" in written:
             mended = _mend_checkout(plumbing.for_checkout(git_dir, tree), git_dir, entry.base, last_write)
         if not entry.rescue:
             include.drop_blank_copies(project, tree)
@@ -198,12 +205,15 @@ def _mend_tree(project: Project, entry: Entry, report: Reporter, *, checked_out:
             os.utime(git_dir / _HANDED_OUT, ns=(last_write, last_write))
         disk.sync_whole(git_dir, tree)
     if entry.phase in ("provisioning", "ready"):
-        registry.update(project.state, entry, phase="provisioning", provisioned=False, setup_done=())
+        synced_setups = entry.setup_done[: min(mark.setups for mark in marks)]
+        registry.update(
+            project.state, entry, phase="provisioning", provisioned=False, setup_done=synced_setups
+        )
         report.info(
             f"the machine stopped before the tree of {label(entry)} was on disk. "
-            f"Checked out again: {count(len(mended), 'file')}. Its install and set-up must be repeated."
+            f"Checked out again: {count(len(mended), 'file')}. Its install must be repeated."
         )
-    disk.sync_file(project.state.registry)
+    disk.sync_whole(project.state.registry, *([git_dir] if git_dir else []))
     events.append(project.state, "mended", branch=entry.branch, path=tree, files=len(mended))
     unsynced.clear(project.state, entry.token)
 

@@ -15,7 +15,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import dependency_work, journal, records, shared_checkout, unpack
 from wtsafe.rescue.records import NestedRemoval, Rescue
-from wtsafe.state import events, registry
+from wtsafe.state import events, registry, unsynced
 from wtsafe.system import busy, files, mover, trash
 from wtsafe.trees import after_crash, create, remove
 
@@ -81,7 +81,8 @@ def bring_back(
             in_use = _warn_if_in_use(project, record, report)
             whole = unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
             for nested in record.inner:
-                _restore_nested(nested, made, request, report)
+                with unsynced.nesting(project.state, project.find(made.branch)):
+                    _restore_nested(nested, made, request, report)
             events.append(project.state, "restore", id=record.id, branch=record.branch, tree=made.branch)
             if whole and not in_use:
                 _discard(project, record)
