@@ -17,6 +17,7 @@ from typing import Literal
 
 import msgspec
 
+from wtsafe import parsing
 from wtsafe.layout import State
 from wtsafe.model import Entry
 from wtsafe.state import formats
@@ -183,7 +184,7 @@ def _links(state: State, token: str) -> list[Path]:
 def _read(link: Path) -> Mark | None:
     try:
         text = os.readlink(link) if link.is_symlink() else link.read_text()
-        return formats.convert(json.loads(text), Mark, known=VERSION, source=link)
+        return formats.convert(parsing.json(text), Mark, known=VERSION, source=link)
     except (FileNotFoundError, ValueError):
         return None
 
