@@ -254,7 +254,8 @@ def play_share(options, job):
                 break
             known = len(machine.faults)
             machine.play(number)
-            print(*machine.faults[known:], f"round {number} done", sep="\n", file=sys.stderr, flush=True)
+            for fault in machine.faults[known:]:
+                print(fault, file=sys.stderr, flush=True)
     finally:
         processes.end_leftovers(folder)
         if not (machine.faults and options.keep):
@@ -284,7 +285,7 @@ def main():
     faults = [fault for _, found in shares for fault in found]
     faults += [f"no {name}" for name in ("writes audited", "ready trees examined") if not tally[name]]
     if faults:
-        sys.exit(f"FAILED with {len(faults)} faults")
+        sys.exit(f"FAILED with {len(faults)} faults. The last:\n{faults[-1]}")
     print(f"seed {options.seed}: passed")
 
 

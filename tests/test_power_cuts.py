@@ -97,7 +97,7 @@ def test_carry_syncs_the_rescue_and_the_journal_before_a_file_leaves(repo, syncs
 
 def test_land_syncs_the_commits_and_the_files_before_the_tree_goes(repo, syncs):
     Repo(wtsafe.create("a", repo=repo).path).commit({"new.txt": "new\n"})
-    landed = [repo / "new.txt", repo / ".git/refs/heads/main"]
+    landed = [repo / "new.txt", repo / ".git/worktrees/a/index", repo / ".git/refs/heads/main"]
     seen = syncs.before(trash, "discard", lambda: [*landed, *files_in(repo / ".git/objects")])
     wtsafe.land("a", repo=repo, remove=True)
     assert seen == [[]]
@@ -233,6 +233,14 @@ def test_doctor_mends_empty_objects_and_refs_and_names_a_rescue_that_it_cannot(r
     assert {("empty_object", "fixed"), ("broken_ref", "fixed"), ("broken_rescue", "problem")} <= found
     assert (repo.head("a"), repo.git("show", "a:new.txt")) == (tip, "new")
     assert (wtsafe.restore("b", repo=repo).path / "draft.txt").read_text() == "b"
+
+
+def test_doctor_mends_an_empty_index_and_changes_no_file(repo):
+    tree = Repo(wtsafe.create("a", repo=repo).path)
+    tree.write({"README.md": "edited\n"})
+    lose(repo / ".git/worktrees/a/index")
+    assert ("empty_index", "fixed") in findings(repo, fix=True)
+    assert tree.status() == " M README.md"
 
 
 def test_rescue_is_not_built_on_an_empty_object(repo):

@@ -14,13 +14,14 @@ from wtsafe.layout import State
 from wtsafe.system import disk, files
 
 _FOLDERS = ("objects", "refs", "reftable", "lfs/objects")
-_FILES = ("HEAD", "packed-refs", "config")
+_FILES = ("packed-refs", "config")
+_FILES_OF_A_CHECKOUT = ("HEAD", "index")
 # Some filesystems keep times to the second, or to two.
 _MARGIN_NS = 2 * 10**9
 
 
 def sync_repository(common_dir: Path) -> None:
-    """Sync the objects and refs that have appeared since the last call."""
+    """Sync the objects, refs and indexes that have changed since the last call."""
     stamp = State(common_dir).dir / "synced"
     began = _now(stamp.parent)
     since = 0
@@ -30,6 +31,8 @@ def sync_repository(common_dir: Path) -> None:
         if status.st_ctime_ns <= began:
             since = status.st_mtime_ns - _MARGIN_NS
     paths = [common_dir / name for name in _FILES]
+    for git_dir in (common_dir, *files.children(common_dir / "worktrees")):
+        paths += [git_dir / name for name in _FILES_OF_A_CHECKOUT if _changed(f"{git_dir}/{name}", since)]
     for name in _FOLDERS:
         paths += _new_files(common_dir / name, since)
     disk.sync_paths(paths)
@@ -97,5 +100,5 @@ def _new_files(top: Path, since: int) -> list[Path]:
 def _changed(path: str, since: int) -> bool:
     try:
         return os.lstat(path).st_ctime_ns >= since
-    except FileNotFoundError:
+    except OSError:
         return False

@@ -1,4 +1,4 @@
-"""The checks for what a power cut leaves: trees in doubt, empty objects and broken refs."""
+"""The checks for what a power cut leaves: trees in doubt, and empty objects, refs and indexes."""
 
 import shlex
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from wtsafe.commands.doctor.finding import Examined, Fault, run_fix
 from wtsafe.git import durable, plumbing
+from wtsafe.git.gateway import Git
+from wtsafe.model import Worktree
 from wtsafe.progress import current
 from wtsafe.project import Project
 from wtsafe.rescue import records
@@ -38,6 +40,10 @@ def objects_and_refs(project: Project) -> Examined:
         if disk.is_blank(common / ref) and not ref.endswith(".lock"):
             mend = partial(_mend_ref, project, ref, branches.get(ref))
             faults.append(Fault("broken_ref", f"the ref {ref} is empty.", run_fix(project), mend))
+    for worktree in project.worktrees():
+        if not worktree.missing and disk.is_blank(worktree.git_dir / "index"):
+            message = f"the index of {worktree.path} is empty, so what was staged there is unknown."
+            faults.append(Fault("empty_index", message, run_fix(project), partial(_mend_index, worktree)))
     tips = project.git.maybe("rev-parse", "--symbolic", f"--glob={records.PREFIX}*") or ""
     rescues = [name for name in ours if name.startswith(records.PREFIX) and not name.endswith(".lock")]
     rescues = [ref for ref in dict.fromkeys([*tips.split(), *rescues]) if not disk.is_blank(common / ref)]
@@ -80,6 +86,13 @@ def _mend_ref(project: Project, ref: str, base: str | None) -> None:
             files.write_atomic(path, f"{commit}\n")
         else:
             path.unlink()
+
+
+def _mend_index(worktree: Worktree) -> None:
+    """No file in the checkout changes."""
+    if disk.is_blank(worktree.git_dir / "index"):
+        (worktree.git_dir / "index").unlink()
+        Git(worktree.path)("read-tree", "HEAD")
 
 
 def _rescue_commit(project: Project, ref: str) -> str | None:
