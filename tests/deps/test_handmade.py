@@ -138,7 +138,7 @@ def test_cargo_and_python_tools_caches_hold_only_the_work_put_there(tmp_path):
         assert work(tmp_path, name) == []
         Repo(tmp_path / name).write({"notes.md": "mine"})
         assert work(tmp_path, name) == [f"{name}/notes.md"]
-    cargo = tools.conda_tool("rust") / "cargo"
+    cargo = tools.conda_tool("rust=1.96.0") / "cargo"
     env = {"PATH": f"{cargo.parent}{os.pathsep}{os.environ['PATH']}"}
     run(cargo, "new", "--vcs=none", "app", cwd=tmp_path, env=env)
     for command in ("build", "test", "check", "doc"):

@@ -161,6 +161,9 @@ def _storable(root: Path, path: str) -> bool:
     # It goes into the archive with its folder, since its full path may be too long to open.
     if walk.too_deep(path):
         return False
+    # So does another user's file that can be moved and not read.
+    if not os.access(root / path, os.R_OK) and not os.path.islink(root / path):
+        return False
     parts = path.lower().split("/")
     if ".git" in parts:
         return False

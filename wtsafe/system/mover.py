@@ -45,6 +45,7 @@ def merge(source: Path, target: Path, *, replace: bool, keep: bool = False) -> N
 
     Where both have a file, `replace` decides. What can be neither moved nor copied is raised at the end.
     """
+    mounts.refuse_within(source)
     failure = None
     pending = [(item, item.name) for item in files.children(source)]
     while pending:

@@ -130,7 +130,11 @@ def _rescue(removal: Removal, entry: Entry, worktree: Worktree, report: Reporter
         cause = errors.wrap(error)
         where = f"is in {folder} for now" if folder.exists() else "was not removed"
         message = f"the tree of {label(entry)} could not be rescued, and {where}: {cause.message}"
-        raise WtsafeError(cause.code, message, cause.hint) from error
+        hint = cause.hint
+        if "Permission denied" in cause.message:
+            mend = mover.chown_command(folder if folder.exists() else worktree.path)
+            hint = f"{hint}\nIf another user has files there, make them yours and try again:  {mend}"
+        raise WtsafeError(cause.code, message, hint) from error
 
 
 def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:

@@ -18,7 +18,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.rescue import dependency_work, records
 from wtsafe.state import registry
-from wtsafe.system import files, mover
+from wtsafe.system import files, mounts, mover
 from wtsafe.text import some
 
 
@@ -152,6 +152,10 @@ def _tracked(top: Path, folder_names: set[str]) -> set[str]:
 def _require_safe(plan: _ScrubPlan) -> None:
     for name in plan.found.folders:
         path = plan.project.path / name
+        # The folder itself may be a volume or a CI cache, and is what was asked for.
+        for point in mounts.within(path):
+            if point != path:
+                replace.refuse_mounts(point)
         if path.is_symlink():
             raise Refused(
                 "linked_dependencies",
@@ -160,7 +164,6 @@ def _require_safe(plan: _ScrubPlan) -> None:
             )
     for name in plan.found.strays:
         path = plan.project.path / name
-        replace.refuse_mounts(path)
         if not path.is_symlink() and os.path.lexists(path / ".git"):
             raise Refused(
                 "repository_inside",

@@ -49,7 +49,8 @@ def check(project: Project) -> Examined:
         faults.append(Fault("stale_spare", f"no create will claim {path}.", fix, discard, advice=True))
     if any(map(_is_old, files.children(project.storage.trash))):
         message = f"{project.storage.trash} was never emptied."
-        faults.append(Fault("leftover", message, fix, partial(trash.empty, project.storage.trash)))
+        advice = f"{fix} If it stays, {trash.obstacle(project.storage.trash)}"
+        faults.append(Fault("leftover", message, advice, partial(trash.empty, project.storage.trash)))
     advice = "If no git command is running, delete it."
     for path in _git_locks(project):
         faults.append(Fault("git_lock", f"{path} is an old lock of git's.", advice))

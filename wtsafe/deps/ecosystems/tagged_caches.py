@@ -17,7 +17,7 @@ _CARGO = (
     _PROFILE + r"\.cargo-[\w-]*lock",
     _PROFILE + r"(\.fingerprint|build|incremental)/[^/]+-\w{12,}/.+",
     _PROFILE + r"(deps|examples)/([^/]+-[0-9a-f]{16}(\..+)?|[^/]+\.(d|o|a|so|dylib|rlib|rmeta|wasm))",
-    r"([^/]+/)?(doc/.+\.(html|js|css|svg|png|woff2|txt|lock)|doc/static\.files/.+|package/.+\.crate)",
+    r"([^/]+/)?(doc/.*\.(html|js|css|svg|png|woff2|txt|lock)|doc/static\.files/.+|package/.+\.crate)",
     r"tmp/.+|flycheck\d+/std(out|err)|cargo-timings/[^/]+\.html",
 )
 # By a word in the tag or in the folder's name.
