@@ -124,7 +124,8 @@ def test_removal_rescues_and_can_be_repeated(repo):
     tree = worktree(repo, "x")
     tree.write({"idea.txt": "precious"})
     payload = event("WorktreeRemove", tree, worktree_path=str(tree), session_id="after-clear")
-    assert payloads.ask("claude", payload) == payloads.ask("claude", payload) == {}
+    assert "wtsafe restore" in payloads.ask("claude", payload)["systemMessage"]
+    assert payloads.ask("claude", payload) == {}
     assert not tree.path.exists()
     assert (restore("x", repo=repo).path / "idea.txt").read_text() == "precious"
 
