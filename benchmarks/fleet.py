@@ -165,8 +165,14 @@ def audit(folder, shop, books):
 
 def break_rescues():
     """The mistake that the ledger must notice: ignored files are taken for something that can be rebuilt."""
-    sound = rebuildable.is_rebuildable
-    rebuildable.is_rebuildable = lambda path: path.name.startswith(".env") or sound(path)
+    sound = rebuildable.sift
+
+    def sift(*args):
+        sifted = sound(*args)
+        dropped = [name for name in sifted.unique if name.startswith(".env")]
+        return sifted._replace(rebuildable=sifted.rebuildable + dropped)
+
+    rebuildable.sift = sift
 
 
 def main():

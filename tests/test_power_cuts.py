@@ -13,6 +13,7 @@ from tests.support.repos import FIXTURES, Repo
 from wtsafe.git.gateway import Git
 from wtsafe.layout import State
 from wtsafe.rescue import records, replace_files
+from wtsafe.runtime import scripts
 from wtsafe.state import unsynced
 from wtsafe.system import disk, host, process, trash
 
@@ -78,6 +79,17 @@ def test_restore_syncs_the_files_before_the_rescue_goes(repo, syncs):
     wtsafe.remove("a", repo=repo, force=True)
     syncs.inodes.clear()
     seen = syncs.before(records, "forget", lambda: [*files_in(tree.path), repo / ".git/worktrees/a/index"])
+    wtsafe.restore("a", repo=repo)
+    assert seen == [[]]
+
+
+def test_restore_keeps_on_disk_which_rescue_its_tree_is_filled_from(repo, syncs):
+    repo.configure('[trees]\nsetup = ["true"]')
+    work_in(Repo(wtsafe.create("a", repo=repo).path))
+    wtsafe.remove("a", repo=repo, force=True)
+    syncs.inodes.clear()
+    entry_files = [repo / ".git/wtsafe/registry.toml", repo / ".git/worktrees/a/wtsafe.toml"]
+    seen = syncs.before(scripts, "run_setup", lambda: entry_files)
     wtsafe.restore("a", repo=repo)
     assert seen == [[]]
 

@@ -108,7 +108,7 @@ def write_copy(git_dir: Path, entry: Entry, *, durable: bool = True) -> None:
 
 
 def _is_being_made(state: State, entry: Entry) -> bool:
-    return entry.phase == "adding" or unsynced.is_marked(state, entry.token)
+    return entry.phase == "adding" or unsynced.is_new_tree(state, entry.token)
 
 
 def _write_copies(state: State, entries: list[Entry], before: set[Entry], *, durable: bool) -> None:

@@ -46,6 +46,7 @@ class Mark(msgspec.Struct, frozen=True, kw_only=True):
     base: str
     owner: str
     attached: bool
+    rescue: str
     setups: int  # how many set-up commands had run before
 
 
@@ -60,6 +61,7 @@ def mark(state: State, entry: Entry, written: Written) -> None:
         base=entry.base,
         owner=entry.owner,
         attached=entry.attached,
+        rescue=entry.rescue,
         setups=len(entry.setup_done),
     )
     text = json.dumps(msgspec.to_builtins(record), separators=(",", ":"))
@@ -97,6 +99,12 @@ def nesting(state: State, entry: Entry | None) -> Iterator[None]:
 
 def is_marked(state: State, token: str) -> bool:
     return bool(_links(state, token))
+
+
+def is_new_tree(state: State, token: str) -> bool:
+    """Whether nothing of this tree has been synced yet, so that its marks say all that is worth keeping."""
+    records = map(_read, _links(state, token))
+    return any(record and record.written == "checkout" for record in records)
 
 
 def is_in_doubt(state: State, token: str) -> bool:

@@ -170,10 +170,11 @@ def _register_again(project: Project, mark: Mark, git_dir: Path) -> Entry:
         owner=mark.owner,
         base=mark.base,
         attached=mark.attached,
+        rescue=mark.rescue,
         created_at=git_dir.stat().st_mtime,
     )
     if (git_dir / layout.ENTRY_FILE).exists():
-        entry = replace(entry, admin=git_dir.name, phase="ready")
+        entry = replace(entry, admin=git_dir.name, phase="provisioning" if mark.rescue else "ready")
     with registry.edit(project.state) as stored:
         stored.trees.append(entry)
     return entry
