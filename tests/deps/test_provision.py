@@ -12,6 +12,7 @@ from tests.support.npm import loads, npm_ci, npm_files, npm_repo, package, regis
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
 from wtsafe import WtsafeError
+from wtsafe.deps.store import entries
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_install_is_plain_and_none_is_nothing(shop):
     yard = Yard(shop)
     assert loads(yard.provide("install").tree, "greet") == "greet 1.0.0"
     assert not (yard.provide("none").tree / "node_modules").exists()
-    assert not yard.storage.store.exists()
+    assert entries.entries(yard.storage) == []
 
 
 def test_several_projects_and_unignored_folders_leave_status_clean(repo):

@@ -142,6 +142,7 @@ class Relocated(Compiled):
         (project.path / "libs/home").write_text(f"{project.path}\n")
 
 
+@pytest.mark.quick
 def test_ecosystem_without_a_dependency_folder_needs_only_a_row(repo, monkeypatch):
     monkeypatch.setattr(discover, "ECOSYSTEMS", (*discover.ECOSYSTEMS, Compiled()))
     monkeypatch.setenv("BUILDER_PATH", f"{repo.path}/src:/opt/lib")
