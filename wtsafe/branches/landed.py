@@ -1,74 +1,12 @@
-"""Whether a branch's work is on another branch, however it got there."""
+"""The one answer to "has it landed?": the protected branch has the branch's changes now.
 
-from wtsafe.git import gateway
-from wtsafe.git.gateway import Git
-from wtsafe.git.repository import Repository
+When that is unsure, it has not.
+"""
+
+from wtsafe.branches.comparison import Comparison
+from wtsafe.branches.own_commits import Branch
 from wtsafe.model import Entry
 from wtsafe.project import Project
-
-# How far back on the target a squashed or rebased copy is looked for, in commits to the same files.
-_DEPTH = 500
-_MAX_PATHSPECS = 200
-_PATCH = ("diff-tree", "-r", "-p", "--full-index", "--no-renames")
-
-
-def how_landed(repo: Repository, tip: str, target: str) -> str | None:
-    """How the commit `tip` is contained in `target`, or None. The cheap tests come first; none writes."""
-    if tip == target:
-        return "same commit"
-    git = repo.git
-    base = git.maybe("merge-base", tip, target)
-    if base is None:
-        return None
-    if base == tip:
-        return "ancestor"
-    paths = git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", base, tip)
-    if not paths:
-        return "no changes"
-    if base == target:
-        return None
-    candidates = _commits_to_same_files(git, base, target, paths)
-    if not candidates:
-        return None
-    own_tree, target_tree = git("rev-parse", f"{tip}^{{tree}}", f"{target}^{{tree}}").split()
-    if own_tree == target_tree:
-        return "same tree"
-    if _merged_tree(repo, tip, target) == target_tree:
-        return "merge adds nothing"
-    theirs = set(_patch_ids(git, candidates))
-    if theirs.intersection(_patch_ids(git, [f"{tip} {base}"])):
-        return "squashed"
-    own = git("rev-list", "--parents", f"{target}..{tip}").split("\n")
-    # A merge commit can hold changes of its own, which no patch shows.
-    if any(len(line.split()) != 2 for line in own):
-        return None
-    ours = _patch_ids(git, own)
-    if ours and theirs.issuperset(ours):
-        return "rebased"
-    return None
-
-
-def _commits_to_same_files(git: Git, base: str, target: str, paths: list[str]) -> list[str]:
-    """The target's commits since `base` that change one of `paths`; with very many paths, all of them."""
-    pathspecs = []
-    if len(paths) <= _MAX_PATHSPECS:
-        pathspecs = [f":(literal){path}" for path in paths]
-    options = ("--no-merges", "--full-history", f"-{_DEPTH}")
-    return git("rev-list", *options, f"{base}..{target}", "--", *pathspecs).split()
-
-
-def _merged_tree(repo: Repository, tip: str, target: str) -> str | None:
-    with repo.temporary_objects() as objects:
-        git = repo.git.with_env(GIT_OBJECT_DIRECTORY=str(objects))
-        return git.maybe("merge-tree", "--write-tree", "--no-messages", target, tip)
-
-
-def _patch_ids(git: Git, commits: list[str]) -> list[str]:
-    """One ID for each line that changes something. A line is a commit, and perhaps what to compare it to."""
-    patches = git.run(*_PATCH, "--stdin", input="".join(f"{line}\n" for line in commits).encode()).out
-    # Without --verbatim, a change of indentation is no change.
-    mode = "--verbatim" if gateway.version() >= (2, 39) else "--stable"
-    return git("patch-id", mode, input=patches).split()[::2]
 
 
 def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None = None) -> bool:
@@ -85,8 +23,49 @@ def adds_nothing(project: Project, entry: Entry, tip: str, onto: list[str] | Non
     """Whether the protected branch has everything that `tip` has. True of an unused branch too."""
     if onto is None:
         onto = project.protected_commits()
-    # `land` recorded the commit that this very tip became.
-    landed_as = entry.landed_as if tip == entry.landed else ""
-    if landed_as and any(project.repo.is_ancestor(landed_as, target) for target in onto):
-        return True
-    return any(how_landed(project.repo, tip, target) for target in onto)
+    branch = Branch(entry.branch, tip, entry)
+    comparisons = [Comparison(project, branch, target) for target in _newest(project, onto)]
+    if len(comparisons) == 1:
+        return is_complete(comparisons[0])
+    # The protected branch and its upstream have diverged. Once they meet, an undoing on either will hold.
+    return any(map(is_complete, comparisons)) and not any(map(undone_files, comparisons))
+
+
+def is_complete(comparison: Comparison) -> bool:
+    """Whether the comparison's target has all of the branch's changes."""
+    if comparison.fork is None:
+        return False
+    files = comparison.files
+    # The usual way not to have landed, which needs no file to be read.
+    if any(not file.target_edits and file.ours[0] != file.ours[-1] for file in files):
+        return False
+    for file in files:
+        progress = comparison.progress(file)
+        if progress.undone or (progress.pending and progress.taken):
+            return False
+    if any(comparison.progress(file).pending for file in files):
+        return _merge_adds_nothing(comparison)
+    return True
+
+
+def undone_files(comparison: Comparison) -> list[str]:
+    """The files in which the target has taken back work of the branch that it once had."""
+    if comparison.fork is None:
+        return []
+    return sorted(file.path for file in comparison.files if comparison.progress(file).undone)
+
+
+def _merge_adds_nothing(comparison: Comparison) -> bool:
+    """Git's merge can find a change that a rename, or another way of lining up the lines, has hidden."""
+    repo, target = comparison.project.repo, comparison.target
+    with repo.temporary_objects() as objects:
+        git = repo.git.with_env(GIT_OBJECT_DIRECTORY=str(objects))
+        merged = git.maybe("merge-tree", "--write-tree", "--no-messages", target, comparison.branch.tip)
+    return merged is not None and merged == repo.git("rev-parse", f"{target}^{{tree}}")
+
+
+def _newest(project: Project, targets: list[str]) -> list[str]:
+    """Without a target that is behind another: it may not have seen a revert yet."""
+    if len(targets) < 2:
+        return targets
+    return project.git("merge-base", "--independent", *targets).split()

@@ -133,7 +133,9 @@ class Batch:
         # Recorded now, so that a child above it leaves its commits out, and a kill leaves no move unexplained.
         if commit != at.local:
             now = events.timestamp(time.time())
-            record = landings.LandingRecord(time=now, branch=work.name, source=work.tip, commit=commit)
+            record = landings.LandingRecord(
+                time=now, branch=work.name, source=work.tip, commit=commit, onto=onto
+            )
             landings.append(project.state, record)
         return Stacked(waiting, work, onto, commit)
 

@@ -1,146 +1,140 @@
-"""Making the commit that would land, by rebase or squash. That happens in scratch trees."""
+"""Making the commit that would land, by rebase or squash.
 
-import tempfile
-from collections import defaultdict
-from pathlib import Path
+It is worked out with no checkout first, so a conflict is known before anything is installed. That commit is
+the candidate, unless the project's hooks, signing or merge drivers need it made in a scratch tree.
+"""
 
-from wtsafe.branches.landed import how_landed
-from wtsafe.errors import WtsafeError
-from wtsafe.git.gateway import Git, Result
+from wtsafe.branches import landed, remainder
+from wtsafe.branches.comparison import Comparison
+from wtsafe.branches.own_commits import Branch
+from wtsafe.branches.remainder import Remainder
+from wtsafe.git import replay
+from wtsafe.landing import in_scratch
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.source import LandingSource
-from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.runtime.environment import tree_environment
-from wtsafe.state import landings
-from wtsafe.trees import prepare
-from wtsafe.trees.scratch import scratch_tree
-
-# The user's own habits must not move the agent's branch, or replay a resolution that nobody reviewed.
-_REBASE = (
-    *("-c", "rerere.enabled=false", "rebase", "--quiet", "--merge"),
-    *("--no-update-refs", "--no-autosquash", "--no-autostash", "--no-fork-point"),
-)
+from wtsafe.text import some
 
 
 def make(project: Project, source: LandingSource, onto: str, options: LandOptions, report: Reporter) -> str:
-    """The commit that puts the source's work on `onto`: `onto` itself if it has that work."""
-    tip = source.tip
-    fork = project.git.maybe("merge-base", tip, onto)
-    if fork is None:
+    """The commit that puts the source's work on `onto`, which may be any commit: `onto` itself if it has that work."""
+    branch = Branch(source.entry.branch if source.entry else source.name, source.tip, source.entry)
+    comparison = Comparison(project, branch, onto)
+    if comparison.fork is None:
         raise Stopped("refused", f"it shares no history with {project.protected}")
-    if fork == tip:
+    if comparison.fork == onto and not options.squash:
+        return source.tip
+    left = remainder.still_to_land(comparison)
+    if left is None:
         return onto
-    # What an earlier landing rebased or squashed must not be applied twice.
-    taken = _last_taken(project, source, onto)
-    if taken == tip:
-        return onto
-    if fork == onto and not options.squash:
-        return tip
-    if how_landed(project.repo, tip, onto) in ("same tree", "merge adds nothing"):
-        return onto
+    if left.partly_undone:
+        raise _undone(project, source, left.undone)
 
-    since = onto
-    if taken and project.repo.is_ancestor(fork, taken):
-        since = taken
-    if options.squash:
-        report.step(f"squashing {source.name} onto {project.protected}")
-        return _squash(project, tip, onto, since, options.message, report)
-    report.step(f"rebasing {source.name} onto {project.protected}")
-    return _rebase(project, tip, onto, since, report)
-
-
-def _last_taken(project: Project, source: LandingSource, onto: str) -> str | None:
-    """The newest commit of the source of which a landing, of whichever branch, put a copy under `onto`."""
-    copies: dict[str, set[str]] = defaultdict(set)
-    if source.entry:
-        copies[source.entry.landed].add(source.entry.landed_as)
-    for landing in landings.read(project.state):
-        copies[landing.source].add(landing.commit)
-    for commit in project.git("rev-list", "--topo-order", f"{onto}..{source.tip}").split():
-        if any(project.repo.is_ancestor(copy, onto) for copy in copies[commit]):
-            return commit
-    return None
+    try:
+        if options.squash:
+            report.step(f"squashing {source.name} onto {project.protected}")
+            commit = _squash(comparison, left, options.message, report)
+        else:
+            report.step(f"rebasing {source.name} onto {project.protected}")
+            commit = _rebase(comparison, left, report)
+    except replay.Conflict as conflict:
+        detail = (
+            f"it conflicts with {project.protected}. "
+            f"Bring it up to date with `{project.command('sync', source.name)}`, then land it"
+        )
+        raise Stopped("conflict", detail, conflict.files) from None
+    if left.undone:
+        if missing := landed.undone_files(Comparison(project, branch, commit)):
+            raise _undone(project, source, missing)
+        report.warn(
+            f"{source.name} had landed before, and {project.protected} had reverted that. "
+            f"This brings it back: {some(left.undone)}"
+        )
+    return commit
 
 
-def _rebase(project: Project, tip: str, onto: str, since: str, report: Reporter) -> str:
-    """The commits of `since..tip`, replayed on `onto`."""
-    if files := _changed_by_merges(project, tip, onto, since):
+def _undone(project: Project, source: LandingSource, files: list[str]) -> Stopped:
+    detail = (
+        f"{project.protected} has undone part of what it landed before, and landing would bring that back. "
+        f"Run `{project.command('sync', source.name)}`, keep what you want of these files, then land it"
+    )
+    return Stopped("conflict", detail, files)
+
+
+def _rebase(comparison: Comparison, left: Remainder, report: Reporter) -> str:
+    project, onto = comparison.project, comparison.target
+    needs_drivers = _may_need_merge_drivers(comparison)
+    if not left.is_linear:
+        left = _without_merges(comparison, left, trial=not needs_drivers)
+    if needs_drivers:
+        return in_scratch.rebase(project, left, onto, report)
+    commit, _ = replay.rebase(project.git, left.commits, onto)
+    if commit != onto and in_scratch.is_needed(project, in_scratch.REBASE_HOOKS):
+        return in_scratch.rebase(project, left, onto, report)
+    return commit
+
+
+def _without_merges(comparison: Comparison, left: Remainder, *, trial: bool) -> Remainder:
+    """The same, if replaying its commits gives what the branch has. If not, the merges hold part of the work."""
+    project, onto = comparison.project, comparison.target
+    if files := _changed_by_merges(project, left.tip, onto, left.base):
         raise Stopped(
             "refused",
             "a rebase would drop what its merge commits changed. Land it with --squash, "
             f"or merge {project.protected} into it again",
             files,
         )
-    with scratch_tree(project, tip) as (entry, path):
-        git = Git(path)
-        if (hooks := git.maybe("config", "--type=path", "core.hooksPath")) and not (path / hooks).exists():
-            _provide_for_hooks(project, entry, path, report)
-        rebased = git.run_slow(*_REBASE, "--onto", onto, since, deadline=None, terminal=True)
-        _stop_on_failure(project, git, rebased, "the rebase")
-        return git("rev-parse", "HEAD")
+    if not trial:
+        return left
+    expected = replay.merge(project.git, left.base, f"{onto}^{{tree}}", left.tip)
+    try:
+        _, tree = replay.rebase(project.git, left.commits, onto)
+    except replay.Conflict:
+        tree = ""
+    # Commits from before a merge may have landed already, and been edited since.
+    return left if tree == expected else remainder.rewritten(comparison)
 
 
-def _squash(project: Project, tip: str, onto: str, since: str, text: str, report: Reporter) -> str:
-    """The same changes as one commit, made by `git commit` so that the project's hooks and signing apply."""
-    base = project.git("merge-base", since, tip)
-    commits = project.git("rev-list", "--reverse", "--topo-order", "--no-merges", f"{since}..{tip}").split()
-    if not commits:
-        commits = [tip]
-    whole = project.git("commit-tree", "--no-gpg-sign", "-m", "squash", "-p", base, f"{tip}^{{tree}}")
-    with (
-        scratch_tree(project, onto) as (entry, path),
-        tempfile.NamedTemporaryFile(prefix="wtsafe-") as message,
-    ):
-        git = Git(path)
-        picked = git.run("-c", "rerere.enabled=false", "cherry-pick", "--no-commit", whole, check=False)
-        _stop_on_failure(project, git, picked, "the squash")
-        if git("write-tree") == git("rev-parse", "HEAD^{tree}"):
-            return onto
-        entry = _provide_for_hooks(project, entry, path, report)
-        git = git.with_env(**tree_environment(project, entry, path))
-        bodies = (_show(project, commit, "%B").strip() for commit in commits)
-        message.write((text or "\n\n* ".join(bodies)).encode(errors="surrogateescape") + b"\n")
-        message.flush()
-        author = _show(project, commits[0], "%an <%ae>")
-        commit = git.run_slow(
-            "commit", "--quiet", f"--author={author}", "--file", message.name, deadline=None, terminal=True
-        )
-        _stop_on_failure(project, git, commit, "the commit")
-        return git("rev-parse", "HEAD")
+def _squash(comparison: Comparison, left: Remainder, message: str, report: Reporter) -> str:
+    project, onto, git = comparison.project, comparison.target, comparison.project.git
+    originals = replay.read(git, left.commits or [left.tip])
+    message = message or "\n\n* ".join(original.message.strip() for original in originals)
+    squashed = originals[0]._replace(message=f"{message}\n")
+    if _may_need_merge_drivers(comparison):
+        return in_scratch.squash(project, left, onto, squashed, report)
+    before = git("rev-parse", f"{onto}^{{tree}}")
+    tree = replay.merge(git, left.base, before, left.tip)
+    if tree == before:
+        return onto
+    if in_scratch.is_needed(project, in_scratch.COMMIT_HOOKS):
+        return in_scratch.squash(project, left, onto, squashed, report)
+    return replay.commit_now(git, squashed, tree, onto)
 
 
-def _changed_by_merges(project: Project, tip: str, *landed: str) -> list[str]:
+def _may_need_merge_drivers(comparison: Comparison) -> bool:
+    """Git reads the attributes that say how a file is merged only from a checkout."""
+    contested = [file for file in comparison.files if file.target_edits and comparison.progress(file).pending]
+    if not contested:
+        return False
+    search = (
+        "grep",
+        "--quiet",
+        "-E",
+        "[[:space:]][-!]?(merge|binary)",
+        comparison.target,
+        comparison.branch.tip,
+    )
+    return comparison.project.git.maybe(*search, "--", ":(glob)**/.gitattributes") is not None
+
+
+def _changed_by_merges(project: Project, tip: str, *done: str) -> list[str]:
     """The files in which a merge commit differs from what git would have made of its parents."""
     files = set()
-    for line in project.git("rev-list", "--merges", "--parents", tip, "--not", *landed).splitlines():
+    for line in project.git("rev-list", "--merges", "--parents", tip, "--not", *done).splitlines():
         merge, first, second, *_ = line.split()
         options = ("--write-tree", "--no-messages", "--allow-unrelated-histories")
         # A conflict is status 1, and still prints a tree.
         plain = project.git.run("merge-tree", *options, first, second, check=False).text.partition("\n")[0]
         files.update(project.git.fields("diff-tree", "-r", "-z", "--name-only", plain or first, merge))
     return sorted(files)
-
-
-def _provide_for_hooks(project: Project, entry: Entry, path: Path, report: Reporter) -> Entry:
-    """Hooks such as husky's exist only after an install, and run the project's own tools."""
-    try:
-        options = prepare.PrepareOptions(scratch=True, setup=False)
-        return prepare.prepare(project, entry, path, options, report).entry
-    except WtsafeError as error:
-        raise Stopped("refused", "the project's hooks could not be set up", output=error.message) from error
-
-
-def _stop_on_failure(project: Project, git: Git, result: Result, what: str) -> None:
-    if not result.status:
-        return
-    if files := git.fields("diff", "-z", "--name-only", "--diff-filter=U"):
-        raise Stopped(
-            "conflict", f"it conflicts with {project.protected}. Rebase it in its tree, then land it", files
-        )
-    raise Stopped("refused", f"{what} failed", output=f"{result.text}\n{result.err}".strip())
-
-
-def _show(project: Project, commit: str, template: str) -> str:
-    return project.git("log", "-1", "--no-show-signature", "--no-mailmap", f"--format={template}", commit)

@@ -4,8 +4,10 @@ A line is written before the protected branch moves, so that a kill leaves no mo
 proves nothing alone: the work has landed only if the protected branch has the line's `commit`.
 """
 
+import functools
 import json
 import os
+from pathlib import Path
 
 from wtsafe import parsing
 from wtsafe.layout import State
@@ -22,6 +24,7 @@ class LandingRecord(Record, frozen=True, kw_only=True):
     branch: str
     source: str  # the branch's tip
     commit: str  # what that became on the protected branch
+    onto: str = ""  # the commit that it was put on; unknown in older lines
 
 
 def append(state: State, record: LandingRecord) -> None:
@@ -41,7 +44,7 @@ def append(state: State, record: LandingRecord) -> None:
 
 def read(state: State) -> list[LandingRecord]:
     """Every landing that was begun, oldest first."""
-    own = _in_own_file(state)
+    own = list(read_own(state))
     known = {(record.source, record.commit) for record in own}
     older = [record for record in _in_event_log(state) if (record.source, record.commit) not in known]
     return sorted([*older, *own], key=lambda record: record.time) if older else own
@@ -53,20 +56,24 @@ def _line(record: LandingRecord) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
 
-def _in_own_file(state: State) -> list[LandingRecord]:
+def read_own(state: State) -> tuple[LandingRecord, ...]:
+    """The same, without those that only the event log has. It is quick to ask again."""
     try:
-        lines = state.landings.read_bytes().splitlines()
+        content = state.landings.read_bytes()
     except FileNotFoundError:
-        return []
+        return ()
+    return _parse(content, state.landings)
+
+
+@functools.lru_cache(maxsize=1)
+def _parse(content: bytes, source: Path) -> tuple[LandingRecord, ...]:
     records = []
-    for line in lines:
+    for line in content.splitlines():
         try:
-            records.append(
-                formats.convert(parsing.json(line), LandingRecord, known=VERSION, source=state.landings)
-            )
+            records.append(formats.convert(parsing.json(line), LandingRecord, known=VERSION, source=source))
         except (ValueError, RecursionError):
             continue  # cut short by a kill, before anything had moved
-    return records
+    return tuple(records)
 
 
 def _in_event_log(state: State) -> list[LandingRecord]:

@@ -147,8 +147,6 @@ def with_history(
         did_no_work = head == entry.base and head != entry.landed
         if did_no_work:
             return False
-        if not distance.ahead:
-            return True
         return distance.may_have_landed and landed.has_landed(project, entry, head, onto)
 
     def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:

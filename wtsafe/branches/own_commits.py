@@ -1,0 +1,90 @@
+"""Which of the commits that a branch shares with the protected branch are its own work.
+
+The graph can't tell: a commit that landed by fast-forward looks like one that the branch caught up with.
+The branch's reflog and the record of landings can.
+"""
+
+import re
+from typing import NamedTuple
+
+from wtsafe.git import versions
+from wtsafe.git.versions import Graph
+from wtsafe.model import Entry
+from wtsafe.project import Project
+from wtsafe.state import landings
+
+_MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b(?! \(merge\))(?!.*: fast-forward$)")
+# How git words a rebase in the branch's reflog.
+_REBASED = re.compile(r".* onto ([0-9a-f]{40,64})$")
+
+
+class Branch(NamedTuple):
+    name: str  # empty on a detached HEAD
+    tip: str
+    entry: Entry | None
+
+    @property
+    def made_at(self) -> str:
+        """The commit at which wtsafe made the branch: what lies before is others' work. Else empty."""
+        if self.entry is None or self.entry.attached or self.entry.track or self.entry.adopted:
+            return ""
+        return self.entry.base
+
+
+def shared(project: Project, branch: Branch, fork: str, merged_into: str | None) -> Graph:
+    """The branch's own commits among `fork` and its ancestors, without merges.
+
+    `merged_into` is where the protected branch was, if it took `fork` with a merge commit.
+    """
+    if fork == branch.made_at:
+        return {}
+    log = _reflog(project, branch.name)
+    made = {commit for commit, subject in log if _MADE_HERE.match(subject)}
+    # Each is a commit, and the one on which the branch's work was put to make it.
+    ranges = [(commit, match[1]) for commit, subject in log if (match := _REBASED.match(subject))]
+    ranges += _landed_copies(project, branch, {commit for commit, _ in log[:-1]})
+    if merged_into and fork == branch.tip and not branch.made_at and not made:
+        ranges.append((fork, merged_into))
+    if not made and not ranges:
+        return {}
+
+    own = made
+    for head, onto in set(ranges):
+        own.update((project.git.maybe("rev-list", head, f"^{onto}", "--") or "").split())
+    asked = "".join(f"{commit}\n" for commit in own).encode()
+    lines = project.git("rev-list", "--no-walk", "--parents", "--ignore-missing", "--stdin", input=asked)
+    listed = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
+    history = versions.graph(project.git, fork, *_bounds(project, listed))
+    return {commit: parents for commit, parents in history.items() if commit in own and len(parents) == 1}
+
+
+def _bounds(project: Project, own: Graph) -> list[str]:
+    """Revisions that end a walk of the history below all of these commits."""
+    below = {parent for parents in own.values() for parent in parents} - own.keys()
+    if len(below) > 1:
+        below = set((project.git.maybe("merge-base", "--octopus", *below) or "").split())
+    return [f"^{commit}" for commit in below]
+
+
+def _landed_copies(project: Project, branch: Branch, earlier_tips: set[str]) -> list[tuple[str, str]]:
+    """The landings of this branch, and not those of an earlier branch of the same name."""
+    ranges = []
+    for landing in landings.read_own(project.state):
+        if landing.branch != branch.name or not landing.onto:
+            continue
+        if branch.entry:
+            is_this_branch = landing.source == branch.entry.landed
+        else:
+            is_this_branch = branch.tip in (landing.source, landing.commit)
+        if is_this_branch or landing.source in earlier_tips:
+            ranges.append((landing.commit, landing.onto))
+    return ranges
+
+
+def _reflog(project: Project, name: str) -> list[tuple[str, str]]:
+    """The branch's tips, newest first, each with git's words for how it got there."""
+    if not name:
+        return []
+    options = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
+    lines = (project.git.maybe("log", *options, f"refs/heads/{name}", "--") or "").split("\n")
+    return [(commit, subject) for commit, _, subject in (line.partition(" ") for line in lines if line)]
