@@ -168,11 +168,12 @@ class _PoetryInstall(_PythonInstall):
         if self.scripts:
             attempts = [[command]]
             if self.asked.pin:
-                attempts.insert(0, [("poetry", "env", "use", self.pythons()[0].path), command])
+                # `poetry env use` fails for a Python that its virtualenv no longer supports.
+                attempts.insert(0, [_new_venv(self.pythons()[0]), command])
         else:
             # Given a venv, Poetry doesn't look for a Python in the project's folder.
             command += self.manager.no_scripts
-            attempts = [[(self.pythons()[0].path, "-I", "-m", "venv", venv.NAME), command]]
+            attempts = [[_new_venv(self.pythons()[0]), command]]
         self.first_that_works(attempts)
         more = [f"--extras={name}" for name in self.asked.extras(self.asked.root)]
         more += [f"--with={name}" for name in self.asked.optional_poetry_groups if name in self.asked.names]
