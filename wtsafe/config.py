@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from wtsafe import parsing
+from wtsafe import parsing, tree_env
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
 from wtsafe.text import parse_duration, parse_time_limit
@@ -29,6 +29,7 @@ class TreesSection(Section, frozen=True):
     include: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()
     teardown: tuple[str, ...] = ()
+    env: dict[str, str] = {}
 
 
 class DepsSection(Section, frozen=True):
@@ -106,7 +107,10 @@ def load(user: Source | None, repo: Source | None) -> Config:
                     f"{source.name}: [notify] is accepted only in your own config file.",
                     "It holds secrets and runs commands. Move it to ~/.config/wtsafe/config.toml.",
                 )
-            merged.setdefault(name, {}).update(table)
+            section = merged.setdefault(name, {})
+            if "env" in table:
+                table["env"] = section.get("env", {}) | table["env"]
+            section.update(table)
     return msgspec.convert(merged, Config) if merged else Config()
 
 
@@ -142,6 +146,9 @@ def _parse(source: Source) -> dict[str, Any]:
         _reject_unknown_keys(source.name, data)
         if "\\x00" in repr(data).replace("\\\\", ""):
             raise msgspec.ValidationError("a value holds a NUL character")
+        match data:
+            case {"trees": {"env": dict(variables)}}:
+                tree_env.check(source.name, variables)
         config = msgspec.convert(data, Config)
     except (parsing.Unparsable, msgspec.ValidationError) as error:
         cause = str(error).replace("`$.", "`")

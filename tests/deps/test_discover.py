@@ -56,7 +56,6 @@ def test_manager_is_chosen_by_package_manager_then_lockfile(repo, field, lockfil
 @pytest.mark.parametrize(
     ("files", "warning"),
     [
-        ({"Pipfile.lock": "{}"}, "can't install with Pipenv"),
         (
             {"package.json": '{"packageManager": "vlt@1", "dependencies": {"a": "1"}}'},
             "can't install with vlt",

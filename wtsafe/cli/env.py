@@ -13,12 +13,13 @@ def command(
     branch: options.Branch,
     *,
     owner: options.Owner = None,
+    takeover: options.Takeover = False,
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a tree's environment, for a POSIX shell to eval."""
     with output.progress() as progress:
-        tree = env(branch, repo=repo, owner=owner, progress=progress)
+        tree = env(branch, repo=repo, owner=owner, takeover=takeover, progress=progress)
     lines = [f"unset {name}" for name in tree.unset]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in tree.env.items()]
     output.emit_path(tree, "\n".join(lines), as_json=as_json)

@@ -16,6 +16,10 @@ def command(
     words: Annotated[list[str], typer.Argument(metavar="CMD", help="The command, after `--`.")],
     *,
     create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
+    base: Annotated[
+        str | None, typer.Option("--base", metavar="REV", help="With --create: where a new branch starts.")
+    ] = None,
+    no_scripts: options.NoScripts = False,
     deps: options.Deps = None,
     owner: options.Owner = None,
     takeover: options.Takeover = False,
@@ -24,7 +28,15 @@ def command(
     """Run a command in a tree, with its environment, and exit with its status."""
     with output.progress() as progress:
         tree = env(
-            branch, repo=repo, create=create, deps=deps, owner=owner, takeover=takeover, progress=progress
+            branch,
+            repo=repo,
+            create=create,
+            base=base,
+            scripts=not no_scripts,
+            deps=deps,
+            owner=owner,
+            takeover=takeover,
+            progress=progress,
         )
     os.chdir(tree.path)
     # Python ignores these two, and the command would inherit that.

@@ -11,6 +11,7 @@ from wtsafe.model import DepsMode
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.rescue import records, unpack
+from wtsafe.runtime import environment
 from wtsafe.state import registry, unsynced
 from wtsafe.system import files
 from wtsafe.trees import after_crash, prepare
@@ -51,10 +52,14 @@ def create(
         carry=carry,
         place=project.place,
     )
-    return _with_nested(project, request, [nested] if isinstance(nested, str) else nested, report)
+    created = with_nested(project, request, [nested] if isinstance(nested, str) else nested, report)
+    if entry := project.find(created.branch):
+        environment.warn_of_callers_environment(project, entry, created.path, report)
+    return replace(created, warnings=tuple(report.warnings))
 
 
-def _with_nested(project: Project, request: Request, wanted: Sequence[str], report: Reporter) -> Created:
+def with_nested(project: Project, request: Request, wanted: Sequence[str], report: Reporter) -> Created:
+    """The tree, and those of the nested repositories that `wanted` or the config names."""
     chosen = nested_repositories.select(project, [*wanted, *project.config.repo.nested])
     before = registry.read(project.state).find(request.branch)
     for relative, inner in chosen.items():
@@ -75,13 +80,12 @@ def _with_nested(project: Project, request: Request, wanted: Sequence[str], repo
         known = inner.find(request.branch)
         outer = None if known and known.phase == "ready" else project.find(request.branch)
         with unsynced.nesting(project.state, outer):
-            trees.append(_with_nested(inner, inner_request, ["all"] if "all" in wanted else [], inner_report))
+            trees.append(with_nested(inner, inner_request, ["all"] if "all" in wanted else [], inner_report))
         nested_repositories.refuse_tree_elsewhere(inner, request.branch, created.path / relative)
         report.warnings += [f"{relative}: {warning}" for warning in inner_report.warnings]
     if left_out := [name for name in (search() if search else ()) if not (created.path / name).exists()]:
-        report.warn(
-            f"nested repositories left out: {', '.join(left_out)}. Add them with --nested PATH or --nested all"
-        )
+        command = project.command("create", created.branch, "--nested", "all")
+        report.warn(f"nested repositories left out: {', '.join(left_out)}. To add them:  {command}")
     return replace(created, nested=tuple(trees), warnings=tuple(report.warnings))
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from wtsafe.commands.create import create as create_tree
+from msgspec.structs import replace
+
+from wtsafe.commands.create import with_nested
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode, Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables
 from wtsafe.system import process
-from wtsafe.trees import lookup, outdated
+from wtsafe.trees import lookup, outdated, prepare
+from wtsafe.trees.create import Request
 
 
 class Environment(Record, frozen=True):
@@ -36,15 +39,29 @@ def env(
     *,
     repo: RepoPath = None,
     create: bool = False,
+    base: str | None = None,
+    scripts: bool = True,
     deps: DepsMode | None = None,
     owner: str | None = None,
     takeover: bool = False,
     progress: Progress | None = None,
 ) -> Environment:
     """The environment for commands in the tree of `branch`. With `create`, make the tree first."""
-    if create:
-        create_tree(branch, repo=repo, deps=deps, owner=owner, takeover=takeover, progress=progress)
+    if not create and (base is not None or not scripts):
+        raise UsageError("usage", "--base and --no-scripts are for making a tree.", "Add --create.")
     project, report = Project.open(repo), Reporter(progress)
+    if create:
+        prepare.check_mode(deps)
+        request = Request(
+            branch=branch,
+            base=base,
+            owner=resolve_owner(owner),
+            takeover=takeover,
+            deps=deps,
+            scripts=scripts,
+            place=project.place,
+        )
+        with_nested(project, request, (), report)
     entry, worktree = lookup.require(project, branch)
     # A caller with no name is the orchestrator, and acts as the tree's owner.
     if caller := resolve_owner(owner):
@@ -60,9 +77,7 @@ def env(
     if not create:  # which has said so
         outdated.warn(project, entry, worktree.path, report)
     lookup.mark_used(project, entry)
-    variables = tree_variables(project, entry, worktree.path)
-    if caller and not entry.owner:
-        variables["WTSAFE_OWNER"] = caller
+    variables = tree_variables(project, replace(entry, owner=entry.owner or caller), worktree.path)
     return Environment(
         worktree.path,
         entry.branch,
@@ -78,6 +93,8 @@ def run(
     *,
     repo: RepoPath = None,
     create: bool = False,
+    base: str | None = None,
+    scripts: bool = True,
     deps: DepsMode | None = None,
     owner: str | None = None,
     takeover: bool = False,
@@ -88,7 +105,17 @@ def run(
         raise UsageError(
             "usage", "the command must be a list of words.", 'For a shell line: ["sh", "-c", line].'
         )
-    tree = env(branch, repo=repo, create=create, deps=deps, owner=owner, takeover=takeover, progress=progress)
+    tree = env(
+        branch,
+        repo=repo,
+        create=create,
+        base=base,
+        scripts=scripts,
+        deps=deps,
+        owner=owner,
+        takeover=takeover,
+        progress=progress,
+    )
     done = process.run(
         command, cwd=tree.path, deadline=None, env=tree.whole(), on_line=Reporter(progress).output
     )

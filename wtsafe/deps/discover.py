@@ -7,6 +7,8 @@ from pathlib import Path
 
 from wtsafe.deps.ecosystems import unhandled
 from wtsafe.deps.ecosystems.base import Choices, Ecosystem, Subproject
+from wtsafe.deps.ecosystems.cargo import Cargo
+from wtsafe.deps.ecosystems.go import Go
 from wtsafe.deps.ecosystems.node.ecosystem import Node
 from wtsafe.deps.ecosystems.python.ecosystem import Python
 from wtsafe.errors import UsageError
@@ -19,6 +21,9 @@ from wtsafe.text import some
 ECOSYSTEMS: tuple[Ecosystem, ...] = (
     Node(),
     Python(),
+    Cargo(),
+    Go(),
+    unhandled.Unhandled(),
 )
 
 _NOT_PROJECTS = re.compile(r"_*(test[-_]?)?fixtures?_*|test[-_]?data|examples?|samples?", re.IGNORECASE)
@@ -68,9 +73,6 @@ def find_on_disk(top: Path, start: Path) -> tuple[list[Subproject], list[str]]:
 
 def at(tree: Path, folder: str, report: Reporter) -> list[Subproject]:
     """The projects in exactly this folder: at most one for each ecosystem."""
-    for name, tool in sorted(unhandled.LOCKFILES.items()):
-        if os.path.isfile(tree / folder / name):
-            unhandled.warn(tool, posixpath.normpath(f"{folder}/{name}"), report)
     found = []
     for ecosystem in ECOSYSTEMS:
         if manager := ecosystem.detect(tree / folder, report):

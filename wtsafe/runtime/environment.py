@@ -2,20 +2,34 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wtsafe import layout
+from wtsafe import tree_env
 from wtsafe.deps import discover
+from wtsafe.deps.ecosystems.base import Activation
+from wtsafe.git import ignore
+from wtsafe.git.gateway import Git
 from wtsafe.model import Entry
-from wtsafe.project import Project
-from wtsafe.runtime import ports
+from wtsafe.progress import Reporter
+from wtsafe.project import Project, label, resolve_owner
+from wtsafe.runtime import inherited, ports
 from wtsafe.system import process
+from wtsafe.text import some
+
+ID_PATTERN = re.compile(r"wt_[0-9a-f]{12}")
 
 
-def tree_environment(project: Project, entry: Entry, path: Path) -> dict[str, str]:
+def tree_id(entry: Entry) -> str:
+    """From the token alone, since a tree's branch and folder can be renamed."""
+    return f"wt_{entry.token}"
+
+
+def tree_environment(
+    project: Project, entry: Entry, path: Path, *, for_check: bool = False
+) -> dict[str, str]:
     """The whole environment for a command in this tree."""
-    return apply(tree_variables(project, entry, path))
+    return apply(tree_variables(project, entry, path, for_check=for_check))
 
 
 def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
@@ -23,18 +37,18 @@ def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
     return {name: value for name, value in changed.items() if value is not None}
 
 
-def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str | None]:
+def tree_variables(
+    project: Project, entry: Entry, path: Path, *, for_check: bool = False
+) -> dict[str, str | None]:
     """How that differs from the caller's. None is a variable to unset."""
-    lease = ports.acquire(entry.token, path)
-    compose = re.sub(r"[^a-z0-9]+", "-", f"{project.home.name}-{path.name}".lower())[:40].strip("-")
     variables: dict[str, str | None] = {
         name: None for name in (process.OVERRIDE_VARIABLE, *process.GIT_LOCATORS) if name in os.environ
     }
-    variables |= _without_other_checkouts(project)
-    folders = [path / name for name in dict.fromkeys([".", *(deps.dir for deps in entry.deps)])]
+    corrections = inherited.corrections(project, path, for_check=for_check)
+    _hide(project, path, corrections.outputs)
+    variables |= corrections.variables
     search_path: list[str] = []
-    for ecosystem in discover.ECOSYSTEMS:
-        activation = ecosystem.environment(path, folders)
+    for activation in _activations(entry, path):
         search_path += map(str, activation.commands)
         variables |= activation.variables
         for name, first in activation.sources.items():
@@ -42,45 +56,63 @@ def tree_variables(project: Project, entry: Entry, path: Path) -> dict[str, str 
                 others = variables.get(name, os.environ.get(name))
                 parts = [*map(str, first), *(others.split(os.pathsep) if others else ())]
                 variables[name] = os.pathsep.join(dict.fromkeys(parts))
-    if inherited := variables.get("PATH"):
-        search_path.append(inherited)
+    if rest := variables.get("PATH", os.environ.get("PATH", os.defpath)):
+        search_path.append(rest)
+    variables["PATH"] = os.pathsep.join(search_path)
+    variables |= _identity(project, entry, path)
+    configured = project.config.trees.env
+    return variables | {name: tree_env.expand(value, variables) for name, value in configured.items()}
+
+
+def warn_of_callers_environment(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+    """Say so if a plain `cd` into the tree would leave the caller with another checkout's code or services."""
+    causes = list(inherited.corrections(project, path).causes)
+    for activation in _activations(entry, path):
+        for name in activation.required:
+            active = os.environ.get(name)
+            if active and os.path.realpath(active) != os.path.realpath(activation.variables[name] or ""):
+                causes.append(name)
+    if os.environ.get("WTSAFE_ID") != tree_id(entry):
+        configured = project.config.trees.env
+        causes += [name for name in configured if name in os.environ and "${WTSAFE_" in configured[name]]
+        if "WTSAFE_PORT" in os.environ:
+            causes.append("WTSAFE_PORT")
+    if not causes:
+        return
+    words = ["env", label(entry)]
+    if entry.owner and resolve_owner(None) not in ("", entry.owner):
+        words += ["--owner", entry.owner]
+    report.warn(
+        f"after a plain `cd`, commands in this tree can use another checkout's code, builds or services, "
+        f"because of {some(list(dict.fromkeys(causes)))}. "
+        f'To fix this shell:  eval "$({project.command(*words)})"'
+    )
+
+
+def _activations(entry: Entry, path: Path) -> list[Activation]:
+    folders = [path / name for name in dict.fromkeys([".", *(deps.dir for deps in entry.deps)])]
+    return [ecosystem.environment(path, folders) for ecosystem in discover.ECOSYSTEMS]
+
+
+def _identity(project: Project, entry: Entry, path: Path) -> dict[str, str | None]:
+    lease = ports.acquire(entry.token, path)
+    compose = re.sub(r"[^a-z0-9]+", "-", f"{project.home.name}-{path.name}".lower())[:40].strip("-")
     return {
-        **variables,
-        "PATH": os.pathsep.join(search_path),
         "WTSAFE_TREE": str(path),
+        "WTSAFE_ID": tree_id(entry),
         "WTSAFE_BRANCH": entry.branch,
         "WTSAFE_SHARED": str(project.shared_root or project.home),
         "WTSAFE_OWNER": entry.owner or None,
         "WTSAFE_PORT": str(lease.port),
+        **{f"WTSAFE_PORT_{offset}": str(lease.port + offset) for offset in range(1, ports.BLOCK)},
         "PORT": str(lease.port),
         "COMPOSE_PROJECT_NAME": f"{compose or 'tree'}-{entry.token[:6]}",
         "TMPDIR": lease.tmp,
     }
 
 
-def _without_other_checkouts(project: Project) -> dict[str, str | None]:
-    """PATH and other search paths, less what an outer `exec` or an activation left pointing into a checkout."""
-    parts = os.environ.get("PATH", os.defpath).split(os.pathsep)
-    kept = [part for part in parts if not (_is_command_folder(part) and _is_in_a_checkout(project, part))]
-    changed = {"PATH": os.pathsep.join(kept) or None}
-    for ecosystem in discover.ECOSYSTEMS:
-        for name in (*ecosystem.search_variables, *ecosystem.source_variables):
-            parts = os.environ.get(name, "").split(os.pathsep)
-            kept = [part for part in parts if not _is_in_a_checkout(project, part)]
-            if kept != parts:
-                changed[name] = os.pathsep.join(kept) or None
-    return changed
-
-
-def _is_command_folder(part: str) -> bool:
-    return any(ecosystem.is_command_folder(Path(part)) for ecosystem in discover.ECOSYSTEMS)
-
-
-def _is_in_a_checkout(project: Project, part: str) -> bool:
-    """Whether this folder is in one of this repository's checkouts, or in any repository's tree."""
-    if not os.path.isabs(part):
-        return False
-    checkout = layout.find_checkout(Path(part))
-    if checkout is None:
-        return False
-    return checkout.common_dir == project.repo.common_dir or (checkout.git_dir / layout.ENTRY_FILE).exists()
+def _hide(project: Project, path: Path, folders: Sequence[Path]) -> None:
+    """A project that has always been built elsewhere may have no rule for these folders."""
+    names = [f"{folder.relative_to(path).as_posix()}/" for folder in folders]
+    for name in set(names) - set(ignore.ignored(Git(path), names)):
+        project.repo.exclude(name)

@@ -49,7 +49,17 @@ def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Pat
         )
     checkout = layout.checkout_at(path)
     assert checkout
+    _share_encryption_keys(project, checkout.git_dir)
     return checkout.git_dir
+
+
+def _share_encryption_keys(project: Project, git_dir: Path) -> None:
+    """git-crypt looks for its keys in the worktree's own git folder. A link leaves no copy in a rescue."""
+    for holder in (project.shared, project.here):
+        for folder in (holder.git_dir, holder.common_dir) if holder else ():
+            if (folder / "git-crypt/keys").is_dir():
+                (git_dir / "git-crypt").symlink_to(os.path.relpath((folder / "git-crypt").resolve(), git_dir))
+                return
 
 
 def add(project: Project, entry: Entry, *, branch_exists: bool) -> Path:

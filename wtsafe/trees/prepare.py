@@ -20,7 +20,7 @@ from wtsafe.project import Project
 from wtsafe.rescue import dependency_work
 from wtsafe.runtime import scripts
 from wtsafe.state import registry
-from wtsafe.trees import damage, local_settings, outdated, reinstall
+from wtsafe.trees import damage, left_out, local_settings, outdated, project_hooks, reinstall, trust
 
 # "repair" looks after a guard that is there, and installs none.
 GuardWish = Literal["install", "repair", "skip"]
@@ -61,6 +61,8 @@ def prepare(
             unused = not (entry.provisioned or entry.adopted or entry.rescue)
             tree = local_settings.Recipient(path=path, trusted=options.scripts, unused=unused)
             with local_settings.for_install(project, tree, report):
+                # A version manager's shims, which the install may run, need that trust.
+                trust.carry_over(project, entry, path, report, scripts=options.scripts)
                 entry, deps = _install(project, entry, path, options, report)
         if entry.rescue:
             dependency_work.lay_over(project, entry.rescue, path, report)
@@ -74,13 +76,19 @@ def prepare(
     finally:
         # A script may have displaced it, even one that then failed.
         verify_guard(project, options.guard, report)
+        # After set-up, which may make such files, or fail for want of them.
+        if not options.scratch:
+            left_out.warn_of_variable_files(project, path, report)
     if options.scratch:
         return Prepared(entry, deps)
     if not must_install or entry.deps_mode == "none":
         _warn_of_old_dependencies(project, entry, path, report)
     if not options.scripts:
         report.warn("no lifecycle scripts or set-up commands were run (--no-scripts)")
+    if must_install and entry.deps_mode != "none":
+        left_out.warn_of_unhandled_managers(project, path, report)
     _warn_of_inactive_hooks(project, path, report)
+    project_hooks.warn(project_hooks.unfit_for_trees(project_hooks.read(project, path)), report)
     return Prepared(entry, deps)
 
 

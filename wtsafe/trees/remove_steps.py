@@ -17,7 +17,7 @@ from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.runtime import ports, scripts
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import disk, files, mover, trash
-from wtsafe.trees import checkout, remove_branch, remove_checks, remove_rescue
+from wtsafe.trees import checkout, project_hooks, remove_branch, remove_checks, remove_rescue
 from wtsafe.trees.remove_checks import Removal
 
 _LOCK_REASON = "wtsafe is removing this tree"
@@ -157,6 +157,8 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
             checkout.forget_worktree(project, worktree.git_dir)
     if os.path.lexists(path):
         report.warn(f"{path} is not the tree that git knew there, and was left alone")
+    hooks = project_hooks.read(project, project.shared_root)
+    project_hooks.warn(project_hooks.depending_on(project, hooks, path), report)
     tip = project.repo.tip(entry.branch) if entry.branch else None
     deleted = tip is not None and remove_branch.delete(project, entry, tip, rescue, report)
     ports.release(entry.token)

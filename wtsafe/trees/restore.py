@@ -17,7 +17,7 @@ from wtsafe.rescue import dependency_work, journal, records, shared_checkout, un
 from wtsafe.rescue.records import NestedRemoval, Rescue
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import busy, files, mover, trash
-from wtsafe.trees import after_crash, create, remove
+from wtsafe.trees import after_crash, create, left_out, remove
 
 
 def recover(project: Project, name: str, report: Reporter) -> None:
@@ -80,6 +80,8 @@ def bring_back(
             # In this order: an archive that nobody is in can't change after it has been compared.
             in_use = _warn_if_in_use(project, record, report)
             whole = unpack.undo_overwrites(project, record, made.path, report, sure=begun is None)
+            if entry := project.find(made.branch):
+                left_out.warn_of_another_trees_id(project, entry, made.path, report)
             for nested in record.inner:
                 with unsynced.nesting(project.state, project.find(made.branch)):
                     _restore_nested(nested, made, request, report)

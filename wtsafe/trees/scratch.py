@@ -10,11 +10,11 @@ from wtsafe import layout
 from wtsafe.branches import start_point
 from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
-from wtsafe.progress import Reporter
+from wtsafe.progress import Reporter, current
 from wtsafe.project import Project
 from wtsafe.runtime import ports, scripts
-from wtsafe.runtime.environment import tree_environment
-from wtsafe.state import unsynced
+from wtsafe.runtime.environment import tree_environment, tree_id
+from wtsafe.state import registry, unsynced
 from wtsafe.system import files, locks, trash
 from wtsafe.trees import checkout, nested, prepare, submodules
 
@@ -22,6 +22,9 @@ _REASON = "wtsafe scratch tree: "
 _PREFIX = "wtsafe-scratch-"
 # In the worktree's git folder, whose name is never used again. Held while the tree is in use.
 _ALIVE = "wtsafe-scratch.lock"
+# Beside it, from the start of set-up to the end of tear-down.
+_SET_UP = "wtsafe-scratch-set-up"
+_SWEEP_SECONDS = 300
 
 
 @contextlib.contextmanager
@@ -46,11 +49,12 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
         (git_dir / "info/sparse-checkout").unlink(missing_ok=True)
         checkout.write_files(project, git, commit)
         submodules.populate(path, project.shared_root, Reporter())
-        # A name of its own: a tear-down that drops the database of $WTSAFE_BRANCH must not reach an agent's.
-        yield (
-            Entry(token=token, branch=_PREFIX + token, path=str(path), admin=git_dir.name, base=commit),
-            path,
-        )
+        yield replace(_entry(token, path, git_dir), base=commit), path
+
+
+def _entry(token: str, path: Path, git_dir: Path) -> Entry:
+    # A name of its own: a tear-down that drops the database of $WTSAFE_BRANCH must not reach an agent's.
+    return Entry(token=token, branch=_PREFIX + token, path=str(path), admin=git_dir.name)
 
 
 @contextlib.contextmanager
@@ -71,19 +75,23 @@ def pristine_tree(
             inner_entry, inner_path = stack.enter_context(scratch_tree(inner, tip, path / relative))
             stack.enter_context(_set_up(inner, inner_entry, inner_path, options, report))
         stack.enter_context(_set_up(project, entry, path, options, report))
-        yield path, tree_environment(project, replace(entry, branch=branch), path)
+        # Only this one variable names the branch. [trees.env] must lead to what set-up made.
+        yield path, tree_environment(project, entry, path, for_check=True) | {"WTSAFE_BRANCH": branch}
 
 
 @contextlib.contextmanager
 def _set_up(
     project: Project, entry: Entry, path: Path, options: prepare.PrepareOptions, report: Reporter
 ) -> Iterator[None]:
+    mark = registry.git_dir_of(project.state, entry) / _SET_UP
+    mark.touch()
     try:
         entry = prepare.prepare(project, entry, path, options, report).entry
         yield
     finally:
         for failure in scripts.tear_down(project, entry, path, report, deadline=options.deadline):
             report.warn(failure.problem)
+        mark.unlink(missing_ok=True)
         # What ran in the tree may have run an install of its own.
         prepare.verify_guard(project, "repair", report)
 
@@ -98,10 +106,28 @@ def abandoned(project: Project) -> list[Path]:
 
 
 def sweep(project: Project) -> None:
-    if _abandoned(project):
+    """Tear down and delete the scratch trees of commands that were killed."""
+    if not _abandoned(project):
+        return
+    with locks.lock(project.state.lock("sweep")):
+        # Under the lock, no tree is between being added and being marked alive.
         with project.repo.admin_lock():
-            for worktree in _abandoned(project):
-                discard(project, worktree.git_dir, (worktree.locked or "").removeprefix(_REASON))
+            found = _abandoned(project)
+        for worktree in found:
+            token = (worktree.locked or "").removeprefix(_REASON)
+            if (worktree.git_dir / _SET_UP).exists():
+                _tear_down_late(project, _entry(token, worktree.path, worktree.git_dir), current().report)
+            discard(project, worktree.git_dir, token)
+
+
+def _tear_down_late(project: Project, entry: Entry, report: Reporter) -> None:
+    path = Path(entry.path)
+    left = f"What a killed check set up for {tree_id(entry)} may remain."
+    if path.is_dir():
+        for failure in scripts.tear_down(project, entry, path, report, deadline=_SWEEP_SECONDS):
+            report.warn(f"{failure.problem}. {left}")
+    elif project.config.trees.teardown:
+        report.warn(f"{path} is gone, so its tear-down can't run. {left}")
 
 
 def _abandoned(project: Project) -> list[Worktree]:

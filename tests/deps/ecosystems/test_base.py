@@ -47,6 +47,7 @@ def forbidden():
     words = set(WORDS)
     for ecosystem in discover.ECOSYSTEMS:
         words.update(ecosystem.manifests, ecosystem.search_variables, [ecosystem.folder])
+        words.update(ecosystem.build_files, ecosystem.source_variables)
         for manager in ecosystem.managers:
             words.update(manager.lockfiles)
     choices = "|".join(map(re.escape, filter(None, words)))
@@ -75,7 +76,7 @@ def mentions(source):
 
 def test_only_ecosystems_name_a_language_or_a_manager():
     rows = [type(ecosystem) for ecosystem in discover.ECOSYSTEMS]
-    table = {name for row in rows for name in (row.__name__, row.__module__)}
+    table = {name for row in rows for name in (row.__name__, row.__module__) if forbidden().search(name)}
     allowed = {**OWN_INTERPRETER, "deps/discover.py": table}
     found = {}
     for path in SOURCE.rglob("*.py"):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from wtsafe import errors
-from wtsafe.commands.doctor import installs, leftovers, machine, objects, protection, state
+from wtsafe.commands.doctor import installs, leftovers, local_state, machine, objects, protection, state
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
@@ -27,6 +27,7 @@ _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "store": installs.stored_installs,
     "dependencies": installs.dependencies,
     "project settings": machine.misplaced_state,
+    "local state": local_state.check,
     "disk": machine.disk,
 }
 _UNFINISHED = "the check could not finish"

@@ -122,6 +122,7 @@ class Activation(NamedTuple):
     commands: Sequence[Path] = ()  # folders for the front of PATH
     variables: Mapping[str, str | None] = {}  # None is a variable to unset
     sources: Mapping[str, Sequence[Path]] = {}  # folders for the front of other search paths
+    required: Words = ()  # those of the variables with which another path has a shell run the wrong code
 
 
 class Isolation(NamedTuple):
@@ -353,7 +354,9 @@ class Ecosystem(Protocol):
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
         """Asked for every tree. `folders` are its top and its projects, of whatever ecosystem."""
 
-    def isolate(self, tree: Path, folders: Sequence[Path], *, for_check: bool) -> Isolation:
+    def isolate(
+        self, tree: Path, folders: Sequence[Path], inherited: Mapping[str, str], *, for_check: bool
+    ) -> Isolation:
         """Undo the user's settings that would share builds. `folders` may each hold one of `build_files`."""
         return Isolation()
 

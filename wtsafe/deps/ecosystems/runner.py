@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wtsafe.deps.ecosystems.base import Subproject
+from wtsafe.deps.ecosystems.cargo import Cargo
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
@@ -131,7 +132,14 @@ class Runner:
 
     def environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in process.environment().items() if name not in _ELSEWHERE}
-        return {**inherited, **_READ_ONLY, **self.manager.env}
+        # An install may compile the project's Rust extension.
+        project = self.project
+        folders = dict.fromkeys(
+            [project.tree, project.path, *(project.path / name for name in project.members)]
+        )
+        own_builds = Cargo().isolate(project.tree, list(folders), inherited, for_check=False).variables
+        changed = {**inherited, **own_builds, **_READ_ONLY, **self.manager.env}
+        return {name: value for name, value in changed.items() if value is not None}
 
     def full_command(self, command: Sequence[str]) -> Sequence[str]:
         return command

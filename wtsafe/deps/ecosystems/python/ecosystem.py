@@ -136,7 +136,10 @@ class Python(Ecosystem):
             manager = _locking_manager(folder) or managers.PIP
             sources += own_code.search_path(Subproject(tree, os.path.relpath(folder, tree), self, manager))
         return Activation(
-            [folder / self.folder / "bin" for folder in venvs], variables, {"PYTHONPATH": sources}
+            [folder / self.folder / "bin" for folder in venvs],
+            variables,
+            {"PYTHONPATH": sources},
+            ("VIRTUAL_ENV",) if venvs else (),
         )
 
     def is_command_folder(self, path: Path) -> bool:
