@@ -74,6 +74,20 @@ def conda_tool(spec):
     )
 
 
+def debian_tool(name):
+    """The folder of a program that conda-forge lacks: the machine's own, or else that of Debian's package."""
+    if found := shutil.which(name):
+        return Path(found).parent
+
+    def fetch(folder):
+        _fetch("apt-get", "download", name)
+        for archive in TOOLS.glob(f"{name}_*.deb"):
+            _fetch("dpkg-deb", "-x", archive, folder)
+            archive.unlink()
+
+    return once(name, fetch) / "usr/bin"
+
+
 def new_git():
     return conda_tool(f"git={NEW_GIT}")
 

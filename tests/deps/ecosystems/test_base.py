@@ -151,7 +151,9 @@ def test_ecosystem_without_a_dependency_folder_needs_only_a_row(repo, monkeypatc
 
     created = wtsafe.create("feat", repo=repo)
 
-    assert [deps.manager for deps in created.deps] == ["builder"] and created.warnings == ()
+    assert [deps.manager for deps in created.deps] == ["builder"]
+    [warning] = created.warnings
+    assert "because of BUILDER_PATH" in warning
     assert Repo(created.path).status() == ""
     project = Project.open(repo)
     env = environment.tree_environment(project, project.entries()[0], created.path)
