@@ -128,7 +128,7 @@ def test_database_for_each_tree_through_create_land_and_remove(repo, postgres):
     ("spec", "file", "text", "trust", "use"),
     [
         ("mise=2026.4.3", "mise.toml", '[env]\nA = "{{config_root}}"\n', "mise trust", "mise env"),
-        ("direnv=2.37.1", ".envrc", "export A=1\n", "direnv allow", "direnv exec . true"),
+        ("direnv=2.37.1", ".envrc", "export A=1\n", "direnv allow", "direnv exec . printenv A"),
     ],
 )
 def test_trust_carries_over_only_to_an_identical_file_with_scripts(
@@ -136,7 +136,7 @@ def test_trust_carries_over_only_to_an_identical_file_with_scripts(
 ):
     put_on_path(monkeypatch, spec)
     monkeypatch.setenv("MISE_OFFLINE", "1")
-    repo.git("branch", "changed", repo.commit({file: text + "# changed\n"}))
+    repo.git("branch", "changed", repo.commit({".gitignore": "", file: text + "# changed\n"}))
     repo.commit({file: text})
 
     def works(branch, **options):
