@@ -41,6 +41,7 @@ class DepsSection(Section, frozen=True):
 
 
 class LandSection(Section, frozen=True):
+    enabled: bool = True
     check: str = ""
     timeout: str = ""
     batch: bool = False

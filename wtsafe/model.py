@@ -46,6 +46,7 @@ class Entry(Record, frozen=True, kw_only=True):
     setup_done: tuple[str, ...] = ()  # digests of the set-up commands that have succeeded
     attached: bool = False  # the branch was there before the tree
     track: bool = False  # the branch came from the remote, and gets it as upstream
+    pull_request: int = 0  # the number of the request that the branch was made from
     rescue: str = ""  # the rescue still to be unpacked here, or, while removing, being written
     idle: bool = False  # its agent has finished
     landed: str = ""  # the tip that `land` took...

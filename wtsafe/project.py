@@ -77,6 +77,7 @@ class Project:
             or config.load(user_config, None).repo.protected
             or self._default_protected()
         )
+        self.protected = self._after_rename(self.protected)
         self.shared = self._find_shared(guarded.shared_admin if guarded else "")
         self.config = self._load_config(user_config)
         self.protected = self.config.repo.protected or self.protected
@@ -249,10 +250,26 @@ class Project:
         """The same, for a command that prints a tree's path."""
         return f'WT=$({self.command(*words)}) && cd "$WT"'
 
+    def _after_rename(self, name: str) -> str:
+        """The protected branch's new name, if it was renamed to that of the repository's default branch."""
+        if worktrees.head_branch(self.repo.common_dir) == name or self.repo.tip(name):
+            return name
+        default = self._default_protected()
+        log = self.git.maybe(
+            "log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{default}", "--"
+        )
+        if f"renamed refs/heads/{name} to " not in (log or ""):
+            return name
+        # Any other new name is a slip in the shared checkout, for the watchdog to report.
+        on_remote = any(self.repo.commit(f"refs/remotes/{remote}/{default}") for remote in self.repo.remotes)
+        return default if on_remote or default in ("main", "master") else name
+
     def _default_protected(self) -> str:
         remotes = self.repo.remotes
         remote = "origin" if "origin" in remotes or not remotes else remotes[0]
-        if head := self.git.maybe("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD"):
+        head = self.git.maybe("symbolic-ref", "-q", f"refs/remotes/{remote}/HEAD")
+        # After a rename on the remote, it may name a branch that is gone.
+        if head and (self.repo.commit(head) or self.repo.tip(head.removeprefix(f"refs/remotes/{remote}/"))):
             return head.removeprefix(f"refs/remotes/{remote}/")
         current = worktrees.head_branch(self.repo.common_dir)
         # A bare clone's HEAD is the remote's.

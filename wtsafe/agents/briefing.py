@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.agents import payloads
 from wtsafe.agents.payloads import Json
 from wtsafe.agents.rules import checkouts
@@ -53,8 +54,25 @@ def _describe_read_only(tool: str, here: Place) -> str:
         f"wtsafe: {here.root} is {what}, and other agents depend on it. You may read, fetch and "
         "fast-forward here; edits, commits and branch switches are refused. To change anything, first "
         f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
-        f"`wtsafe list` shows the trees, and `wtsafe land BRANCH` puts one on {here.policy.protected}."
+        f"`wtsafe list` shows the trees. {how_to_finish(here, 'BRANCH')}"
     )
+
+
+def how_to_finish(here: Place, branch: str) -> str:
+    if _merges_by_pull_request(here):
+        return f"This project merges by pull request: push {branch}, and open one. Don't run `wtsafe land`."
+    return f"`wtsafe land {branch}` puts it on {here.policy.protected}."
+
+
+def _merges_by_pull_request(here: Place) -> bool:
+    shared = checkouts.shared_checkout(here) or here
+    configs = (Path(shared.root, layout.REPO_CONFIG), layout.user_config())
+    # Loading the config is slow, and few set this key.
+    if not any("enabled" in checkouts.read_file(path) for path in configs):
+        return False
+    from wtsafe.project import Project
+
+    return not Project.open(here.root, despite_config=True).config.land.enabled
 
 
 def _describe_own_tree(here: Place) -> list[str]:
@@ -70,6 +88,8 @@ def _describe_own_tree(here: Place) -> list[str]:
         f"Edit and commit only here. You may read, but not change, {read_only}. "
         "Don't link or copy their node_modules, and don't use git stash, which all trees share.",
     ]
+    if _merges_by_pull_request(here):
+        lines.append(how_to_finish(here, branch or "your branch"))
     if here.tree is None:
         lines.append("`wtsafe adopt` gives this worktree its own dependencies.")
     return lines

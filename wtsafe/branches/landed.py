@@ -14,7 +14,7 @@ def has_landed(project: Project, entry: Entry, tip: str, onto: list[str] | None 
 
     When asking about many trees, pass `project.protected_commits()` as `onto`, to look them up once.
     """
-    if tip == entry.base and tip != entry.landed:
+    if tip == entry.base and tip != entry.landed and not entry.pull_request:
         return False
     return adds_nothing(project, entry, tip, onto)
 

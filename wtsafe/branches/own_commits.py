@@ -26,9 +26,10 @@ class Branch(NamedTuple):
     @property
     def made_at(self) -> str:
         """The commit at which wtsafe made the branch: what lies before is others' work. Else empty."""
-        if self.entry is None or self.entry.attached or self.entry.track or self.entry.adopted:
+        entry = self.entry
+        if entry is None or entry.attached or entry.track or entry.adopted or entry.pull_request:
             return ""
-        return self.entry.base
+        return entry.base
 
 
 def shared(project: Project, branch: Branch, fork: str, merged_into: str | None) -> Graph:

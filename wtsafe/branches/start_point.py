@@ -1,19 +1,21 @@
 """The commit that a new tree starts from."""
 
+import shlex
 from typing import NamedTuple
 
-from wtsafe.branches.remote import fetch
+from wtsafe.branches.remote import fetch, remotes_in_order
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
+from wtsafe.text import count
 
 
 class Start(NamedTuple):
     commit: str
     source: str  # for people
     exists: bool = False  # the local branch exists already
-    track: bool = False  # the branch is the remote's, and gets it as upstream
+    track: bool = False  # the branch is a remote's, and gets it as upstream
 
 
 def choose(
@@ -21,28 +23,117 @@ def choose(
 ) -> Start:
     """Where the tree of `branch` starts: at the first of these that there is.
 
-    The local branch; `commit`; the remote's branch of that name; `base`; the protected branch.
+    The local branch; `commit`; any remote's branch of that name; `base`; the protected branch.
     `fetch_since` is when the caller began, or None for no fetch.
     """
     local = local_tip(project, branch)
     if commit and not local:
         return Start(commit, "where the work began")
-    failure = None
-    if local is None and fetch_since is not None:
-        failure = fetch(project, report, branch, since=fetch_since)
-    if failure:
-        report.warn(f"could not fetch {project.remote}, so the start may be out of date: {failure}")
-    theirs = f"refs/remotes/{project.remote}/{branch}"
     if local:
         start = Start(local, "its existing tip", exists=True)
+        if not commit:
+            _check_reused(project, branch, fetch_since, report)
     else:
-        refs = project.protected_refs(theirs)
-        if theirs not in refs:
-            return Start(resolve(project, base), base) if base else protected_tip(project, refs, report)
-        start = Start(refs[theirs], f"{project.remote}/{branch}", track=True)
+        if fetch_since is not None:
+            _fetch_everywhere(project, branch, base, fetch_since, report)
+        refs = project.protected_refs(*(f"refs/remotes/{remote}/{branch}" for remote in project.repo.remotes))
+        copies = _on_remotes(project, branch, refs)
+        if not copies:
+            return _from_base(project, branch, base, report) if base else protected_tip(project, refs, report)
+        remote, tip = next(iter(copies.items()))
+        start = Start(tip, f"{remote}/{branch}", track=True)
+        if others := [f"{other}/{branch}" for other in copies if copies[other] != tip]:
+            report.warn(
+                f"{branch} starts from {start.source}, which differs from {' and '.join(others)}. "
+                "Git's checkout.defaultRemote chooses between them"
+            )
     if base and resolve(project, base) != start.commit:
         report.warn(f"{branch} exists already, so it starts from {start.source}, not from {base}")
     return start
+
+
+def remote_of(project: Project, branch: str) -> str | None:
+    """The remote whose branch of this name a local one starts from."""
+    return next(iter(_on_remotes(project, branch)), None)
+
+
+def _on_remotes(project: Project, branch: str, refs: dict[str, str] | None = None) -> dict[str, str]:
+    """The remotes that have the branch, the preferred one first, each with its commit there."""
+    settings, remotes = project.repo.settings, project.repo.remotes
+    preferred = (settings.get("checkout.defaultremote"), project.remote, settings.get("remote.pushdefault"))
+    names = {
+        remote: f"refs/remotes/{remote}/{branch}" for remote in (*preferred, *remotes) if remote in remotes
+    }
+    if refs is None:
+        refs = project.repo.refs(*names.values()) if names else {}
+    return {remote: refs[ref] for remote, ref in names.items() if remote and ref in refs}
+
+
+def _upstream(project: Project, branch: str) -> tuple[str, str] | None:
+    """The remote, and the branch there, that a local branch follows: by its config, or else by its name."""
+    remote = project.repo.settings.get(f"branch.{branch}.remote", "")
+    name = project.repo.settings.get(f"branch.{branch}.merge", "").removeprefix("refs/heads/")
+    if name and remote in project.repo.remotes:
+        return remote, name
+    same_name = remote_of(project, branch)
+    return (same_name, branch) if same_name else None
+
+
+def _fetch_everywhere(
+    project: Project, branch: str, base: str | None, since: float, report: Reporter
+) -> None:
+    wanted = {remote: [branch] for remote in remotes_in_order(project)}
+    if base and wanted and project.git.maybe("check-ref-format", f"refs/heads/{base}") is not None:
+        short = base.removeprefix("refs/").removeprefix("remotes/")
+        named = [remote for remote in project.repo.remotes if short.startswith(f"{remote}/")]
+        if named:
+            wanted.setdefault(named[0], []).append(short.removeprefix(f"{named[0]}/"))
+        elif upstream := _upstream(project, base):
+            wanted.setdefault(upstream[0], []).append(upstream[1])
+        else:
+            for names in wanted.values():
+                names.append(base)
+    for remote, names in wanted.items():
+        _fetch_or_warn(project, remote, names, since, report)
+
+
+def _fetch_or_warn(project: Project, remote: str, names: list[str], since: float, report: Reporter) -> None:
+    failure = fetch(project, report, *names, since=since, remote=remote)
+    if not failure:
+        return
+    if remote != project.remote:
+        skip = shlex.join(["git", "-C", str(project.home), "config", f"remote.{remote}.skipFetchAll", "true"])
+        failure += f"\nTo stop looking for branches there:  {skip}"
+    report.warn(f"could not fetch {remote}, so the start may be out of date: {failure}")
+
+
+def _check_reused(project: Project, branch: str, since: float | None, report: Reporter) -> None:
+    upstream = _upstream(project, branch)
+    if upstream and since is not None:
+        _fetch_or_warn(project, upstream[0], [upstream[1]], since, report)
+    _warn_if_behind(project, branch, branch, report)
+
+
+def _from_base(project: Project, branch: str, base: str, report: Reporter) -> Start:
+    commit = resolve(project, base)
+    name = base.removeprefix("refs/").removeprefix("heads/")
+    if project.repo.remotes and name != commit and project.repo.tip(name) == commit:
+        _warn_if_behind(project, name, branch, report)
+    return Start(commit, base)
+
+
+def _warn_if_behind(project: Project, start: str, branch: str, report: Reporter) -> None:
+    """`start` is the local branch that the tree of `branch` starts from."""
+    upstream = _upstream(project, start)
+    if upstream is None:
+        return
+    theirs = "/".join(upstream)
+    behind = project.git.maybe("rev-list", "--count", f"refs/heads/{start}..refs/remotes/{theirs}", "--")
+    if behind and behind != "0":
+        merge = f"{project.command('exec', branch)} -- {shlex.join(['git', 'merge', '--no-edit', theirs])}"
+        report.warn(
+            f"the local {start} is {count(int(behind), 'commit')} behind {theirs}. Catch up:  {merge}"
+        )
 
 
 def protected_tip(project: Project, refs: dict[str, str], report: Reporter) -> Start:
@@ -69,7 +160,8 @@ def resolve(project: Project, base: str) -> str:
     """The commit that the caller means: HEAD is that of the caller's checkout."""
     caller = Git(project.here.git_dir, {"GIT_DIR": str(project.here.git_dir)})
     if "\0" not in base:
-        for name in (base, f"refs/remotes/{project.remote}/{base}"):
+        remotes = dict.fromkeys([project.remote, *project.repo.remotes])
+        for name in (base, *(f"refs/remotes/{remote}/{base}" for remote in remotes)):
             if commit := caller.maybe(
                 "rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}"
             ):

@@ -10,7 +10,9 @@ app = typer.Typer()
 
 @app.command("create")
 def command(
-    branch: Annotated[str | None, typer.Argument(metavar="BRANCH", help="Default: a made-up name.")] = None,
+    branch: Annotated[
+        str | None, typer.Argument(metavar="BRANCH", help="Default: a made-up name, or pr-N.")
+    ] = None,
     base: Annotated[
         str | None,
         typer.Argument(metavar="BASE", help="Where a new branch starts. Default: the protected branch."),
@@ -28,6 +30,11 @@ def command(
     carry: Annotated[
         bool, typer.Option("--carry", help="Move the shared checkout's uncommitted changes into the tree.")
     ] = False,
+    pr: Annotated[
+        int | None,
+        typer.Option("--pr", metavar="N", help="Start at this pull or merge request, and run no scripts."),
+    ] = None,
+    scripts: Annotated[bool, typer.Option("--scripts", help="With --pr: let its scripts run.")] = False,
     no_fetch: options.NoFetch = False,
     no_scripts: options.NoScripts = False,
     no_guard: options.NoGuard = False,
@@ -52,6 +59,8 @@ def command(
             fetch=not no_fetch,
             scripts=not no_scripts,
             guard=not no_guard,
+            pr=pr,
+            pr_scripts=scripts,
             progress=progress,
         )
     output.emit_path(created, created.path, as_json=as_json)

@@ -21,6 +21,10 @@ def command(
             help="Take every clean tree, and store entry, left alone this long. Unlanded branches stay.",
         ),
     ] = None,
+    landed: Annotated[
+        bool,
+        typer.Option("--landed", help="Fetch, then take the clean trees that have landed, without the wait."),
+    ] = False,
     dry_run: options.DryRun = False,
     repo: options.Repo = None,
     as_json: options.Json = False,
@@ -31,7 +35,7 @@ def command(
     locked and missing trees are spared. It exits 1 if a removal failed.
     """
     with output.progress() as progress:
-        result = collect.gc(repo=repo, idle=idle, dry_run=dry_run, progress=progress)
+        result = collect.gc(repo=repo, idle=idle, landed=landed, dry_run=dry_run, progress=progress)
     output.emit(result, _lines(result), as_json=as_json)
     if any(decision.action == "failed" for decision in result.decisions):
         raise typer.Exit(1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe.branches import naming
+from wtsafe.branches import naming, pull_requests
 from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
 from wtsafe.progress import Progress, Reporter
@@ -33,16 +33,37 @@ def create(
     fetch: bool = True,
     scripts: bool = True,
     guard: bool = True,
+    pr: int | None = None,
+    pr_scripts: bool = False,
     progress: Progress | None = None,
 ) -> Created:
-    """Make or find the tree of `branch`, with its own dependencies. Calling it again finishes a failed call."""
+    """Make or find the tree of `branch`, with its own dependencies. Calling it again finishes a failed call.
+
+    With `pr`, the branch (default: `pr-N`) starts at that pull or merge request. That may be a stranger's
+    code, so no scripts run unless `pr_scripts` allows it.
+    """
     project, report = Project.open(repo), Reporter(progress)
     if carry and base:
         raise UsageError("usage", "--carry starts from the shared checkout's HEAD.", "Leave BASE out.")
     prepare.check_mode(deps)
+    head = ""
+    if pr is not None:
+        if base or carry or not fetch:
+            raise UsageError(
+                "usage", "--pr fetches the commit to start from.", "Leave out BASE, --carry and --no-fetch."
+            )
+        branch = f"pr-{pr}" if branch is None else branch
+        naming.check(project, branch)
+        head = pull_requests.fetch_head(project, pr, report)
+        pull_requests.warn_if_lacking(project, branch, pr, head, report)
+        if scripts and not pr_scripts:
+            report.info("no scripts run for a pull request, unless you add --scripts")
+            scripts = False
     request = Request(
         branch=naming.invent() if branch is None else branch,
         base=base,
+        start=head,
+        pull_request=pr or 0,
         owner=resolve_owner(owner),
         takeover=takeover,
         deps=deps,
@@ -76,7 +97,9 @@ def with_nested(project: Project, request: Request, wanted: Sequence[str], repor
     for relative, inner in chosen.items():
         report.info(f"nested repository {relative}:")
         inner_report = Reporter(report.progress)
-        inner_request = replace(request, base=None, carry=False, place=created.path / relative)
+        inner_request = replace(
+            request, base=None, start="", pull_request=0, carry=False, place=created.path / relative
+        )
         known = inner.find(request.branch)
         outer = None if known and known.phase == "ready" else project.find(request.branch)
         with unsynced.nesting(project.state, outer):

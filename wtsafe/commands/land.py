@@ -1,12 +1,13 @@
 """`land`: put branches on the protected branch, by fast-forward."""
 
 import contextlib
+import shlex
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from wtsafe.commands.remove import remove as remove_trees
-from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.landing import shared_dependencies
 from wtsafe.landing.options import Landing, LandOptions
 from wtsafe.landing.preview import preview
@@ -49,6 +50,8 @@ def land(
     "" turns the first two off. With `batch`, these branches and those of waiting callers share one check.
     """
     project, report = Project.open(repo), Reporter(progress)
+    if not project.config.land.enabled:
+        raise _disabled(project, [branches] if isinstance(branches, str) else list(branches))
     if push and project.remote is None:
         raise UsageError(
             "no_remote", "this repository has no remote to push to.", "Add one, or leave out --push."
@@ -83,6 +86,16 @@ def land(
     if remove:
         results = [_remove_if_landed(project, result, options, report) for result in results]
     return Landed(tuple(results), tuple(report.warnings))
+
+
+def _disabled(project: Project, branches: list[str]) -> Refused:
+    remote = project.repo.settings.get("remote.pushdefault") or project.remote or "origin"
+    push = shlex.join(["git", "-C", str(project.home), "push", "--set-upstream", remote, *branches])
+    return Refused(
+        "land_disabled",
+        "this project merges by pull request: land.enabled is false.",
+        f"Push, then open a pull request:  {push}",
+    )
 
 
 def _tell_of_lockfiles(project: Project, result: Landing, report: Reporter) -> None:

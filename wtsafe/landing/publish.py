@@ -22,7 +22,7 @@ from wtsafe.rescue import fast_forward, shared_checkout
 from wtsafe.system import process
 
 _RACED = re.compile(
-    r"\((fetch first|non-fast-forward)\)|cannot lock ref|incorrect old value|failed to update ref"
+    r"\((fetch first|non-fast-forward|stale info)\)|cannot lock ref|incorrect old value|failed to update ref"
 )
 
 
@@ -87,7 +87,7 @@ def publish(
     """Put `new` on the protected branch. False if someone else moved that first."""
     if not options.push:
         return _move(project, at.local, new)
-    if new != at.remote and not _push(project, branch, new, options, report):
+    if new != at.remote and not _push(project, branch, at.remote, new, options, report):
         return False
     # The remote is the authority: the work has landed, whatever happens here.
     try:
@@ -151,15 +151,20 @@ def _fast_forward(project: Project, old: str | None, new: str) -> Result:
     )
 
 
-def _push(project: Project, branch: str, commit: str, options: LandOptions, report: Reporter) -> bool:
-    """Push without force. False if someone else pushed first."""
+def _push(
+    project: Project, branch: str, old: str | None, commit: str, options: LandOptions, report: Reporter
+) -> bool:
+    """Push `commit`, which descends from `old`. False if someone else pushed first."""
     report.step(f"pushing to {project.remote}")
     remote = project.remote or ""
     refspecs = project.git.maybe("config", "--get-all", f"remote.{remote}.fetch") or ""
     # Given a mirror's name, git would move the protected branch itself, and leave its files behind.
     mirrored = re.search(r":refs/(heads/|\*)", refspecs)
     target = project.git("remote", "get-url", "--push", "--", remote) if mirrored else remote
-    command = ("push", "--porcelain", "--", target, f"{commit}:refs/heads/{project.remote_branch}")
+    ref = f"refs/heads/{project.remote_branch}"
+    # Nothing is forced: the lease keeps a branch that was renamed during the check from being made again.
+    lease = [f"--force-with-lease={ref}:{old}"] if old and project.repo.is_ancestor(old, commit) else []
+    command = ("push", "--porcelain", *lease, "--", target, f"{commit}:{ref}")
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
         with tree_for_check(project, branch, commit, options, report) as (path, env):

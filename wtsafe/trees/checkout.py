@@ -118,10 +118,10 @@ def run_post_checkout(path: Path, commit: str, report: Reporter) -> None:
         report.warn(f"the project's post-checkout hook exited {status}")
 
 
-def set_upstream(project: Project, branch: str) -> None:
+def set_upstream(project: Project, branch: str, remote: str) -> None:
     # Not `branch --track`, which refuses in bare and single-branch clones.
     with project.repo.admin_lock():
-        for key, value in (("remote", project.remote or ""), ("merge", f"refs/heads/{branch}")):
+        for key, value in (("remote", remote), ("merge", f"refs/heads/{branch}")):
             project.git.run("config", f"branch.{branch}.{key}", value, retry=True, own_process_group=True)
         disk.sync_file(project.repo.common_dir / "config")  # git never syncs it
 

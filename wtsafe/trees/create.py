@@ -38,6 +38,7 @@ class Request(Record, frozen=True, kw_only=True):
     branch: str
     base: str | None = None
     start: str = ""  # a commit for the branch, if it doesn't exist: no fetch, and no look at the remote
+    pull_request: int = 0  # the one whose last commit `start` is
     owner: str = ""
     takeover: bool = False
     deps: DepsMode | None = None
@@ -183,6 +184,8 @@ def _add(
             carried = taken.paths
         fetch_since = began if request.fetch and project.config.repo.fetch else None
         start = start_point.choose(project, request.branch, request.base, request.start, fetch_since, report)
+        if request.pull_request and not start.exists:
+            start = start._replace(source=f"pull request {request.pull_request}")
         intent = replace(
             _intent(request, start, entry, began), parent=parents.named_by(project, request.base)
         )
@@ -192,8 +195,8 @@ def _add(
 
     if (git_dir / "info/sparse-checkout").exists():
         report.info(f"the tree is sparse, with the patterns of {project.here.root}")
-    if entry.track:
-        checkout.set_upstream(project, entry.branch)
+    if entry.track and (remote := start_point.remote_of(project, entry.branch)):
+        checkout.set_upstream(project, entry.branch, remote)
     submodules.populate(Path(entry.path), project.shared_root, report, hooks=request.scripts)
     # The hook may be the branch's own, or run what the branch configures.
     if request.scripts:
@@ -225,6 +228,7 @@ def _intent(request: Request, start: start_point.Start, killed: Entry | None, be
         created_at=began,
         attached=start.exists,
         track=start.track,
+        pull_request=request.pull_request,
         rescue=request.rescue,
     )
     if killed is None:

@@ -1,6 +1,6 @@
 """Whether a tree's branch goes with the tree, and deleting it."""
 
-from wtsafe.branches import landed
+from wtsafe.branches import kept, landed
 from wtsafe.git import history
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
@@ -23,6 +23,16 @@ def can_delete(project: Project, entry: Entry, tip: str) -> bool:
         if worktree.branch == entry.branch and worktree.git_dir != own_git_dir:
             return False
     return landed.adds_nothing(project, entry, tip)
+
+
+def keep(project: Project, entry: Entry) -> str:
+    """Leave the branch for a later `gc`, if wtsafe made it. Returns the reason, for people."""
+    if entry.branch == project.protected:
+        return "it is the protected branch"
+    if (entry.attached or entry.adopted) and not kept.is_marked(project, entry.branch):
+        return "it was there before its tree, so it is yours to delete"
+    kept.mark(project, entry)
+    return f"`{project.command('gc', '--landed')}` takes it once {project.protected} has its work"
 
 
 def delete(project: Project, entry: Entry, tip: str, rescue: Rescue | None, report: Reporter) -> bool:

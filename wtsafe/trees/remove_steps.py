@@ -30,6 +30,7 @@ class RemovedTree(Record, frozen=True):
     branch_deleted: bool = False
     rescue: Rescue | None = None  # None if nothing in the tree was unique
     restore_command: str | None = None
+    branch_kept: str | None = None  # why the branch was not deleted
 
 
 def apply(removal: Removal, report: Reporter, rescue_id: str = "") -> RemovedTree:
@@ -75,6 +76,8 @@ def describe(result: RemovedTree) -> list[str]:
     lines = [f"removed the tree of {result.branch}"]
     if result.branch_deleted:
         lines[0] += ", and the branch"
+    elif result.branch_kept:
+        lines.append(f"  kept the branch: {result.branch_kept}")
     return lines + describe_rescue(result.rescue, result.restore_command)
 
 
@@ -161,6 +164,7 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
     project_hooks.warn(project_hooks.depending_on(project, hooks, path), report)
     tip = project.repo.tip(entry.branch) if entry.branch else None
     deleted = tip is not None and remove_branch.delete(project, entry, tip, rescue, report)
+    branch_kept = remove_branch.keep(project, entry) if tip and not deleted else None
     ports.release(entry.token)
     checkout.discard_staging(project, entry)
 
@@ -180,7 +184,7 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
     )
     registry.drop(project.state, entry)
     unsynced.clear(project.state, entry.token)
-    return RemovedTree(label(entry), "removed", path, deleted, rescue, restore_command)
+    return RemovedTree(label(entry), "removed", path, deleted, rescue, restore_command, branch_kept)
 
 
 def _discard_unfinished(project: Project, entry: Entry, report: Reporter) -> RemovedTree:

@@ -144,9 +144,6 @@ def with_history(
     onto = project.protected_commits()
 
     def has_landed(entry: Entry, head: str, distance: divergence.Divergence) -> bool:
-        did_no_work = head == entry.base and head != entry.landed
-        if did_no_work:
-            return False
         return distance.may_have_landed and landed.has_landed(project, entry, head, onto)
 
     def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from wtsafe.model import Record
 
-Kind = Literal["tree", "store", "spare", "rescue", "debris"]
+Kind = Literal["tree", "branch", "store", "spare", "rescue", "debris"]
 
 
 class Decision(Record, frozen=True):

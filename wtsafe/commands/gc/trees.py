@@ -35,8 +35,15 @@ class Verdict(NamedTuple):
     goes: bool = False
 
 
+class Patience(NamedTuple):
+    """How long a tree must have been left alone."""
+
+    idle: float | None  # `--idle`, in seconds, with which unlanded trees go too
+    landed_at_once: bool = False  # `--landed`
+
+
 def collect_tree(
-    project: Project, entry: Entry, idle: float | None, report: Reporter, *, dry_run: bool
+    project: Project, entry: Entry, patience: Patience, report: Reporter, *, dry_run: bool
 ) -> Decision:
     """Remove the tree if it is finished. One that another command is using is not waited for."""
     name = label(entry)
@@ -44,14 +51,14 @@ def collect_tree(
     in_use = Decision("tree", name, "kept", "another wtsafe command is at work on it")
     try:
         if dry_run:
-            return in_use if locks.is_held(lock) else _decide(project, entry, idle)
+            return in_use if locks.is_held(lock) else _decide(project, entry, patience)
         with locks.try_lock(lock, outlive=True) as ours:
             if not ours:
                 return in_use
             current = remove.refreshed(project, entry)
             if current is None:
                 return Decision("tree", name, "kept", "another wtsafe command has removed it")
-            planned = _decide(project, current, idle)
+            planned = _decide(project, current, patience)
             if planned.action == "kept":
                 return planned
             return _remove(project, current, planned, report)
@@ -63,9 +70,9 @@ def collect_tree(
         return Decision("tree", name, "failed", errors.wrap(error).message)
 
 
-def _decide(project: Project, entry: Entry, idle: float | None) -> Decision:
+def _decide(project: Project, entry: Entry, patience: Patience) -> Decision:
     """What a dry run prints, and a real one then does."""
-    verdict = _judge(project, entry, idle)
+    verdict = _judge(project, entry, patience)
     if not verdict.goes:
         return Decision("tree", label(entry), "kept", verdict.reason)
     worktree = project.worktree(entry)
@@ -87,7 +94,7 @@ def _remove(project: Project, entry: Entry, planned: Decision, report: Reporter)
     return Decision("tree", planned.name, "removed", reason, freed, done.rescue.id, done.restore_command)
 
 
-def _judge(project: Project, entry: Entry, idle: float | None) -> Verdict:
+def _judge(project: Project, entry: Entry, patience: Patience) -> Verdict:
     """Whether the tree goes, and why. Raises the refusals that `remove` would."""
     if remove_checks.begun(project, entry):
         return Verdict("its removal was interrupted", goes=True)
@@ -95,6 +102,7 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> Verdict:
         return Verdict(
             f"it is still to be filled from a rescue:  {records.restore_command(project, entry.rescue)}"
         )
+    idle = patience.idle
     limit = _HOUR if idle is None else idle
     if entry.phase == "adding":
         return Verdict("its creation was interrupted", goes=time.time() - entry.created_at >= limit)
@@ -109,6 +117,8 @@ def _judge(project: Project, entry: Entry, idle: float | None) -> Verdict:
     if removal.refusals:
         raise removal.refusals[0]
     parts = list(removal.with_nested())
+    if patience.landed_at_once and (verdict := _has_landed(parts)).goes:
+        return verdict
     must_have_landed = idle is None and not entry.idle
     finished = _has_landed(parts) if must_have_landed else _was_used(parts, worktree)
     if not finished.goes:
@@ -148,7 +158,7 @@ def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unus
     tip = (project.repo.tip(entry.branch) if entry.branch else None) or head
     if not head or not tip or not all(landed.adds_nothing(project, entry, commit) for commit in {head, tip}):
         return "unlanded"
-    if entry.landed:
+    if entry.landed or entry.pull_request:
         return "landed"
     log = (git.maybe("log", "-g", "--format=%H %gs", f"refs/heads/{entry.branch}", "--") or "").splitlines()
     # Catching up with the protected branch is no work.

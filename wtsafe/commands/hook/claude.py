@@ -14,7 +14,6 @@ from wtsafe.agents import briefing, payloads
 from wtsafe.agents.payloads import Json, UnknownPayload, text
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts, Place
-from wtsafe.branches import remote
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
@@ -27,6 +26,8 @@ from wtsafe.trees import nested
 _READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
 _READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}
 _SUBAGENT_NAME = re.compile(r"agent-(a[0-9a-f]{5,})")  # Claude Code names it after the agent_id
+# `claude --worktree '#12'` arrives as `pr-12`, and leaves the fetch to the hook.
+_PULL_REQUEST_NAME = re.compile(r"pr-([1-9][0-9]{0,9})")
 
 
 @operation
@@ -75,8 +76,15 @@ def _create(payload: Json, progress: Progress) -> str:
     if new_subagent:
         base = Git(parent)("rev-parse", "--verify", "HEAD")
         _branch_nested(project, name)
-    elif not project.repo.tip(name):
-        base = _pull_request(project, name, Reporter(progress))
+    elif (number := _PULL_REQUEST_NAME.fullmatch(name)) and project.remote and not project.repo.tip(name):
+        try:
+            return os.path.realpath(
+                create(name, repo=cwd, owner=owner, pr=int(number[1]), progress=progress).path
+            )
+        except WtsafeError as error:
+            if error.code != "no_pull_request":
+                raise
+            Reporter(progress).warn(f"{error.message} So {name} is an ordinary new branch.")
     created = create(name, base, repo=cwd, owner=owner, takeover=reopened, fetch=not base, progress=progress)
     path = os.path.realpath(created.path)
     if new_subagent and (entry := project.find(name)):
@@ -93,17 +101,6 @@ def _branch_nested(project: Project, name: str) -> None:
         if parent_tree and parent_tree.common_dir == nested_project.repo.common_dir:
             with nested_project.repo.admin_lock():
                 Git(parent_tree.root).maybe("branch", "--no-track", name, "HEAD")
-
-
-def _pull_request(project: Project, name: str, report: Reporter) -> str | None:
-    """`claude --worktree '#12'` arrives as `pr-12`, and leaves the fetch to the hook."""
-    number = re.fullmatch(r"pr-([0-9]+)", name)
-    if not number or not project.remote:
-        return None
-    commit = remote.fetch_pull_request(project, number[1])
-    if not commit:
-        report.warn(f"pull request {number[1]} could not be fetched, so {name} is an ordinary new branch.")
-    return commit
 
 
 def _remove(payload: Json, progress: Progress) -> Json:
@@ -206,7 +203,7 @@ def _tell_parent(payload: Json) -> str:
         branch = place.tree.branch if place.tree else ""
         return (
             f"wtsafe: this sub-agent's work is on the branch {branch}, in its own tree {place.root}, and not "
-            f"in your checkout. Once it has committed, `wtsafe land {branch}` puts it on "
-            f"{place.policy.protected}, or `git merge {branch}` brings it into your own tree."
+            f"in your checkout. Once it has committed, `git merge {branch}` brings it into your own tree. "
+            f"{briefing.how_to_finish(place, branch)}"
         )
     return ""

@@ -1,0 +1,77 @@
+import pytest
+
+from tests.support.landing import work
+from tests.support.repos import Repo, clone_of, run
+from wtsafe import Refused, WtsafeError, create, gc, land, remove, restore
+from wtsafe.agents import briefing
+
+
+@pytest.fixture
+def forge(clone, tmp_path):
+    return clone_of(tmp_path / "origin.git", tmp_path / "forge")
+
+
+def follow(text):
+    return run("sh", "-c", text.rpartition(":  ")[2]).stdout
+
+
+def branches(repo):
+    return repo.git("branch", "--format=%(refname:short)").split()
+
+
+def squash_on(forge, branch):
+    forge.git("fetch", "-q", "origin", branch)
+    forge.git("merge", "-q", "--squash", "FETCH_HEAD")
+    forge.commit({}, f"{branch} (#1)")
+    forge.git("push", "-q", "origin", "main", f":{branch}")
+
+
+@pytest.mark.repeats
+@pytest.mark.parametrize("folder", ["merge-requests", "pull"])
+def test_request_gets_a_tree_and_runs_scripts_only_if_asked(clone, forge, folder):
+    clone.configure("[trees]\nsetup = ['touch .env.ran']\n")
+    head = forge.commit({"theirs": ""})
+    forge.git("push", "-q", "origin", f"HEAD:refs/{folder}/7/head")
+    tree = Repo(create(pr=7, repo=clone).path)
+    assert (tree.branch(), tree.head(), (tree / ".env.ran").exists()) == ("pr-7", head, False)
+    assert (Repo(clone.wtsafe("create", "b", "--pr", "7", "--scripts").stdout.strip()) / ".env.ran").exists()
+
+    newer = forge.commit({"more": ""})
+    forge.git("push", "-q", "origin", f"HEAD:refs/{folder}/7/head")
+    follow(create(pr=7, repo=clone).warnings[0])
+    assert tree.head() == newer
+
+    with pytest.raises(WtsafeError, match="no pull or merge request 70") as missing:
+        create(pr=70, repo=clone)
+    assert f"refs/{folder}/7/head" in follow(missing.value.hint)
+    assert (branches(clone), clone.git("for-each-ref", "refs/wtsafe")) == (["b", "main", "pr-7"], "")
+
+
+def test_project_that_merges_by_pull_request_pushes_and_cleans_up(clone, forge):
+    clone.configure("[land]\nenabled = false\n")
+    tree = work(clone, "a")
+    work(clone, "open")
+    assert "pull request" in briefing.describe("claude", {"cwd": str(tree)})
+    with pytest.raises(Refused, match=r"land\.enabled") as refusal:
+        land("a", repo=clone)
+    follow(refusal.value.hint)
+    squash_on(forge, "a")
+    gc(repo=clone, landed=True)
+    assert (tree.path.exists(), branches(clone)) == (False, ["main", "open"])
+
+
+def test_kept_branch_goes_once_merged_unless_wtsafe_did_not_make_it(clone, forge):
+    clone.git("branch", "theirs")
+    tips = {name: work(clone, name).head() for name in ("ours", "theirs")}
+    clone.git("push", "-q", "origin", *tips)
+    ours, theirs = remove(list(tips), repo=clone).results
+    assert "gc --landed" in ours.branch_kept and "yours to delete" in theirs.branch_kept
+    gc(repo=clone, landed=True)
+    for name in tips:
+        squash_on(forge, name)
+    gc(repo=clone, landed=True, dry_run=True)
+    assert branches(clone) == ["main", "ours", "theirs"]
+    gc(repo=clone)
+    assert branches(clone) == ["main", "theirs"]
+    restore("ours", repo=clone)
+    assert clone.head("ours") == tips["ours"]
