@@ -10,7 +10,7 @@ import itertools
 from dataclasses import dataclass, field
 
 from wtsafe.branches import own_commits
-from wtsafe.branches.hunks import Change, Lines
+from wtsafe.branches.hunks import FileChange, Lines
 from wtsafe.branches.own_commits import Branch
 from wtsafe.git import versions
 from wtsafe.git.versions import ABSENT, Edit, Graph, Version
@@ -246,7 +246,7 @@ class Comparison:
             # The earlier runs lie before the fork, and are looked at once.
             for olds, new in runs[-1:] if taken else runs:
                 # The target must not have gone back to any version that the branch has replaced.
-                changes = [Change(old, new, self._read) for old in dict.fromkeys(olds) if old != new]
+                changes = [FileChange(old, new, self._read) for old in dict.fromkeys(olds) if old != new]
                 undone = [each for each in changes if _is_undone(each, theirs[arrival:], ours[taken:])]
                 if not undone:
                     continue
@@ -267,7 +267,7 @@ class Comparison:
                 found = [pair for pair in found if pair[1] <= recorded[index]]
                 found.append((index, recorded[index]))
                 continue
-            change = Change(ours[taken], ours[index], self._read)
+            change = FileChange(ours[taken], ours[index], self._read)
             if change.old == change.new:
                 continue
             later = range(arrival, len(theirs))
@@ -337,7 +337,7 @@ class Comparison:
         return versions.read_blobs(self.project.git, blobs, _MAX_BYTES)
 
 
-def _is_undone(change: Change, on_target: list[Version], on_branch: list[Version]) -> bool:
+def _is_undone(change: FileChange, on_target: list[Version], on_branch: list[Version]) -> bool:
     """Whether the target's versions take back a part of the change that the branch's own never do."""
     parts = change.undone(on_target)
     for version in on_branch if parts else ():

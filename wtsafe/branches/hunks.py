@@ -23,7 +23,7 @@ class Hunk(NamedTuple):
     lines: Lines
 
 
-class Change:
+class FileChange:
     """The change from one version of a file to another."""
 
     def __init__(self, old: Version, new: Version, read: Reader) -> None:

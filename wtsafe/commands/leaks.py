@@ -42,7 +42,7 @@ def leaks(
     report.step("reading the checkout")
     before = scan.checkout(checkout.root, project.root)
     commit = source.freeze(project, checkout, report)
-    tally = canaries.Tally()
+    tally = canaries.CanaryCounts()
     notes = Notes()
     faults = []
     experiment = Experiment(project, checkout.root, commit, folder, words, tally, report)
@@ -111,7 +111,7 @@ def _checkout(project: Project) -> Checkout:
     return found
 
 
-def _faults(notes: Notes, tally: canaries.Tally) -> list[str]:
+def _faults(notes: Notes, tally: canaries.CanaryCounts) -> list[str]:
     """What makes the whole experiment worthless, whatever it showed."""
     found = []
     if tally.missed:

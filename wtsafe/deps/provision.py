@@ -14,7 +14,7 @@ from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproj
 from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
 from wtsafe.deps.replace import replacing
 from wtsafe.deps.store import entries, key
-from wtsafe.deps.store.fill import Wanted, ensure, obtain
+from wtsafe.deps.store.fill import WantedEntry, ensure, obtain
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.model import Deps, DepsMethod, DepsMode, Record
@@ -205,11 +205,11 @@ def _copy_from_shared(project: Subproject, options: Options, report: Reporter) -
     return options.scripts and project.ecosystem.run_scripts(project, unbuilt, report)
 
 
-def _wanted_entry(project: Subproject, options: Options) -> Wanted | None:
+def _wanted_entry(project: Subproject, options: Options) -> WantedEntry | None:
     name = key.compute(project, options.storage, scripts=options.scripts)
     if name is None:
         return None
-    return Wanted(project, options.storage, name, scripts=options.scripts)
+    return WantedEntry(project, options.storage, name, scripts=options.scripts)
 
 
 def _through_store(project: Subproject, options: Options, report: Reporter) -> _Provided | None:

@@ -10,7 +10,7 @@ FOLDER = ".wtsafe-canary"
 EDITED, REPLACED, CREATED, ORIGIN = "edited", "replaced", "created", "origin"
 
 
-class Tally:
+class CanaryCounts:
     """How many canaries were planted, and which of them went unnoticed."""
 
     def __init__(self) -> None:

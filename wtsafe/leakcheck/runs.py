@@ -25,7 +25,7 @@ class Experiment(NamedTuple):
     commit: str
     folder: Path  # where the command runs, relative to the top
     command: Sequence[str]
-    tally: canaries.Tally
+    tally: canaries.CanaryCounts
     report: Reporter
 
 

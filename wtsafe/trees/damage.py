@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe.deps import discover, install_times, tool_state
+from wtsafe.deps.ecosystems.tally import FIXED_BY_AN_INSTALL
 from wtsafe.model import Entry
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
@@ -21,7 +22,6 @@ from wtsafe.trees import outdated
 
 # In the worktree's git folder: a digest of the changes in which the last audit found no damage.
 _AUDITED = "wtsafe-audited"
-_MENDED_BY_AN_INSTALL = ("hard_link", "version", "edited", "foreign_venv")
 
 
 def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
@@ -57,7 +57,7 @@ def _audit(project: Project, entry: Entry, path: Path, changes: dict[str, int]) 
     for finding in audit(path, stored, tool_state=False).findings:
         # A link that the install itself made was reported then, and another install would make it again.
         new_link = finding.rule == "symlink" and finding.path in changes
-        if new_link or finding.rule in _MENDED_BY_AN_INSTALL:
+        if new_link or finding.rule in FIXED_BY_AN_INSTALL:
             problems.append(f"{finding.path} {finding.message}")
     return problems
 

@@ -10,7 +10,7 @@ from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import events, registry, unsynced
-from wtsafe.trees import lookup, reconnect
+from wtsafe.trees import reconnect
 
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
@@ -115,7 +115,7 @@ def check_not_checked_out(project: Project, branch: str) -> None:
             other_way = f"Or switch that checkout back to {project.protected}."
         else:
             where = str(worktree.path)
-            other_way = lookup.foreign_hint(project, worktree)
+            other_way = foreign_hint(project, worktree)
         raise Refused(
             "branch_checked_out",
             f"{branch} is checked out in {where}.",

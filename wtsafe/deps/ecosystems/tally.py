@@ -14,6 +14,8 @@ Rule = Literal[
     "hard_link", "symlink", "parent_modules", "version", "edited", "foreign_venv", "tool_state", "outdated"
 ]
 
+FIXED_BY_AN_INSTALL: tuple[Rule, ...] = ("hard_link", "version", "edited", "foreign_venv")
+
 # The versions that a lockfile allows for each package.
 Pins = dict[str, set[str]]
 

@@ -14,7 +14,7 @@ from wtsafe.system import copier, locks
 from wtsafe.text import some
 
 
-class Wanted(NamedTuple):
+class WantedEntry(NamedTuple):
     """One project's entry, which may not exist yet."""
 
     project: Subproject
@@ -23,7 +23,9 @@ class Wanted(NamedTuple):
     scripts: bool
 
 
-def obtain(wanted: Wanted, prepared: Path | None, report: Reporter) -> tuple[DepsMethod, tuple[str, ...]]:
+def obtain(
+    wanted: WantedEntry, prepared: Path | None, report: Reporter
+) -> tuple[DepsMethod, tuple[str, ...]]:
     """Put the entry in the project. Returns how, and the packages whose scripts have yet to run."""
     project, storage, key = wanted.project, wanted.storage, wanted.key
     label = entries.claim(prepared / key, project.path) if prepared else None
@@ -57,7 +59,7 @@ def obtain(wanted: Wanted, prepared: Path | None, report: Reporter) -> tuple[Dep
     raise StoreUnusable
 
 
-def ensure(wanted: Wanted, report: Reporter) -> bool:
+def ensure(wanted: WantedEntry, report: Reporter) -> bool:
     """Fill the entry from a throw-away checkout, unless it is there. Says whether it can be used."""
     with _filling(wanted):
         label = None
@@ -73,14 +75,14 @@ def ensure(wanted: Wanted, report: Reporter) -> bool:
     return label is not None and not label.refused
 
 
-def _lacking(wanted: Wanted, label: entries.Label) -> list[str]:
+def _lacking(wanted: WantedEntry, label: entries.Label) -> list[str]:
     """What failed downloads left out of the entry, whose files are now in the project."""
     if label.complete:
         return []
     return wanted.project.ecosystem.lost_downloads(wanted.project, Machine(wanted.storage), built=False)
 
 
-def _read_label(wanted: Wanted) -> entries.Label | None:
+def _read_label(wanted: WantedEntry) -> entries.Label | None:
     try:
         return entries.read_label(wanted.storage.store / wanted.key)
     except entries.Damaged:
@@ -89,14 +91,14 @@ def _read_label(wanted: Wanted) -> entries.Label | None:
         raise StoreUnusable(error.message) from None
 
 
-def _filling(wanted: Wanted) -> contextlib.AbstractContextManager[None]:
+def _filling(wanted: WantedEntry) -> contextlib.AbstractContextManager[None]:
     return locks.lock(
         entries.lock_file(wanted.storage, wanted.key),
         waiting_for="another install of the same dependencies",
     )
 
 
-def _fill(wanted: Wanted, report: Reporter) -> tuple[str, ...]:
+def _fill(wanted: WantedEntry, report: Reporter) -> tuple[str, ...]:
     """Install, and snapshot that. Returns the packages whose scripts have yet to run."""
     project, storage, key = wanted.project, wanted.storage, wanted.key
     made = project.ecosystem.install_for_store(project, storage, report, scripts=wanted.scripts)
