@@ -39,6 +39,7 @@ class Entry(Record, frozen=True, kw_only=True):
     phase: Phase = "adding"
     created_at: float = 0.0
     adopted: bool = False
+    scratch: bool = False  # it was made as a scratch tree
     deps_mode: DepsMode = "auto"
     deps: tuple[Deps, ...] = ()
     index_mark: str = ""  # stands for git's index when the projects in `deps` were found

@@ -1,13 +1,14 @@
 import itertools
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from tests.support.landing import outcomes, subjects, work
 from tests.support.processes import killed_at, pids_in, start, wait_for, writes
 from tests.support.repos import Repo
-from wtsafe import UsageError, land, log, watchdog_run
+from wtsafe import UsageError, gc, land, list_trees, log, remove, watchdog_run
 
 
 def branches(repo, count, bad=()):
@@ -163,3 +164,25 @@ def test_message_is_that_of_the_squash(repo):
         land("a", repo=repo, message="Add a")
     repo.wtsafe("land", "a", "--squash", "--message", "Add é $(id)\n\n#12 is fixed")
     assert repo.git("log", "-1", "--format=%B") == "Add é $(id)\n\n#12 is fixed"
+
+
+def test_keep_failed_keeps_the_culprits_tree_until_it_is_removed(repo, tmp_path, check):
+    notes = tmp_path / "notes"
+    identity = f"$WTSAFE_BRANCH $WTSAFE_ID $WTSAFE_PORT >>{notes}"
+    repo.configure(f"[trees]\nsetup = ['echo up {identity}']\nteardown = ['echo down {identity}']")
+    landed = land(branches(repo, 3, {1}), repo=repo, check=check, batch=True, keep_failed=True)
+    assert outcomes(landed) == ["landed", "check_failed", "landed"]
+
+    kept = Path(landed.results[1].kept_tree)
+    assert {path.name for path in kept.glob("b*")} == {"b0.txt", "b1.bad"}
+    assert [tree.path for tree in list_trees(repo=repo).trees] == [kept]
+    assert repo.wtsafe("exec", kept.name, "--", "ls", "b1.bad").stdout == "b1.bad\n"
+    gc(repo=repo)  # it sweeps the scratch trees that nobody holds
+
+    def still_set_up():
+        events = [line.split(" ", 1) for line in notes.read_text().splitlines()]
+        return {who for what, who in events if what == "up"} ^ {who for what, who in events if what == "down"}
+
+    assert [who.split()[0] for who in still_set_up()] == [kept.name]
+    remove([kept.name], repo=repo)
+    assert still_set_up() == set() and not kept.exists()

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -88,3 +89,4 @@ def _lines(result: Landing) -> Iterator[str]:
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))
     if result.kept_tree:
         yield f"  its tree was kept: {result.kept_tree}"
+        yield f"  when you have seen enough:  wtsafe remove {os.path.basename(result.kept_tree)}"

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 from wtsafe import config, layout
 from wtsafe.errors import UsageError, WtsafeError
@@ -11,7 +10,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.system import files, process
 from wtsafe.text import some
-from wtsafe.trees.scratch import pristine_tree
+from wtsafe.trees.scratch import PristineTree, pristine_tree
 
 
 def check_config(project: Project, onto: str, commit: str) -> None:
@@ -44,24 +43,31 @@ def run_check(
 ) -> None:
     """Run the check on exactly `commit`, which adds these branches, in a tree where nothing else has run."""
     report.step(f"making a fresh tree of {commit[:10]} for the check")
-    with tree_for_check(project, branches[-1], commit, options, report) as (path, env):
+    with tree_for_check(project, branches[-1], commit, options, report) as tree:
         report.step(f"checking {some(branches)}: {options.check}")
-        env = {**env, "WTSAFE_BRANCHES": " ".join(branches)}
+        env = {**tree.env, "WTSAFE_BRANCHES": " ".join(branches)}
         done = process.shell(
-            options.check, cwd=path, deadline=options.timeout, env=env, on_line=report.output
+            options.check, cwd=tree.path, deadline=options.timeout, env=env, on_line=report.output
         )
-    if not done.status:
-        return
+        if not done.status:
+            return
+        # A stack that fails is bisected, so it is not the tree to look into.
+        kept = options.keep_failed and len(branches) == 1
+        if kept:
+            tree.keep(options.owner)
     detail = f"the check `{options.check}` {done.ending}"
     if done.timed_out:
         detail += f" after {options.timeout:g} seconds. If it needs longer, raise --timeout or land.timeout"
-    raise Stopped("check_failed", detail, output=done.output)
+    stop = Stopped("check_failed", detail, output=done.output)
+    if kept:
+        stop.kept_tree = str(tree.path)
+    raise stop
 
 
 @contextlib.contextmanager
 def tree_for_check(
     project: Project, branch: str, commit: str, options: LandOptions, report: Reporter
-) -> Iterator[tuple[Path, dict[str, str]]]:
+) -> Iterator[PristineTree]:
     """A pristine tree of `commit`, with its environment. One that can't be set up fails the check."""
     with contextlib.ExitStack() as stack:
         try:

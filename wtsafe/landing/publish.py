@@ -167,8 +167,8 @@ def _push(
     command = ("push", "--porcelain", *lease, "--", target, f"{commit}:{ref}")
     if _has_pre_push_hook(project):
         # The hook tests the files around it, so they must be the ones that are pushed.
-        with tree_for_check(project, branch, commit, options, report) as (path, env):
-            result = Git(path, {**env, **NO_PROMPTS}).run_slow(*command, deadline=options.timeout)
+        with tree_for_check(project, branch, commit, options, report) as tree:
+            result = Git(tree.path, {**tree.env, **NO_PROMPTS}).run_slow(*command, deadline=options.timeout)
     else:
         result = project.remote_git.with_env(**NO_PROMPTS).run_slow(*command, deadline=options.timeout)
 

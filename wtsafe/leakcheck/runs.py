@@ -62,7 +62,7 @@ def trial_tree(experiment: Experiment) -> Iterator[TrialTree]:
     """A pristine tree with no link to the user's files."""
     with contextlib.ExitStack() as stack:
         try:
-            path, env = stack.enter_context(
+            path, env, _ = stack.enter_context(
                 scratch.pristine_tree(experiment.project, "", experiment.commit, experiment.report)
             )
         except WtsafeError as error:

@@ -62,6 +62,7 @@ class Rescue(Record, frozen=True, kw_only=True):
     base: str = ""
     deps_mode: DepsMode | None = None
     inner: tuple[NestedRemoval, ...] = ()
+    parent: str = ""  # the branch that it was stacked on
 
     @property
     def of_shared_checkout(self) -> bool:
@@ -85,6 +86,7 @@ class Details(Record, frozen=True, kw_only=True):
     base: str = ""
     deps_mode: DepsMode | None = None
     inner: tuple[NestedRemoval, ...] = ()
+    parent: str = ""  # the branch that it was stacked on
 
 
 class _Stamp(Record, frozen=True):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wtsafe import tree_env
+from wtsafe import layout, tree_env
 from wtsafe.deps import discover
 from wtsafe.deps.ecosystems.base import Activation
 from wtsafe.git import ignore
@@ -100,7 +100,8 @@ def _identity(project: Project, entry: Entry, path: Path) -> dict[str, str | Non
     return {
         "WTSAFE_TREE": str(path),
         "WTSAFE_ID": tree_id(entry),
-        "WTSAFE_BRANCH": entry.branch,
+        # A name of its own: a tear-down that drops the database of $WTSAFE_BRANCH must not reach an agent's.
+        "WTSAFE_BRANCH": layout.SCRATCH_PREFIX + entry.token if entry.scratch else entry.branch,
         "WTSAFE_SHARED": str(project.shared_root or project.home),
         "WTSAFE_OWNER": entry.owner or None,
         "WTSAFE_PORT": str(lease.port),

@@ -191,6 +191,7 @@ def _snapshot(
             git_dir=str(git_dir),
             owner=entry.owner,
             base=entry.base,
+            parent=entry.parent,
             deps_mode=entry.deps_mode,
             inner=nested,
         ),

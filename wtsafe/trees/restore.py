@@ -165,7 +165,7 @@ def _make_tree(
     request = replace(request, start=_start(project, record), place=place, takeover=begun is not None)
     made = create.ensure_ready(project, request, report)
     if record.base and (entry := project.find(request.branch)):
-        registry.update(project.state, entry, base=record.base)
+        registry.update(project.state, entry, base=record.base, parent=record.parent)
     return made
 
 

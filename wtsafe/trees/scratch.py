@@ -1,8 +1,10 @@
 """Throw-away worktrees on a detached HEAD, for rebasing, checking and measuring."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,15 +13,14 @@ from wtsafe.branches import start_point
 from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter, current
-from wtsafe.project import Project
+from wtsafe.project import Project, label
 from wtsafe.runtime import ports, scripts
 from wtsafe.runtime.environment import tree_environment, tree_id
-from wtsafe.state import registry, unsynced
+from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files, locks, trash
 from wtsafe.trees import checkout, nested, prepare, submodules
 
 _REASON = "wtsafe scratch tree: "
-_PREFIX = "wtsafe-scratch-"
 # In the worktree's git folder, whose name is never used again. Held while the tree is in use.
 _ALIVE = "wtsafe-scratch.lock"
 # Beside it, from the start of set-up to the end of tear-down.
@@ -34,7 +35,7 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
     The entry is for its environment. `place`, for a nested repository, must lie in another scratch tree.
     """
     token = files.new_token()
-    path = place or _root(project) / f"{_PREFIX}{token}"
+    path = place or _root(project) / f"{layout.SCRATCH_PREFIX}{token}"
     with contextlib.ExitStack() as stack:
         # Never synced. The marks lead the recovery after a crash to what is left of it.
         marked = Entry(token=token, branch="", path=str(path))
@@ -53,15 +54,33 @@ def scratch_tree(project: Project, commit: str, place: Path | None = None) -> It
 
 
 def _entry(token: str, path: Path, git_dir: Path) -> Entry:
-    # A name of its own: a tear-down that drops the database of $WTSAFE_BRANCH must not reach an agent's.
-    return Entry(token=token, branch=_PREFIX + token, path=str(path), admin=git_dir.name)
+    return Entry(token=token, branch="", path=str(path), admin=git_dir.name, scratch=True)
+
+
+class PristineTree(NamedTuple):
+    path: Path
+    env: dict[str, str]  # for the commands that judge a branch there
+    parts: list[tuple[Project, Entry]]  # the tree itself, then its nested repositories' trees
+
+    def keep(self, owner: str) -> None:
+        """Make an ordinary tree of it, on its detached HEAD. Its tear-down then runs when it is removed."""
+        for project, entry in self.parts:
+            kept = replace(entry, owner=owner, phase="ready", adopted=True, created_at=time.time())
+            unsynced.clear(project.state, entry.token)
+            with unsynced.installing(project.state, kept), registry.edit(project.state) as stored:
+                stored.trees.append(kept)
+            events.append(project.state, "adopt", branch=label(kept), path=kept.path, owner=owner)
+
+
+def _is_kept(git_dir: Path) -> bool:
+    return (git_dir / layout.ENTRY_FILE).exists()
 
 
 @contextlib.contextmanager
 def pristine_tree(
     project: Project, branch: str, commit: str, report: Reporter, *, deadline: float | None = None
-) -> Iterator[tuple[Path, dict[str, str]]]:
-    """A scratch tree that is set up like any other, and the environment for commands that judge `branch` there.
+) -> Iterator[PristineTree]:
+    """A scratch tree that is set up like any other, in which to judge `branch`.
 
     `deadline` is for each set-up and tear-down command.
     """
@@ -70,27 +89,31 @@ def pristine_tree(
         entry, path = stack.enter_context(scratch_tree(project, commit))
         # The outer tree's set-up may need the nested ones.
         entry = prepare.prepare(project, entry, path, replace(options, setup=False), report).entry
+        parts = []
         for relative, inner in nested.select(project, project.config.repo.nested).items():
             tip = start_point.protected_tip(inner, inner.protected_refs(), Reporter()).commit
             inner_entry, inner_path = stack.enter_context(scratch_tree(inner, tip, path / relative))
-            stack.enter_context(_set_up(inner, inner_entry, inner_path, options, report))
-        stack.enter_context(_set_up(project, entry, path, options, report))
+            inner_entry = stack.enter_context(_set_up(inner, inner_entry, inner_path, options, report))
+            parts.append((inner, inner_entry))
+        entry = stack.enter_context(_set_up(project, entry, path, options, report))
         # Only this one variable names the branch. [trees.env] must lead to what set-up made.
-        yield path, tree_environment(project, entry, path, for_check=True) | {"WTSAFE_BRANCH": branch}
+        env = tree_environment(project, entry, path, for_check=True) | {"WTSAFE_BRANCH": branch}
+        yield PristineTree(path, env, [(project, entry), *parts])
 
 
 @contextlib.contextmanager
 def _set_up(
     project: Project, entry: Entry, path: Path, options: prepare.PrepareOptions, report: Reporter
-) -> Iterator[None]:
+) -> Iterator[Entry]:
     mark = registry.git_dir_of(project.state, entry) / _SET_UP
     mark.touch()
     try:
         entry = prepare.prepare(project, entry, path, options, report).entry
-        yield
+        yield entry
     finally:
-        for failure in scripts.tear_down(project, entry, path, report, deadline=options.deadline):
-            report.warn(failure.problem)
+        if not _is_kept(mark.parent):
+            for failure in scripts.tear_down(project, entry, path, report, deadline=options.deadline):
+                report.warn(failure.problem)
         mark.unlink(missing_ok=True)
         # What ran in the tree may have run an install of its own.
         prepare.verify_guard(project, "repair", report)
@@ -115,7 +138,7 @@ def sweep(project: Project) -> None:
             found = _abandoned(project)
         for worktree in found:
             token = (worktree.locked or "").removeprefix(_REASON)
-            if (worktree.git_dir / _SET_UP).exists():
+            if (worktree.git_dir / _SET_UP).exists() and not _is_kept(worktree.git_dir):
                 _tear_down_late(project, _entry(token, worktree.path, worktree.git_dir), current().report)
             discard(project, worktree.git_dir, token)
 
@@ -141,8 +164,11 @@ def _root(project: Project) -> Path:
 
 
 def discard(project: Project, git_dir: Path, token: str) -> None:
+    if _is_kept(git_dir):
+        (git_dir / "locked").unlink(missing_ok=True)
+        return
     worktree = worktrees.read_linked(git_dir)
-    if worktree and any(part.startswith(_PREFIX) for part in worktree.path.parts):
+    if worktree and any(part.startswith(layout.SCRATCH_PREFIX) for part in worktree.path.parts):
         trash.discard(worktree.path, project.storage.trash)
     ports.release(token)
     checkout.forget_worktree(project, git_dir)

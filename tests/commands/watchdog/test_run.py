@@ -432,7 +432,8 @@ def test_broken_nested_repository_leaves_the_others_watched(repo, at_once):
     broken.write({".wtsafe.toml": "not toml"})
     leave_main(inner)
     result = watchdog_run(repo=repo)
-    assert not result.ok and "inner1" in result.warnings[0] and inner.branch() == "main"
+    kinds = {(each.path.name, finding.kind) for each in result.repositories for finding in each.findings}
+    assert not result.ok and ("inner1", "config") in kinds and inner.branch() == "main"
 
 
 def test_check_that_fails_is_an_alert_and_no_finished_pass(repo, telegram):
