@@ -44,13 +44,14 @@ def test_commands_really_print_the_promised_fields(repo):
     ("later", "breaks"),
     [
         (lambda a, b=1, c=2, *, z=0, y=0: None, False),
+        (lambda a=None, b=1, *, y=0: None, False),
         (lambda a, *, y=0: None, True),
         (lambda a, c=2, b=1, *, y=0: None, True),
         (lambda a, b=2, *, y=0: None, True),
         (lambda a, *, b=1, y=0: None, True),
         (lambda a, b=1, *, y=0, z: None, True),
     ],
-    ids=["added", "removed", "moved", "new default", "made keyword-only", "newly required"],
+    ids=["added", "made optional", "removed", "moved", "new default", "made keyword-only", "newly required"],
 )
 def test_only_additions_to_a_signature_pass(later, breaks):
     promised = dict(interface.signature("f", lambda a, b=1, *, y=0: None))

@@ -66,6 +66,8 @@ _MODULES = {
     "drop_rescue": "wtsafe.commands.restore",
     "rescues": "wtsafe.commands.restore",
     "restore": "wtsafe.commands.restore",
+    "Shell": "wtsafe.commands.shell",
+    "shell": "wtsafe.commands.shell",
     "tree": "wtsafe.commands.tree",
     "Warmed": "wtsafe.commands.warm",
     "warm": "wtsafe.commands.warm",
@@ -165,6 +167,8 @@ if TYPE_CHECKING:
     from wtsafe.commands.restore import drop_rescue as drop_rescue
     from wtsafe.commands.restore import rescues as rescues
     from wtsafe.commands.restore import restore as restore
+    from wtsafe.commands.shell import Shell as Shell
+    from wtsafe.commands.shell import shell as shell
     from wtsafe.commands.tree import tree as tree
     from wtsafe.commands.warm import Warmed as Warmed
     from wtsafe.commands.warm import warm as warm

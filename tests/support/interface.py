@@ -29,8 +29,17 @@ def broken(promised, actual):
     return [
         f"{key}: was {value!r}, is {actual.get(key, 'gone')!r}"
         for key, value in promised.items()
-        if key not in actual or actual[key] != value
+        if key not in actual or not _still_holds(key, value, actual[key])
     ]
+
+
+def _still_holds(key, was, now):
+    """What had to be given may become optional."""
+    if key.endswith(" requires"):
+        return now <= was if isinstance(was, int) else set(now) <= set(was)
+    if isinstance(was, str) and was.endswith(", required"):
+        return now.startswith(was.removesuffix("required"))
+    return now == was
 
 
 def signature(key, function):

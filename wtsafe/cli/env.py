@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command("env")
 def command(
-    branch: options.Branch,
+    branch: options.BranchOrHere = None,
     *,
     owner: options.Owner = None,
     takeover: options.Takeover = False,

@@ -14,7 +14,7 @@ app = typer.Typer()
 
 @app.command("land")
 def command(
-    branches: options.Branches,
+    branches: options.BranchesOrHere = None,
     *,
     check: Annotated[
         str | None,
@@ -52,7 +52,7 @@ def command(
     """Put branches on the protected branch."""
     with output.progress() as progress:
         landed = land(
-            branches,
+            branches or None,
             repo=repo,
             check=check,
             timeout=timeout,

@@ -19,6 +19,11 @@ def _trees(incomplete: str) -> list[str]:
 
 Branch = Annotated[str, typer.Argument(metavar="BRANCH", autocompletion=_trees)]
 Branches = Annotated[list[str], typer.Argument(metavar="BRANCH", autocompletion=_trees)]
+_HERE = "Default: the tree that you are in."
+BranchOrHere = Annotated[str | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=_trees)]
+BranchesOrHere = Annotated[
+    list[str] | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=_trees)
+]
 Repo = Annotated[
     str | None,
     typer.Option("--repo", metavar="PATH", help="The repository. Default: the innermost one around here."),

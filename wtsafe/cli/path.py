@@ -8,7 +8,7 @@ app = typer.Typer()
 
 @app.command("path")
 def command(
-    branch: options.Branch,
+    branch: options.BranchOrHere = None,
     *,
     repo: options.Repo = None,
     as_json: options.Json = False,

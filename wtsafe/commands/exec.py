@@ -1,12 +1,14 @@
 """`exec` and `env`: a tree's environment, and running a command in it."""
 
+import shlex
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from wtsafe.commands.create import with_nested
-from wtsafe.errors import UsageError
+from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.model import DepsMode, Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
@@ -35,7 +37,7 @@ class Ran(Record, frozen=True):
 
 @operation
 def env(
-    branch: str,
+    branch: str | None = None,
     *,
     repo: RepoPath = None,
     create: bool = False,
@@ -50,6 +52,7 @@ def env(
     if not create and (base is not None or not scripts):
         raise UsageError("usage", "--base and --no-scripts are for making a tree.", "Add --create.")
     project, report = Project.open(repo), Reporter(progress)
+    branch = lookup.branch_or_current(project, branch)
     if create:
         prepare.check_mode(deps)
         request = Request(
@@ -87,8 +90,37 @@ def env(
 
 
 @operation
+def split_words(
+    words: Sequence[str], *, repo: RepoPath = None, create: bool = False, progress: Progress | None = None
+) -> tuple[str, Sequence[str]]:
+    """The branch and the command that `exec -- WORDS` means.
+
+    `exec -- BRANCH CMD` is valid too, so the first word is a branch wherever it can be one.
+    """
+    project = Project.open(repo)
+    first, *rest = words
+    if not rest:
+        return lookup.branch_or_current(project, None), words
+    here = lookup.current(project)
+    if create or project.find(first):
+        if here and shutil.which(first):
+            Reporter(progress).warn(
+                f"{first} is taken as a branch. To run the program, name this tree before `--`:  "
+                f"{project.command('exec', label(here))} -- {shlex.join(words)}"
+            )
+        return first, rest
+    if here is None:
+        raise WtsafeError(
+            "no_tree",
+            f"{project.here.root} is not a tree, and {first} is not the branch of one.",
+            f"Name a branch before `--`. To see the trees:  {project.command('list')}",
+        )
+    return label(here), words
+
+
+@operation
 def run(
-    branch: str,
+    branch: str | None,
     command: Sequence[str],
     *,
     repo: RepoPath = None,

@@ -16,7 +16,7 @@ from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.text import parse_time_limit
-from wtsafe.trees import after_crash
+from wtsafe.trees import after_crash, lookup
 from wtsafe.watchdog import alerts, state
 from wtsafe.watchdog.findings import WatchdogFinding
 
@@ -28,7 +28,7 @@ class Landed(Record, frozen=True):
 
 @operation
 def land(
-    branches: str | Sequence[str],
+    branches: str | Sequence[str] | None = None,
     *,
     repo: RepoPath = None,
     check: str | None = None,
@@ -50,6 +50,8 @@ def land(
     "" turns the first two off. With `batch`, these branches and those of waiting callers share one check.
     """
     project, report = Project.open(repo), Reporter(progress)
+    if branches is None:
+        branches = lookup.branch_or_current(project, None)
     if not project.config.land.enabled:
         raise _disabled(project, [branches] if isinstance(branches, str) else list(branches))
     if push and project.remote is None:

@@ -13,7 +13,8 @@ class Located(Record, frozen=True):
 
 
 @operation
-def path(branch: str, *, repo: RepoPath = None) -> Located:
-    """Where the ready tree of `branch` is."""
-    entry, worktree = lookup.require(Project.open(repo), branch)
+def path(branch: str | None = None, *, repo: RepoPath = None) -> Located:
+    """Where the ready tree of `branch` is. The default is the tree that the caller is in."""
+    project = Project.open(repo)
+    entry, worktree = lookup.require(project, lookup.branch_or_current(project, branch))
     return Located(worktree.path, entry.branch)

@@ -3,14 +3,55 @@
 import contextlib
 import os
 import shlex
+from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.errors import Refused, WtsafeError
+from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import events, registry, unsynced
 from wtsafe.trees import reconnect
+
+
+def current(project: Project) -> Entry | None:
+    """The tree that the caller is in: the one that `repo` points into, or else the current folder's."""
+    places = [project.here]
+    with contextlib.suppress(FileNotFoundError):
+        if around := layout.find_checkout(Path.cwd()):
+            places.append(around)
+    entries = project.entries()
+    for place in places:
+        for entry in entries:
+            is_here = registry.git_dir_of(project.state, entry) == place.git_dir
+            if is_here and project.worktree(entry):
+                return entry
+    return None
+
+
+def branch_or_current(project: Project, branch: str | None) -> str:
+    """`branch`, or if that was left out, the name of the tree that the caller is in.
+
+    An empty name is not left out: it is more likely a script's unset variable.
+    """
+    if branch is not None:
+        return branch
+    if entry := current(project):
+        return label(entry)
+    here = project.here
+    hint = f"Name a branch, or run this inside its tree. To see the trees:  {project.command('list')}"
+    if here.linked and here.root != project.shared_root:
+        hint = f"Name a branch, or make a tree of this worktree:  {shlex.join(['wtsafe', 'adopt', str(here.root)])}"
+    elif outer := _tree_around(here):
+        hint = f"It is a repository of its own. For the tree around it, add:  {shlex.join(['--repo', str(outer)])}"
+    raise UsageError("not_in_tree", f"no branch was named, and {here.root} is not a tree.", hint)
+
+
+def _tree_around(inner: layout.Checkout) -> Path | None:
+    outer = layout.find_checkout(inner.root.parent)
+    if outer and (outer.git_dir / layout.ENTRY_FILE).exists():
+        return outer.root
+    return None
 
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
