@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.ledger import Ledger
 from tests.support.repos import Repo
-from wtsafe.cli.app import main
+from wtsafe.cli.main import main
 
 COMPLETE = ("package.json", "node_modules/greet/index.js", "lib/lib.txt", "inner/inner.txt", ".env.setup")
 STEPS = {"subprocess.Popen", "os.rename", "os.remove", "os.rmdir"}

@@ -28,7 +28,7 @@ typer.run(main)
 """
 OWN_PEAK = """
 import resource, sys
-from wtsafe.cli.app import main
+from wtsafe.cli.main import main
 assert main(sys.argv[1:]) == 0
 if sys.platform == "linux":  # where ru_maxrss starts at the peak of the process that ran this one
     print(int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024)

@@ -14,7 +14,7 @@ def main() -> None:
         sys.exit(hook(args[1:]))
     # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
     gc.set_threshold(200_000)
-    from wtsafe.cli.app import main as cli
+    from wtsafe.cli.main import main as cli
 
     status = cli(args)
     gc.freeze()

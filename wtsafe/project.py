@@ -13,7 +13,7 @@ from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git import gateway, worktrees
 from wtsafe.git.repository import Repository
 from wtsafe.guard import policy
-from wtsafe.layout import Checkout, Storage, user_data
+from wtsafe.layout import Checkout, State, Storage, user_data
 from wtsafe.model import Entry, Worktree
 from wtsafe.names import digest, folder_name
 from wtsafe.progress import Progress, Reporter, activity
@@ -49,7 +49,50 @@ def _describe_call(name: str, subject: object) -> str:
     return name
 
 
-class Project:
+def locate(repo: RepoPath) -> tuple[Checkout, Path | None]:
+    """The checkout that `repo` means, and for a nested repository, its place inside an outer tree."""
+    try:
+        path = Path(os.path.realpath(os.path.expanduser(repo or ".")))
+    except FileNotFoundError:
+        raise UsageError(
+            "no_repository", "the current folder no longer exists.", "Change folder, or pass --repo PATH."
+        ) from None
+    here = layout.find_checkout(path)
+    if here and here.linked and (inner := _through_outer(here, path)):
+        return inner
+    if here is None or not path.exists():
+        cause = "is not in a git repository" if path.exists() else "does not exist"
+        raise UsageError("no_repository", f"{path} {cause}.", "Run wtsafe in one, or pass --repo PATH.")
+    return here, None
+
+
+class KnownTrees:
+    """The part of a project that takes neither git nor the config to read: the trees in its registry."""
+
+    def __init__(self, here: Checkout) -> None:
+        if not here.git_dir.is_dir():
+            raise _cut_off(here)
+        self.here = here  # the checkout that it was found from
+        self.state = State(here.common_dir)
+
+    def entries(self) -> list[Entry]:
+        return registry.read(self.state).trees
+
+    def find(self, name: str) -> Entry | None:
+        """The tree of this branch. A detached tree has none, so its path or folder name serves too."""
+        stored = registry.read(self.state)
+        path = os.path.realpath(name) if os.path.isabs(name) else None
+        others = (e for e in stored.trees if e.path == path or (not e.branch and label(e) == name))
+        adopted = (e for e in stored.trees if not e.branch and (w := self.worktree(e)) and w.branch == name)
+        return stored.find(name) or next(others, None) or next(adopted, None)
+
+    def worktree(self, entry: Entry) -> Worktree | None:
+        """Git's side of an entry; None if git no longer has it. Its path beats the entry's."""
+        admin = registry.git_dir_of(self.state, entry)
+        return worktrees.read_linked(admin) if entry.admin and registry.owns(entry, admin) else None
+
+
+class Project(KnownTrees):
     """Opening one writes nothing.
 
     A config file that doesn't load is an error. With `despite_config`, for the commands that people need
@@ -58,12 +101,9 @@ class Project:
 
     def __init__(self, here: Checkout, place: Path | None = None, *, despite_config: bool = False) -> None:
         gateway.require_git()
-        if not here.git_dir.is_dir():
-            raise _cut_off(here)
-        self.here = here  # the checkout that it was found from
+        super().__init__(here)
         self.place = place  # for a nested repository: where its tree belongs inside an outer tree
         self.repo = Repository(here.common_dir)
-        self.state = self.repo.state
         self.git = self.repo.git
         self._recorded = registry.read(self.state)
         self._despite_config = despite_config
@@ -85,19 +125,7 @@ class Project:
     @classmethod
     def open(cls, repo: RepoPath = None, *, despite_config: bool = False) -> "Project":
         """The innermost repository around `repo`, or around the current folder."""
-        try:
-            path = Path(os.path.realpath(os.path.expanduser(repo or ".")))
-        except FileNotFoundError:
-            raise UsageError(
-                "no_repository", "the current folder no longer exists.", "Change folder, or pass --repo PATH."
-            ) from None
-        here = layout.find_checkout(path)
-        if here and here.linked and (inner := _through_outer(here, path)):
-            return cls(*inner, despite_config=despite_config)
-        if here is None or not path.exists():
-            cause = "is not in a git repository" if path.exists() else "does not exist"
-            raise UsageError("no_repository", f"{path} {cause}.", "Run wtsafe in one, or pass --repo PATH.")
-        return cls(here, despite_config=despite_config)
+        return cls(*locate(repo), despite_config=despite_config)
 
     @classmethod
     def open_anyway(cls, repo: RepoPath, report: Reporter) -> "Project":
@@ -204,22 +232,6 @@ class Project:
         if (self._recorded.protected, self._recorded.shared) != (protected, shared):
             with registry.edit(self.state) as self._recorded:
                 self._recorded.protected, self._recorded.shared = protected, shared
-
-    def entries(self) -> list[Entry]:
-        return registry.read(self.state).trees
-
-    def find(self, name: str) -> Entry | None:
-        """The tree of this branch. A detached tree has none, so its path or folder name serves too."""
-        stored = registry.read(self.state)
-        path = os.path.realpath(name) if os.path.isabs(name) else None
-        others = (e for e in stored.trees if e.path == path or (not e.branch and label(e) == name))
-        adopted = (e for e in stored.trees if not e.branch and (w := self.worktree(e)) and w.branch == name)
-        return stored.find(name) or next(others, None) or next(adopted, None)
-
-    def worktree(self, entry: Entry) -> Worktree | None:
-        """Git's side of an entry; None if git no longer has it. Its path beats the entry's."""
-        admin = registry.git_dir_of(self.state, entry)
-        return worktrees.read_linked(admin) if entry.admin and registry.owns(entry, admin) else None
 
     def worktrees(self) -> list[Worktree]:
         """Every worktree with files, the main one first."""

@@ -63,7 +63,7 @@ def test_terminal_gets_a_bar_and_stdout_only_the_path(repo, tmp_path):
 
 
 def test_create_loads_nothing_that_it_does_not_need(repo):
-    script = "import sys; from wtsafe.cli.app import main; main(['create', 'a']); print(*sys.modules)"
+    script = "import sys; from wtsafe.cli.main import main; main(['create', 'a']); print(*sys.modules)"
     loaded = run(sys.executable, "-c", script, cwd=repo).stdout.split()
     assert "wtsafe.trees.create" in loaded
     assert not {"rich", "psutil", "tree_sitter", "wtsafe.api", "wtsafe.landing.queue"}.intersection(loaded)

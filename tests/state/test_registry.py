@@ -1,9 +1,11 @@
 import random
 
+import msgspec
 import pytest
 
 from wtsafe import WtsafeError, create
 from wtsafe.layout import State
+from wtsafe.model import Deps, Entry
 from wtsafe.state import events, registry
 
 pytestmark = pytest.mark.quick
@@ -68,3 +70,23 @@ def test_text_that_is_not_utf_8_is_refused_and_damages_nothing(repo, state):
         create("c", repo=repo, owner="caf\udce9")
     assert not registry.is_damaged(state)
     assert create("c", repo=repo).created
+
+
+def test_a_read_sees_what_another_process_wrote_and_no_unsaved_change(repo, state):
+    registry.read(state).trees.clear()
+    with pytest.raises(KeyboardInterrupt), registry.edit(state) as stored:
+        stored.trees.pop()
+        raise KeyboardInterrupt
+    assert [entry.branch for entry in registry.read(state).trees] == ["a", "b"]
+    # The same size, and perhaps the same time.
+    state.registry.write_text(state.registry.read_text().replace('owner = "one"', 'owner = "uno"'))
+    assert registry.read(state).trees[0].owner == "uno"
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_the_file_is_the_toml_of_the_whole_registry(tmp_path, count):
+    state = State(tmp_path)
+    deps = (Deps(".", "npm", "spare"), Deps("api", "uv", "install", stamp="s" * 90))
+    with registry.edit(state) as stored:
+        stored.trees = [Entry(token=str(n), branch="", path="", deps=deps[:n]) for n in range(count)]
+    assert msgspec.toml.decode(state.registry.read_bytes(), type=registry.Registry) == stored

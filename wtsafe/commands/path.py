@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wtsafe.model import Record
-from wtsafe.project import Project, RepoPath, operation
+from wtsafe.project import KnownTrees, Project, RepoPath, locate, operation
 from wtsafe.trees import lookup
 
 
@@ -15,6 +15,12 @@ class Located(Record, frozen=True):
 @operation
 def path(branch: str | None = None, *, repo: RepoPath = None) -> Located:
     """Where the ready tree of `branch` is. The default is the tree that the caller is in."""
-    project = Project.open(repo)
-    entry, worktree = lookup.require(project, lookup.branch_or_current(project, branch))
+    # Git and the config are needed only to mend a tree, or to say what is wrong.
+    here, _ = locate(repo)
+    trees = KnownTrees(here)
+    ready = lookup.if_ready(trees, lookup.current(trees) if branch is None else trees.find(branch))
+    if ready is None:
+        project = Project.open(repo)
+        ready = lookup.require(project, lookup.branch_or_current(project, branch))
+    entry, worktree = ready
     return Located(worktree.path, entry.branch)

@@ -5,6 +5,7 @@ means, and lets a damaged registry be rebuilt whole.
 """
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Iterator
@@ -41,6 +42,11 @@ class Registry(msgspec.Struct):
         return next((entry for entry in self.trees if entry.branch == branch), None)
 
 
+# The content that each registry file last had, and its meaning. Every read looks at the file, but a
+# command reads it many times, and parsing TOML is slow.
+_last_seen: dict[Path, tuple[bytes, Registry]] = {}
+
+
 def read(state: State) -> Registry:
     """The registry. A damaged or lost one is rebuilt in memory, and replaced by the next edit."""
     return _load(state) or _rebuild(state)
@@ -66,7 +72,9 @@ def edit(state: State) -> Iterator[Registry]:
         durable = not changed or not all(_is_being_made(state, entry) for entry in changed)
         # The copies first: an entry must never name a worktree that doesn't know it.
         _write_copies(state, registry.trees, before, durable=durable)
-        files.write_atomic(state.registry, _dump(msgspec.to_builtins(registry)), durable=durable)
+        content = _dump_registry(registry)
+        files.write_atomic(state.registry, content, durable=durable)
+        _last_seen[state.registry] = (content, _copy(registry))
 
 
 def update(state: State, entry: Entry, **changes: Any) -> Entry:
@@ -91,7 +99,8 @@ def git_dir_of(state: State, entry: Entry) -> Path:
 
 def entry_in(git_dir: Path) -> Entry | None:
     """The copy of the entry in a worktree's git folder."""
-    return _read_file(git_dir / ENTRY_FILE, Entry)
+    path = git_dir / ENTRY_FILE
+    return _parse(_content(path), Entry, path)
 
 
 def owns(entry: Entry, git_dir: Path) -> bool:
@@ -103,8 +112,8 @@ def owns(entry: Entry, git_dir: Path) -> bool:
 
 
 def write_copy(git_dir: Path, entry: Entry, *, durable: bool = True) -> None:
-    text = _dump({"version": VERSION, **msgspec.to_builtins(entry)})
-    files.write_atomic(git_dir / ENTRY_FILE, text, durable=durable)
+    text = _toml({"version": VERSION, **msgspec.to_builtins(entry)})
+    files.write_atomic(git_dir / ENTRY_FILE, _encode(text), durable=durable)
 
 
 def _is_being_made(state: State, entry: Entry) -> bool:
@@ -127,7 +136,18 @@ def _write_copies(state: State, entries: list[Entry], before: set[Entry], *, dur
 
 
 def _load(state: State) -> Registry | None:
-    return _read_file(state.registry, Registry)
+    content = _content(state.registry)
+    seen, registry = _last_seen.get(state.registry, (None, None))
+    if content != seen:
+        registry = _parse(content, Registry, state.registry)
+    if registry is None:
+        return None
+    _last_seen[state.registry] = (content, registry)
+    return _copy(registry)
+
+
+def _copy(registry: Registry) -> Registry:
+    return msgspec.structs.replace(registry, trees=list(registry.trees))
 
 
 def _rebuild(state: State) -> Registry:
@@ -135,23 +155,46 @@ def _rebuild(state: State) -> Registry:
     return Registry(trees=[entry for entry in copies if entry])
 
 
-def _read_file(path: Path, record_type: type[T]) -> T | None:
-    """The record in a TOML file of ours, or None if the file is missing or damaged."""
+def _content(path: Path) -> bytes:
     try:
         with open(path, "rb") as stream:
-            text = stream.read(MAX_BYTES).decode("utf-8-sig").replace("\r\n", "\n")
-        record = formats.convert(parsing.toml(text), record_type, known=VERSION, source=path)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+            return stream.read(MAX_BYTES)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+def _parse(content: bytes, record_type: type[T], source: Path) -> T | None:
+    """The record in a TOML file of ours, or None if the file is missing or damaged."""
+    try:
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        record = formats.convert(parsing.toml(text), record_type, known=VERSION, source=source)
+    except ValueError:
         return None
     return record if _END in text else None
 
 
-def _dump(data: dict[str, Any]) -> bytes:
+def _dump_registry(registry: Registry) -> bytes:
+    fields = msgspec.structs.asdict(registry)
+    if registry.trees:
+        del fields["trees"]
+    return _encode("\n".join([_toml(fields), *map(_entry_table, registry.trees)]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _entry_table(entry: Entry) -> str:
+    """One `[[trees]]` table. An edit leaves most of them as they were."""
+    return _toml({"trees": [msgspec.to_builtins(entry)]})
+
+
+def _toml(data: dict[str, Any]) -> str:
     import tomli_w
 
-    text = tomli_w.dumps(data) + _END
+    return tomli_w.dumps(data)
+
+
+def _encode(text: str) -> bytes:
     try:
-        return text.encode()
+        return (text + _END).encode()
     except UnicodeEncodeError as error:
         line = text.split("\n")[text.count("\n", 0, error.start)]
         raise UsageError(

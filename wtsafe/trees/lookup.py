@@ -9,12 +9,12 @@ from wtsafe import layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
-from wtsafe.project import Project, label
+from wtsafe.project import KnownTrees, Project, label
 from wtsafe.state import events, registry, unsynced
 from wtsafe.trees import reconnect
 
 
-def current(project: Project) -> Entry | None:
+def current(project: KnownTrees) -> Entry | None:
     """The tree that the caller is in: the one that `repo` points into, or else the current folder's."""
     places = [project.here]
     with contextlib.suppress(FileNotFoundError):
@@ -54,9 +54,22 @@ def _tree_around(inner: layout.Checkout) -> Path | None:
     return None
 
 
+def if_ready(trees: KnownTrees, entry: Entry | None) -> tuple[Entry, Worktree] | None:
+    """The entry with its worktree, if that is ready for work and needs no repair."""
+    if entry is None or entry.phase != "ready" or unsynced.is_in_doubt(trees.state, entry.token):
+        return None
+    worktree = trees.worktree(entry)
+    if worktree is None or worktree.missing:
+        return None
+    unsynced.restart_sync(trees.state, entry)
+    return entry, worktree
+
+
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     """The tree that is ready for work under this name."""
     entry = project.find(name)
+    if ready := if_ready(project, entry):
+        return ready
     worktree = project.worktree(entry) if entry else None
     if entry and (entry.phase == "adding" or unsynced.is_in_doubt(project.state, entry.token)):
         raise _incomplete(project, entry, name)
