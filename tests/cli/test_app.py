@@ -23,7 +23,7 @@ def test_version_and_help(tmp_path):
         (["creat"], "usage", "create"),
         (["create", "--deps", "fast"], "usage", "fast"),
         (["create", "a", "b", "c"], "usage", "c"),
-        (["path"], "usage", "BRANCH"),
+        (["path", "a", "extra"], "usage", "extra"),
         (["list"], "no_repository", "not in a git repository"),
     ],
 )

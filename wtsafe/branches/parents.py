@@ -1,6 +1,5 @@
 """Stacked branches: which tree's branch another was created from."""
 
-from wtsafe.branches import landed
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry
 from wtsafe.project import Project
@@ -30,6 +29,8 @@ def recorded(entry: Entry, entries: list[Entry]) -> list[Entry]:
 
 def parent_of(project: Project, entry: Entry, entries: list[Entry]) -> str:
     """The branch that it was created from, if that has a tree and has not landed; else the protected branch."""
+    from wtsafe.branches import landed  # here, so that create doesn't load it
+
     for parent in recorded(entry, entries):
         tip = project.repo.tip(parent.branch)
         if tip and not landed.has_landed(project, parent, tip):

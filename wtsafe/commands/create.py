@@ -10,7 +10,6 @@ from wtsafe.errors import UsageError
 from wtsafe.model import DepsMode
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
-from wtsafe.rescue import records, unpack
 from wtsafe.runtime import environment
 from wtsafe.state import registry, unsynced
 from wtsafe.system import files
@@ -113,6 +112,8 @@ def with_nested(project: Project, request: Request, wanted: Sequence[str], repor
 
 
 def _warn_of_unfinished_restore(project: Project, branch: str, report: Reporter) -> None:
+    from wtsafe.rescue import records, unpack  # here, so that most creates don't load them
+
     entry = project.find(branch)
     source = unpack.restored_from(registry.git_dir_of(project.state, entry)) if entry else ""
     if source and (record := records.find(project, source)) and record.inner:

@@ -1,4 +1,7 @@
-"""Making one repository's tree ready. Each step looks, then acts, and `ready` is written last."""
+"""Making one repository's tree ready. Each step looks, then acts, and `ready` is written last.
+
+What few creates need is imported where it is used, since all of them pay for what is loaded.
+"""
 
 import contextlib
 import time
@@ -6,14 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wtsafe import layout
 from wtsafe.branches import naming, parents, start_point
-from wtsafe.errors import Refused, WtsafeError
-from wtsafe.git import status, worktrees
+from wtsafe.errors import WtsafeError
 from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.rescue import carry, records, unpack
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
@@ -81,21 +81,14 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
         git_dir = registry.git_dir_of(project.state, entry)
         checkout.unlock(git_dir, entry)
         if entry.rescue and not entry.provisioned:
-            # After a crash, rescued files must not be taken for damaged ones of the checkout.
-            unsynced.sync_now(project.state, entry)
-            unpack.unpack(project, entry.rescue, path, report)
+            _unpack_rescue(project, entry, report)
         stack.enter_context(unsynced.installing(project.state, entry, detached=from_spare))
         try:
             with after_crash.keeping_work(git_dir, path):
                 entry = prepare.prepare(project, entry, path, options, report).entry
         finally:
             checkout.discard_staging(project, entry)
-        restore_command = None
-        if entry.rescue:
-            unsynced.sync_now(project.state, entry)
-            records.finish(project, entry.rescue)
-            if request.carry:
-                restore_command = records.restore_command(project, entry.rescue)
+        restore_command = _finish_rescue(project, entry, request) if entry.rescue else None
         entry = registry.update(project.state, entry, phase="ready", rescue="")
         events.append(
             project.state, "create", branch=entry.branch, path=path, owner=entry.owner, base=entry.base
@@ -131,7 +124,6 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
     """The branch's entry if the caller may use it, and its worktree if that has its files."""
     entry = registry.read(project.state).find(request.branch)
     if entry and entry.phase == "removing":
-        # Imported late, since few creates need it and all pay for what is loaded.
         from wtsafe.trees.remove import finish_removal
 
         finish_removal(project, entry, report)
@@ -158,7 +150,9 @@ def _existing(project: Project, request: Request, report: Reporter) -> tuple[Ent
             entry = registry.update(project.state, entry, path=str(worktree.path))
     entry = lookup.hand_over(project, entry, request.owner, report)
     if request.carry and worktree and not entry.rescue:
-        _refuse_second_carry(project, entry)
+        from wtsafe.trees.carrying import refuse_second_carry
+
+        refuse_second_carry(project, entry)
     return entry, worktree
 
 
@@ -179,7 +173,9 @@ def _add(
         checkout.heal(project)
         lookup.check_not_checked_out(project, request.branch)
         if request.carry and not request.rescue:
-            taken = _take_changes(project, request.branch, report)
+            from wtsafe.trees.carrying import take_changes
+
+            taken = take_changes(project, request.branch, report)
             request = replace(request, rescue=taken.rescue, start=taken.head)
             carried = taken.paths
         fetch_since = began if request.fetch and project.config.repo.fetch else None
@@ -263,28 +259,18 @@ def _check_out(
     return git_dir, from_spare
 
 
-def _take_changes(project: Project, branch: str, report: Reporter) -> carry.Carried:
-    tip = start_point.local_tip(project, branch)
-    if tip and project.shared and not carry.unfinished(project, branch):
-        head = worktrees.head_commit(project.shared.git_dir)
-        if tip != head:
-            why = (
-                f"{branch} exists, and is not at the shared checkout's HEAD, which the changes were made on."
-            )
-            raise _needs_new_branch(project, branch, why)
-    return carry.take(project, branch, report)
+def _unpack_rescue(project: Project, entry: Entry, report: Reporter) -> None:
+    from wtsafe.rescue import unpack
+
+    # After a crash, rescued files must not be taken for damaged ones of the checkout.
+    unsynced.sync_now(project.state, entry)
+    unpack.unpack(project, entry.rescue, Path(entry.path), report)
 
 
-def _refuse_second_carry(project: Project, entry: Entry) -> None:
-    if project.shared is None:
-        return
-    for change in status.changes(project.shared.root):
-        # A name that ends in a slash is a nested repository, which a carry leaves alone.
-        if change.path != layout.REPO_CONFIG and not change.path.endswith("/"):
-            why = f"{entry.branch} has a tree already, whose work the changes could overwrite."
-            raise _needs_new_branch(project, entry.branch, why)
+def _finish_rescue(project: Project, entry: Entry, request: Request) -> str | None:
+    """Returns the command that brings back the copy that a carry keeps."""
+    from wtsafe.rescue import records
 
-
-def _needs_new_branch(project: Project, branch: str, why: str) -> Refused:
-    command = project.enter_command("create", f"{branch}-2", "--carry")
-    return Refused("carry_needs_new_branch", why, f"Carry them to a new branch:  {command}")
+    unsynced.sync_now(project.state, entry)
+    records.finish(project, entry.rescue)
+    return records.restore_command(project, entry.rescue) if request.carry else None

@@ -17,7 +17,6 @@ from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import dependency_work
 from wtsafe.runtime import scripts
 from wtsafe.state import registry
 from wtsafe.trees import damage, left_out, local_settings, outdated, project_hooks, reinstall, trust
@@ -64,15 +63,13 @@ def prepare(
                 # A version manager's shims, which the install may run, need that trust.
                 trust.carry_over(project, entry, path, report, scripts=options.scripts)
                 entry, deps = _install(project, entry, path, options, report)
-        if entry.rescue:
-            dependency_work.lay_over(project, entry.rescue, path, report)
+        _lay_rescued_work_over(project, entry, path, report)
         if options.scripts and options.setup:
             for mark, command in scripts.pending_setup(project, entry).items():
                 with _around_setup(project, entry, path, options):
                     scripts.run_setup(project, entry, path, command, report, deadline=options.deadline)
                 entry = _record(project, entry, options, setup_done=(*entry.setup_done, mark))
-                if entry.rescue:  # the command may have installed again
-                    dependency_work.lay_over(project, entry.rescue, path, report)
+                _lay_rescued_work_over(project, entry, path, report)  # the command may have installed again
     finally:
         # A script may have displaced it, even one that then failed.
         verify_guard(project, options.guard, report)
@@ -168,6 +165,13 @@ def _install(
     recorded = tuple(before[deps.dir, deps.manager] if deps.method == "kept" else deps for deps in done)
     changes = {"deps": recorded, "index_mark": mark if complete else freshness.NOT_ALL_INSTALLED}
     return _record(project, entry, options, **changes, deps_mode=wanted.mode, provisioned=True), done
+
+
+def _lay_rescued_work_over(project: Project, entry: Entry, path: Path, report: Reporter) -> None:
+    if entry.rescue:
+        from wtsafe.rescue import dependency_work  # here, so that most creates don't load it
+
+        dependency_work.lay_over(project, entry.rescue, path, report)
 
 
 def _around_setup(

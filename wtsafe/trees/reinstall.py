@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.deps import handmade, install_times, replace
+from wtsafe.deps import install_times, replace
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.rescue import dependency_work, records
 from wtsafe.state import registry
 
 
@@ -20,15 +19,11 @@ def around_install(
 ) -> Iterator[None]:
     """Rescue the work in the dependencies that are about to go, and record when the new ones were made."""
     old = [installed.relative(name) for name in replace.old_outputs(installed)]
-    evidence = dependency_work.evidence(project, entry)
-    work = []
-    for name in old:
-        if not _is_still_in_rescue(project, entry, name):
-            work += handmade.work_in(installed.tree, name, evidence)
     written = (*installed.outputs(), *installed.manager.other_folders)
     folders = tuple(map(installed.relative, written))
     with contextlib.ExitStack() as stack:
-        stack.enter_context(dependency_work.rescued(project, entry, installed.tree, work, report))
+        if old:
+            stack.enter_context(_work_rescued(project, entry, installed.tree, old, report))
         if folders:
             git_dir = registry.git_dir_of(project.state, entry)
             stack.enter_context(install_times.recording(git_dir, installed.path, folders, spare))
@@ -42,8 +37,19 @@ def around_setup(project: Project, entry: Entry, path: Path) -> contextlib.Abstr
     return install_times.recording(registry.git_dir_of(project.state, entry), path)
 
 
-def _is_still_in_rescue(project: Project, entry: Entry, name: str) -> bool:
-    """0.1 archived such a folder whole. A restore copies it in, and again after the install."""
-    if not entry.rescue or entry.provisioned:
-        return False
-    return os.path.lexists(records.archive(project, entry.rescue) / "files" / name)
+def _work_rescued(
+    project: Project, entry: Entry, tree: Path, folders: list[str], report: Reporter
+) -> contextlib.AbstractContextManager[None]:
+    # Here, because a new tree has no old dependencies, and a create pays for what is loaded.
+    from wtsafe.deps import handmade
+    from wtsafe.rescue import dependency_work, records
+
+    if entry.rescue and not entry.provisioned:
+        # 0.1 archived such a folder whole. A restore copies it in, and again after the install.
+        archived = records.archive(project, entry.rescue) / "files"
+        folders = [name for name in folders if not os.path.lexists(archived / name)]
+    evidence = dependency_work.evidence(project, entry)
+    work = []
+    for name in folders:
+        work += handmade.work_in(tree, name, evidence)
+    return dependency_work.rescued(project, entry, tree, work, report)
