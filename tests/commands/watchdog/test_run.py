@@ -432,7 +432,7 @@ def test_broken_nested_repository_leaves_the_others_watched(repo, at_once):
     broken.write({".wtsafe.toml": "not toml"})
     leave_main(inner)
     result = watchdog_run(repo=repo)
-    kinds = {(each.path.name, finding.kind) for each in result.repositories for finding in each.findings}
+    kinds = {(finding.path.name, finding.kind) for each in result.repositories for finding in each.findings}
     assert not result.ok and ("inner1", "config") in kinds and inner.branch() == "main"
 
 
