@@ -21,6 +21,7 @@ PRINTS = {
     "list": [api.list_trees],
     "path": [api.path],
     "env": [api.env],
+    "sync": [api.sync],
     "land": [api.land],
     "remove": [api.remove],
     "restore": [api.restore, api.rescues, api.drop_rescue],

@@ -68,6 +68,8 @@ _MODULES = {
     "restore": "wtsafe.commands.restore",
     "Shell": "wtsafe.commands.shell",
     "shell": "wtsafe.commands.shell",
+    "SyncedTrees": "wtsafe.commands.sync",
+    "sync": "wtsafe.commands.sync",
     "tree": "wtsafe.commands.tree",
     "Warmed": "wtsafe.commands.warm",
     "warm": "wtsafe.commands.warm",
@@ -98,6 +100,7 @@ _MODULES = {
     "Progress": "wtsafe.progress",
     "NestedRemoval": "wtsafe.rescue.records",
     "Rescue": "wtsafe.rescue.records",
+    "TreeSync": "wtsafe.syncing.options",
     "Created": "wtsafe.trees.create",
     "Overlap": "wtsafe.trees.overlaps",
     "RemovedTree": "wtsafe.trees.remove_steps",
@@ -169,6 +172,8 @@ if TYPE_CHECKING:
     from wtsafe.commands.restore import restore as restore
     from wtsafe.commands.shell import Shell as Shell
     from wtsafe.commands.shell import shell as shell
+    from wtsafe.commands.sync import SyncedTrees as SyncedTrees
+    from wtsafe.commands.sync import sync as sync
     from wtsafe.commands.tree import tree as tree
     from wtsafe.commands.warm import Warmed as Warmed
     from wtsafe.commands.warm import warm as warm
@@ -199,6 +204,7 @@ if TYPE_CHECKING:
     from wtsafe.progress import Progress as Progress
     from wtsafe.rescue.records import NestedRemoval as NestedRemoval
     from wtsafe.rescue.records import Rescue as Rescue
+    from wtsafe.syncing.options import TreeSync as TreeSync
     from wtsafe.trees.create import Created as Created
     from wtsafe.trees.overlaps import Overlap as Overlap
     from wtsafe.trees.remove_steps import RemovedTree as RemovedTree

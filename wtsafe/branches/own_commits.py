@@ -59,6 +59,16 @@ def shared(project: Project, branch: Branch, fork: str, merged_into: str | None)
     return {commit: parents for commit, parents in history.items() if commit in own and len(parents) == 1}
 
 
+def tips_made_on(project: Project, name: str) -> set[str]:
+    """The branch's past tips that a commit or a rebase on it made."""
+    made = set()
+    for commit, subject in _reflog(project, name):
+        rebased = _REBASED.match(subject)
+        if _MADE_HERE.match(subject) or (rebased and rebased[1] != commit):
+            made.add(commit)
+    return made
+
+
 def _bounds(project: Project, own: Graph) -> list[str]:
     """Revisions that end a walk of the history below all of these commits."""
     below = {parent for parents in own.values() for parent in parents} - own.keys()

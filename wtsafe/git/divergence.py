@@ -17,7 +17,7 @@ _TARGET_BIT = 1  # the target is the first head
 class Divergence(NamedTuple):
     ahead: int
     behind: int
-    # False only if the tip changed files, and the target has changed none of them since they parted.
+    # False only if the tip changed files and merged nothing, and the target has changed none of those files.
     may_have_landed: bool
 
 
@@ -26,7 +26,7 @@ def from_target(repo: Repository, tips: set[str], target: str) -> dict[str, Dive
     found = {target: Divergence(ahead=0, behind=0, may_have_landed=True)}
     if not others:
         return found
-    reached = _reached_by(repo, [target, *others])
+    reached, with_merges = _reached_by(repo, [target, *others])
     counts = Counter(reached.values())
     files = _files_by_mask(repo, reached) if len(reached) <= _MAX_DIFFS else {}
     in_target = [mask for mask in counts if mask & _TARGET_BIT]
@@ -42,26 +42,29 @@ def from_target(repo: Repository, tips: set[str], target: str) -> dict[str, Dive
         found[tip] = Divergence(
             ahead=sum(counts[mask] for mask in only_in_tip),
             behind=sum(counts[mask] for mask in only_in_target),
-            may_have_landed=target_changed_them or not changed,
+            may_have_landed=target_changed_them or not changed or not with_merges.isdisjoint(only_in_tip),
         )
     return found
 
 
-def _reached_by(repo: Repository, heads: list[str]) -> dict[str, int]:
-    """The commits that the heads don't all share, each with a bit for every head that reaches it."""
+def _reached_by(repo: Repository, heads: list[str]) -> tuple[dict[str, int], set[int]]:
+    """The commits that the heads don't all share, each with its mask; and the masks of the merges among them."""
     common = (repo.git.maybe("merge-base", "--octopus", "--all", *heads) or "").split()
     revisions = heads + [f"^{commit}" for commit in common]
     asked = "".join(f"{revision}\n" for revision in revisions).encode()
     masks = {head: 1 << index for index, head in enumerate(heads)}
     reached = {}
+    with_merges = set()
     # Children come before their parents, so a commit's mask is complete when it is listed.
     listing = repo.git("rev-list", "--topo-order", "--parents", "--stdin", input=asked)
     for line in listing.splitlines():
         commit, *parents = line.split()
         reached[commit] = masks.pop(commit)
+        if len(parents) > 1:
+            with_merges.add(reached[commit])
         for parent in parents:
             masks[parent] = masks.get(parent, 0) | reached[commit]
-    return reached
+    return reached, with_merges
 
 
 def _files_by_mask(repo: Repository, reached: dict[str, int]) -> dict[int, set[str]]:

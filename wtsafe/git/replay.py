@@ -1,6 +1,7 @@
-"""Merging and copying commits with no checkout. No hook runs, and nothing is signed."""
+"""Merging and copying commits with no checkout. No hook runs, and nothing is signed unless asked."""
 
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from wtsafe.git import plumbing
@@ -36,12 +37,13 @@ def read(git: Git, commits: list[str]) -> list[Commit]:
     return [Commit(*fields[start : start + size]) for start in range(0, len(fields), size)]
 
 
-def copy(git: Git, original: Commit, tree: str, parent: str) -> str:
+def copy(git: Git, original: Commit, tree: str, parent: str, *, sign: bool = False) -> str:
     """A commit with the author and message of `original`."""
     author = git.with_env(
         GIT_AUTHOR_NAME=original.name, GIT_AUTHOR_EMAIL=original.email, GIT_AUTHOR_DATE=f"@{original.date}"
     )
-    return author("commit-tree", "--no-gpg-sign", "-p", parent, tree, input=os.fsencode(original.message))
+    signing = "--gpg-sign" if sign else "--no-gpg-sign"
+    return author("commit-tree", signing, "-p", parent, tree, input=os.fsencode(original.message))
 
 
 def commit_now(git: Git, like: Commit, tree: str, parent: str) -> str:
@@ -65,7 +67,14 @@ def merge(git: Git, base: str, tree: str, commit: str) -> str:
     return merged
 
 
-def rebase(git: Git, commits: list[str], onto: str) -> tuple[str, str]:
+def rebase(
+    git: Git,
+    commits: list[str],
+    onto: str,
+    *,
+    merge: Callable[[Git, str, str, str], str] = merge,
+    sign: bool = False,
+) -> tuple[str, str]:
     """Copy these commits, none a merge, to `onto`. Returns the last copy and its tree. Raises Conflict.
 
     As in git's rebase, a commit that no longer changes anything is dropped, and one that never did is kept.
@@ -76,5 +85,5 @@ def rebase(git: Git, commits: list[str], onto: str) -> tuple[str, str]:
     for original, parent_tree in zip(originals, parent_trees, strict=True):
         merged = original.tree if tree == parent_tree else merge(git, original.parents, tree, original.id)
         if merged != tree or original.tree == parent_tree:
-            onto, tree = copy(git, original, merged, onto), merged
+            onto, tree = copy(git, original, merged, onto, sign=sign), merged
     return onto, tree

@@ -4,7 +4,7 @@ It is worked out with no checkout first, so a conflict is known before anything 
 the candidate, unless the project's hooks, signing or merge drivers need it made in a scratch tree.
 """
 
-from wtsafe.branches import landed, remainder
+from wtsafe.branches import landed, parents, remainder
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.branches.remainder import Remainder
@@ -41,7 +41,7 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
     except replay.Conflict as conflict:
         detail = (
             f"it conflicts with {project.protected}. "
-            f"Bring it up to date with `{project.command('sync', source.name)}`, then land it"
+            f"Bring it up to date with `{_sync_command(project, source)}`, then land it"
         )
         raise Stopped("conflict", detail, conflict.files) from None
     if left.undone:
@@ -57,9 +57,29 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
 def _undone(project: Project, source: LandingSource, files: list[str]) -> Stopped:
     detail = (
         f"{project.protected} has undone part of what it landed before, and landing would bring that back. "
-        f"Run `{project.command('sync', source.name)}`, keep what you want of these files, then land it"
+        f"Run `{_sync_command(project, source)}`, keep what you want of these files, then land it"
     )
     return Stopped("conflict", detail, files)
+
+
+def _sync_command(project: Project, source: LandingSource) -> str:
+    """A branch gets the protected branch's changes through its parents, and only in a tree."""
+    if source.entry is None:
+        return (
+            f"{project.command('create', source.name)} && {project.command('sync', source.name, '--resolve')}"
+        )
+    entries = project.entries()
+    stack = [source.entry]
+    for above in parents.recorded(source.entry, entries):
+        if above.branch == parents.parent_of(project, stack[-1], entries):
+            stack.append(above)
+    owners = sorted({entry.owner for entry in stack} - {""})
+    words = [*(above.branch for above in reversed(stack[1:])), source.name, "--resolve"]
+    if len(owners) > 1:
+        words.append("--takeover")
+    elif owners:
+        words += ["--owner", *owners]
+    return project.command("sync", *words)
 
 
 def _rebase(comparison: Comparison, left: Remainder, report: Reporter) -> str:

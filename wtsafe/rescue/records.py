@@ -29,7 +29,7 @@ from wtsafe.text import parse_duration
 
 VERSION = 1
 PREFIX = "refs/wtsafe/rescue/"
-Reason = Literal["remove", "gc", "carry", "watchdog", "deps"]
+Reason = Literal["remove", "gc", "carry", "watchdog", "deps", "sync"]
 # In seconds since the epoch. It keeps the year at four digits.
 _LATEST_EXPIRY = 2e11
 

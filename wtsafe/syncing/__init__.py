@@ -1,0 +1,1 @@
+"""Bringing a tree up to date with its parent."""
