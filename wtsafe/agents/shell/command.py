@@ -1,5 +1,6 @@
 """One simple command: its words, its options, and the paths that they name."""
 
+import itertools
 import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from wtsafe.agents.shell.syntax import UNKNOWN
 
 MAX_PATH = 4096
+_MAX_MATCHES = 200
 
 
 class Command(NamedTuple):
@@ -22,8 +24,8 @@ class Command(NamedTuple):
 
     @property
     def listed(self) -> str:
-        """The files whose names are piped in, as one path whose last part is unknown."""
-        return self.stdin if self.stdin.endswith(f"/{UNKNOWN}") else ""
+        """The files whose names are piped in, as lines with a path whose last part is unknown."""
+        return self.stdin if f"/{UNKNOWN}" in self.stdin else ""
 
 
 class Arguments:
@@ -88,4 +90,22 @@ def enter(cwd: str | None, word: str) -> str | None:
     for folder in (os.path.normpath(path), path):
         if os.path.isdir(folder):
             return folder
-    return None
+    first = matches(path)[0]
+    return os.path.normpath(first) if os.path.isdir(first) else None
+
+
+def matches(path: str) -> list[str]:
+    """The files that a wildcard path matches, or else the path itself."""
+    wildcard_parts = sum("*" in part or "?" in part for part in path.split("/"))
+    # More than two could walk the whole disk.
+    if wildcard_parts not in (1, 2):
+        return [path]
+    import glob
+
+    if found := sorted(itertools.islice(glob.iglob(path.replace("[", "[[]")), _MAX_MATCHES)):
+        return found
+    # `../*/.next` is aimed at every sibling, whether or not it has one just now.
+    folder, name = os.path.split(path.rstrip("/"))
+    if "*" not in folder:
+        return [path]
+    return [os.path.join(each, name) for each in matches(folder)]

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from wtsafe import layout
-from wtsafe.agents.shell import wrappers
-from wtsafe.agents.shell.command import Arguments, Command, resolve
-from wtsafe.agents.shell.syntax import UNKNOWN
+from wtsafe.agents.shell import find, processes, worktrees
+from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
+from wtsafe.agents.shell.syntax import MAX_WORD, UNKNOWN
 
 _FILTERS = ("grep", "head", "sort", "tail", "uniq")
 _FIND_PRINTS_OTHER_TEXT = {"-exec", "-execdir", "-printf", "-ls"}
@@ -19,47 +17,73 @@ _SEARCH_VALUED = (
 
 def text(command: Command) -> str:
     """The command's output, if it only passes text on."""
-    if command.name in ("echo", "printf"):
-        return " ".join(command.words[1:]).replace("\\n", "\n")
+    words = list(command.words[1:])
+    if command.name == "echo":
+        if words[:1] in (["-e"], ["-n"]):
+            del words[0]
+        return " ".join(words).replace("\\n", "\n")
+    if command.name == "printf" and words:
+        if words[0] in ("%s", "%s\\n", "%s\\0"):
+            return "\n".join(words[1:])
+        return "" if "%" in words[0] else words[0].replace("\\n", "\n")
     return command.stdin if command.words == ["cat"] else ""
 
 
 def path(command: Command) -> str:
-    """The path that it prints. A list of files is one path, whose last part is unknown."""
+    """The paths that it prints, a line each. A list of files is one path, whose last part is unknown."""
     name, words = command.name, list(command.words[1:])
     if name == "pwd":
         return command.cwd or ""
-    if name == "dirname" and len(words) == 1 and UNKNOWN not in words[0]:
-        fallback = "/" if words[0].startswith("/") else "."
-        return os.path.dirname(words[0].rstrip("/")) or fallback
-    if name == "git" and words[:1] == ["rev-parse"]:
-        return _asked_of_git(command.cwd, [word for word in words[1:] if "--path-format" not in word])
-    if folder := _listed(command):
-        return f"{folder}/{UNKNOWN}"
-    return command.listed if name in _FILTERS and _only_selects(command) else ""
-
-
-def _asked_of_git(cwd: str | None, words: list[str]) -> str:
-    around = layout.find_checkout(Path(cwd)) if cwd else None
-    if around is None:
+    if name in ("dirname", "realpath", "readlink"):
+        return _other_spelling(command)
+    if name == "git" and (answer := worktrees.printed_by_git(command.cwd, words)):
+        return answer
+    if name == "wtsafe":
+        return worktrees.printed_by_wtsafe(command.cwd, words)
+    if found := _listed(command):
+        return "\n".join(found)
+    if found_processes := processes.listed(command):
+        return found_processes
+    if command.listed:
+        return command.listed if name in _FILTERS and _only_selects(command) else ""
+    if not 0 < len(command.stdin) <= MAX_WORD or UNKNOWN in "".join([command.stdin, *words]):
         return ""
-    if words == ["--show-toplevel"]:
-        return str(around.root)
-    if words == ["--git-common-dir"]:
-        return str(around.common_dir)
-    return ""
+    from wtsafe.agents.shell import filters
+
+    return filters.apply(name, words, command.stdin)
 
 
-def _listed(command: Command) -> str:
-    """The folder, as the output spells it, whose files the command lists."""
-    name, words = command.name, command.words[1:]
-    if name == "find":
-        return "" if _FIND_PRINTS_OTHER_TEXT.intersection(words) else wrappers.find_starts(words)[0]
-    if name == "git":
-        return "." if _git_lists_files(words) else ""
-    if name not in ("grep", "rg"):
+def _other_spelling(command: Command) -> str:
+    arguments = Arguments(command.words[1:])
+    if len(arguments.operands) != 1 or UNKNOWN in arguments.operands[0]:
         return ""
-    arguments = Arguments(words, _SEARCH_VALUED)
+    (word,) = arguments.operands
+    if command.name == "dirname":
+        fallback = "/" if word.startswith("/") else "."
+        return os.path.dirname(word.rstrip("/")) or fallback
+    resolves = command.name == "realpath" or arguments.has("-f")
+    absolute = resolve(command.cwd, word)
+    return os.path.realpath(absolute) if absolute and resolves else ""
+
+
+def _listed(command: Command) -> list[str]:
+    """The files that the command lists, as the output spells them."""
+    name, words, cwd = command.name, command.words[1:], command.cwd
+    if name == "find" and not _FIND_PRINTS_OTHER_TEXT.intersection(words):
+        return [each for start in find.starts(words) for each in find.found(cwd, start, words)]
+    if name == "git" and _git_lists_files(words):
+        return [f"./{UNKNOWN}"]
+    if name == "ls" and words[:1] == ["-d"]:
+        patterns = filter(None, (resolve(cwd, word) for word in words[1:]))
+        return [each for pattern in patterns for each in matches(pattern)]
+    if name in ("grep", "rg") and (folder := _searched(command)):
+        return find.found(cwd, folder)
+    return []
+
+
+def _searched(command: Command) -> str:
+    """The folder in which `grep` or `rg` looks for files to list."""
+    arguments = Arguments(command.words[1:], _SEARCH_VALUED)
     if not arguments.has("-l", "--files-with-matches", "--files"):
         return ""
     searched = arguments.operands
@@ -69,7 +93,7 @@ def _listed(command: Command) -> str:
         return "."
     # It may be the value of an option that isn't in the table.
     last = searched[-1]
-    return last if os.path.lexists(resolve(command.cwd, last) or "") else ""
+    return last if os.path.lexists(matches(resolve(command.cwd, last) or "")[0]) else ""
 
 
 def _git_lists_files(words: Sequence[str]) -> bool:

@@ -84,6 +84,12 @@ def text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
+def text_from(statement: "Node") -> str:
+    """The script from this top-level statement on."""
+    root = statement.parent or statement
+    return (root.text or b"")[statement.start_byte - root.start_byte :].decode(errors="replace")
+
+
 def value(node: "Node", expand: Callable[["Node"], str]) -> str:
     """A word with its quotes removed. `expand` gives the value of a variable or substitution."""
     kind = node.type

@@ -1,7 +1,8 @@
 """Which commands a script would run, and in which folder. Nothing is run.
 
 It follows what is certain: `cd`, plain variables, subshells, pipes, functions and `bash -c`. A folder
-that depends on a condition or on a program's output becomes unknown, and reading ends at a syntax error.
+that depends on a condition or on a program's output becomes unknown. What bash's grammar can't read
+is taken for zsh.
 """
 
 import os
@@ -9,8 +10,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from wtsafe.agents.shell import output, syntax, wrappers
-from wtsafe.agents.shell.command import Arguments, Command, enter
+from wtsafe.agents.shell import output, syntax, worktrees, wrappers
+from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
+from wtsafe.agents.shell.scope import Scope
 from wtsafe.agents.shell.syntax import UNKNOWN
 
 if TYPE_CHECKING:
@@ -19,60 +21,13 @@ if TYPE_CHECKING:
 SECONDS = 1.0  # of processor time, so that a busy machine decides as an idle one does
 
 _MAX_DEPTH = 100
-_MAX_TURNS = 20  # of a `for` loop
+_MAX_TURNS = 70  # of a loop
 _SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
 _INHERITED = ("HOME", "TMPDIR", "WTSAFE_SHARED", "WTSAFE_TREE", "WTSAFE_BRANCH")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _MAYBE = ("if_statement", "elif_clause", "else_clause", "case_item", "while_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _ONE_OUTPUT = ("command", "pipeline", "redirected_statement")
-
-
-class Scope:
-    """What one shell knows: its folder, variables and functions."""
-
-    def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
-        self.cwd = cwd
-        self.variables = variables
-        self.exported = list(exported)
-        self.stack: list[str | None] = []
-        self.functions: dict[str, Node] = {}
-        self.stdin = ""  # what is piped in, where that is plain text
-
-    def copy(self, stdin: str = "") -> "Scope":
-        twin = Scope(self.cwd, dict(self.variables), self.exported)
-        twin.stack = list(self.stack)
-        twin.functions = self.functions
-        twin.stdin = stdin
-        return twin
-
-    def forget_changes(self, other: "Scope") -> None:
-        """Forget whatever a branch that may or may not run has changed."""
-        if self.cwd != other.cwd:
-            self.cwd = None
-        for name, value in other.variables.items():
-            if self.variables.get(name) != value:
-                self.variables[name] = UNKNOWN
-
-    def environment(self) -> dict[str, str]:
-        return {name: self.variables[name] for name in self.exported if name in self.variables}
-
-    def change_folder(self, command: Command) -> None:
-        before = self.cwd
-        operands = Arguments(command.words[1:]).operands
-        if command.name == "popd":
-            self.cwd = self.stack.pop() if self.stack else None
-        elif operands == ["-"]:
-            self.cwd = enter(before, self.variables.get("OLDPWD", UNKNOWN))
-        elif operands:
-            self.cwd = enter(before, operands[0])
-        elif command.name == "cd":
-            self.cwd = enter(before, self.variables.get("HOME", UNKNOWN))
-        else:
-            self.cwd = None
-        if command.name == "pushd":
-            self.stack.append(before)
-        self.variables["OLDPWD"] = before or UNKNOWN
 
 
 def positional(words: Sequence[str]) -> dict[str, str]:
@@ -84,7 +39,11 @@ def positional(words: Sequence[str]) -> dict[str, str]:
 
 
 class _Unreadable(Exception):
-    """Reading ends here: at a syntax error, or at the limit of time or depth."""
+    """Reading ends here, at the limit of time or depth."""
+
+
+class _NotBash(Exception):
+    """The grammar can't read this statement."""
 
 
 # Sees each command. It may return one that this runs in its turn.
@@ -94,6 +53,9 @@ Visitor = Callable[[Command], Command | None]
 def walk(script: str, cwd: str | None, visit: Visitor) -> None:
     """Show `visit` each command in order, for at most SECONDS."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    # A session may have been given these, though its hooks are not.
+    if "WTSAFE_SHARED" in script and (checkouts := worktrees.around(cwd)):
+        inherited.setdefault("WTSAFE_SHARED", checkouts[0].root)
     try:
         _Walker(visit).script(script, Scope(cwd, inherited))
     except (_Unreadable, RecursionError):
@@ -111,8 +73,40 @@ class _Walker:
         self.path = ""  # the same, if it is a path
 
     def script(self, script: str, scope: Scope) -> None:
+        nodes = self.parse(script)
+        may_be_zsh = ">!" in script or "&!" in script or any(node.has_error for node in nodes)
+        if not may_be_zsh or len(script) > syntax.MAX_WORD:
+            self.attempt(nodes, scope)
+            return
+        from wtsafe.agents.shell import zsh
+
+        nodes = self.parse(zsh.as_bash(script))
+        faulty = next((index for index, node in enumerate(nodes) if node.has_error), len(nodes))
+        # The grammar stumbles over some heredocs, and still gives their commands.
+        if faulty == len(nodes) or _only_heredocs_are_faulty(nodes):
+            self.attempt(nodes, scope)
+            return
+        # The statement before an error may be the first half of the faulty one.
+        first = max(0, faulty - 1) if nodes[faulty].is_error else faulty
+        self.attempt(nodes[:first], scope)
+        for piece in zsh.pieces(syntax.text_from(nodes[first])):
+            if not self.attempt(self.parse(piece), scope) and "cd " in piece:
+                scope.cwd = None
+
+    def parse(self, script: str) -> list["Node"]:
+        self.check_time()
         # Half of the time that is left, so that what was parsed can still be judged.
-        self.block(syntax.parse(script, (time.process_time() + self.deadline) / 2), scope)
+        return syntax.parse(script, (time.process_time() + self.deadline) / 2)
+
+    def attempt(self, nodes: Sequence["Node"], scope: Scope) -> bool:
+        """Go through the statements up to the first that can't be read. Says whether all could."""
+        depth = self.depth
+        try:
+            self.block(nodes, scope)
+        except _NotBash:
+            self.depth = depth
+            return False
+        return True
 
     def block(self, nodes: Sequence["Node"], scope: Scope) -> None:
         for index, node in enumerate(nodes):
@@ -130,11 +124,11 @@ class _Walker:
         self.depth += 1
         kind = node.type
         if kind == "ERROR":
-            raise _Unreadable
+            raise _NotBash
         if kind == "redirected_statement":
             own = [child for child in node.children if child.type in _REDIRECTS]
             if any(child.is_error for child in node.children):
-                raise _Unreadable
+                raise _NotBash
             if body := node.child_by_field_name("body"):
                 self.statement(body, scope, [*own, *redirects])
             else:
@@ -146,9 +140,11 @@ class _Walker:
         elif kind == "command":
             self.simple(node, scope, redirects)
         else:
+            piped = scope.stdin
             if redirects:
-                self.simple(None, scope, redirects)
+                scope.stdin = self.simple(None, scope, redirects)
             self.compound(node, scope)
+            scope.stdin = piped
         self.depth -= 1
 
     def pipeline(self, node: "Node", scope: Scope, redirects: Sequence["Node"]) -> None:
@@ -181,12 +177,10 @@ class _Walker:
         if kind in _SUBSHELLS:
             self.block(node.children, scope.copy())
         elif kind in _MAYBE:
-            branch = scope.copy(scope.stdin)
-            for child in node.named_children:
-                other = scope.copy() if child.type in _MAYBE else branch
-                self.statement(child, other)
-                branch.forget_changes(other)
-            scope.forget_changes(branch)
+            # A `while read` loop has a turn for each line.
+            lines = scope.stdin.splitlines()[:_MAX_TURNS] if kind == "while_statement" else []
+            for stdin in lines or [scope.stdin]:
+                self.maybe(node, scope, stdin)
         elif kind == "for_statement":
             self.loop(node, scope)
         elif kind == "function_definition":
@@ -205,19 +199,30 @@ class _Walker:
         else:
             self.block(node.children, scope)
 
+    def maybe(self, node: "Node", scope: Scope, stdin: str) -> None:
+        """Statements that may or may not run."""
+        branch = scope.copy(stdin)
+        for child in node.named_children:
+            other = scope.copy() if child.type in _MAYBE else branch
+            self.statement(child, other)
+            branch.forget_changes(other)
+        scope.forget_changes(branch)
+
     def loop(self, node: "Node", scope: Scope) -> None:
         name, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if name and body:
-            items = self.words(node.children_by_field_name("value"), scope)
+            items = []
+            for word in self.words(node.children_by_field_name("value"), scope):
+                items += _expanded(word, scope.cwd)[:_MAX_TURNS]
             for item in items[:_MAX_TURNS] or [UNKNOWN]:
                 scope.variables[syntax.text(name)] = item
                 self.statement(body, scope)
 
-    def simple(self, node: "Node | None", scope: Scope, redirects: Sequence["Node"]) -> None:
-        """One command with its assignments and redirects. Without `node`, the redirects alone."""
+    def simple(self, node: "Node | None", scope: Scope, redirects: Sequence["Node"]) -> str:
+        """One command with its assignments and redirects, or without `node` those alone. Returns its stdin."""
         children = [*(node.children if node else ()), *redirects]
         if any(child.has_error and child.type != "heredoc_redirect" for child in children):
-            raise _Unreadable
+            raise _NotBash
         env = scope.environment()
         words: list[str] = []
         writes: list[str] = []
@@ -231,6 +236,8 @@ class _Walker:
                 target, *more = self.words(child.children_by_field_name("destination"), scope) or [""]
                 if _writes_to_file(operator, target):
                     writes.append(target)
+                elif operator == "<":
+                    stdin = self.path if child.children[-1].type == "process_substitution" else ""
                 words += more
             elif child.type == "herestring_redirect":
                 stdin = " ".join(self.words(child.named_children, scope))
@@ -253,6 +260,7 @@ class _Walker:
         self.path = output.path(command)
         self.printed = self.path or output.text(command)
         self.block(later, scope)
+        return stdin
 
     def run(self, command: Command, scope: Scope) -> None:
         """Show the command to the visitor, then follow what it does to the shell and what it runs."""
@@ -269,9 +277,9 @@ class _Walker:
         elif name == "eval":
             self.script(" ".join(rest).replace(UNKNOWN, "${_}"), scope)
         elif name == "read":
-            names = Arguments(rest, ("-d", "-p", "-t", "-n", "-u")).operands
-            item = command.listed if len(names) == 1 else ""
-            scope.variables.update(dict.fromkeys(names, item or UNKNOWN))
+            scope.read(command)
+        elif name in ("source", ".") and rest and rest[0].endswith("bin/activate"):
+            scope.activate(rest[0])
         elif name in _SHELLS:
             self.shell(command, scope)
         for nested in wrappers.wrapped(command):
@@ -304,6 +312,8 @@ class _Walker:
             kind = node.children[0].type if node.type == "command_name" else node.type
             if kind in ("simple_expansion", "expansion"):
                 found += word.split()
+            elif kind == "command_substitution":
+                found += word.splitlines()
             elif kind == "concatenation":
                 found += syntax.alternatives(word)
             else:
@@ -334,9 +344,37 @@ class _Walker:
         if node.type != "command_substitution" or len(node.named_children) != 1:
             return UNKNOWN
         (only,) = node.named_children
-        if only.type not in _ONE_OUTPUT or _holds_list(only):
+        is_one_command = only.type in _ONE_OUTPUT and not _holds_list(only)
+        if not is_one_command and not _follows_cd(only):
             return UNKNOWN
-        return self.path or UNKNOWN
+        return self.path.strip("\n") or UNKNOWN
+
+
+def _expanded(word: str, cwd: str | None) -> list[str]:
+    """A loop's word with its wildcards filled in, spelt from `cwd` if it was."""
+    pattern = resolve(cwd, word)
+    if pattern is None or "*" not in word or UNKNOWN in word:
+        return [word]
+    prefix = "" if os.path.isabs(word) else os.path.join(cwd or "", "")
+    return [path.removeprefix(prefix) for path in matches(pattern)]
+
+
+def _follows_cd(node: "Node") -> bool:
+    """Whether it is `cd FOLDER && COMMAND`, whose output is that command's."""
+    if node.type != "list" or node.children[1].type != "&&":
+        return False
+    first = node.children[0]
+    return first.type == "command" and syntax.text(first).startswith("cd ")
+
+
+def _only_heredocs_are_faulty(nodes: Sequence["Node"]) -> bool:
+    pending = [node for node in nodes if node.has_error]
+    while pending:
+        node = pending.pop()
+        if node.is_error or node.is_missing:
+            return False
+        pending += [child for child in node.children if child.has_error and child.type != "heredoc_redirect"]
+    return True
 
 
 def _writes_to_file(operator: str, target: str) -> bool:

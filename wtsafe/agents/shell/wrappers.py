@@ -1,12 +1,14 @@
 """What a command runs in its turn, once a wrapper such as `env`, `xargs` or `find -exec` is taken off."""
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 
+from wtsafe.agents.shell import find, programs
 from wtsafe.agents.shell.command import Arguments, Command, enter
 from wtsafe.agents.shell.syntax import UNKNOWN
 
-_MAX_FIND_PARTS = 20  # of its folders, and of its actions
+_MAX_ITEMS = 50  # of those that xargs is given
 # Programs that run the rest of their words: their options with a value, and how many operands come first.
 _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "builtin": ((), 0),
@@ -17,15 +19,39 @@ _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "flock": (("-w", "--timeout", "-E"), 1),
     "ionice": (("-c", "-n"), 0),
     "nice": (("-n", "--adjustment"), 0),
+    "nocorrect": ((), 0),
+    "noglob": ((), 0),
     "nohup": ((), 0),
+    "repeat": ((), 1),
     "setsid": ((), 0),
     "stdbuf": (("-i", "-o", "-e"), 0),
     "sudo": (("-u", "--user", "-g", "--group", "-D", "--chdir"), 0),
     "time": (("-f", "-o"), 0),
     "timeout": (("-k", "--kill-after", "-s", "--signal"), 1),
-    "uvx": (("--from", "--with", "--python"), 0),
     "xargs": (("-I", "-n", "-P", "-L", "-d", "-a", "-E", "-s"), 0),
 }
+# Programs that run a package's command, with the verbs that make them do so.
+_LAUNCHERS = {
+    "bun": ("x",),
+    "bundle": ("exec",),
+    "bunx": (),
+    "npm": ("exec", "x"),
+    "npx": (),
+    "pdm": ("run",),
+    "pipenv": ("run",),
+    "pipx": ("run",),
+    "pnpm": ("exec", "dlx"),
+    "poetry": ("run",),
+    "uv": ("run",),
+    "uvx": (),
+    "yarn": ("exec", "dlx", "run"),
+}
+_LAUNCHER_FOLDER = ("--directory", "-C", "--dir", "--cwd")
+_LAUNCHER_VALUED = (
+    *_LAUNCHER_FOLDER,
+    *("--with", "--python", "--spec", "--project", "--from", "-p", "--package", "--prefix", "--filter"),
+    *("--group", "--extra"),
+)
 
 
 def wrapped(command: Command) -> Iterator[Command]:
@@ -33,18 +59,35 @@ def wrapped(command: Command) -> Iterator[Command]:
     name, words = command.name, command.words[1:]
     if name in _WRAPPERS:
         yield from _unwrap(command)
-    elif name in ("uv", "pipx", "poetry") and words[:1] == ["run"]:
-        nested = Arguments(words[1:], ("--with", "--python", "--spec", "--project", "--directory"), stop=True)
-        yield command._replace(
-            words=nested.operands, cwd=enter(command.cwd, nested.get("--directory") or ".")
-        )
-    elif name.startswith("python"):
-        if "wtsafe" in words[:4]:
-            module = words.index("wtsafe")
-            if words[module - 1] == "-m":
-                yield command._replace(words=words[module:])
+    elif name in _LAUNCHERS:
+        yield from _launched(command)
+    elif name.startswith("python") and "-m" in words[:3]:
+        module = list(words[words.index("-m") + 1 :])
+        if module:
+            # The folder stays, since it tells whose environment pip changes.
+            module[0] = os.path.join(os.path.dirname(command.words[0]), module[0])
+            yield command._replace(words=module)
     elif name == "find":
         yield from _run_by_find(command)
+
+
+def _launched(command: Command) -> Iterator[Command]:
+    arguments = Arguments(command.words[1:], _LAUNCHER_VALUED, stop=True)
+    cwd = enter(command.cwd, arguments.get(*_LAUNCHER_FOLDER) or ".")
+    words = arguments.operands
+    verbs = _LAUNCHERS[command.name]
+    if words and words[0] in verbs:
+        arguments = Arguments(words[1:], _LAUNCHER_VALUED, stop=True)
+        cwd = enter(cwd, arguments.get(*_LAUNCHER_FOLDER) or ".")
+        words = arguments.operands
+    elif verbs:
+        needs_no_verb = command.name in ("pnpm", "yarn", "bun")
+        if not (needs_no_verb and words and programs.is_known(words[0])):
+            return
+    if words:
+        program = os.path.basename(words[0]).partition("@")[0]  # prettier@3
+        rest = words[2:] if words[1:2] == ["--"] else words[1:]
+        yield command._replace(words=[program, *rest], cwd=cwd)
 
 
 def _unwrap(command: Command) -> Iterator[Command]:
@@ -64,33 +107,36 @@ def _unwrap(command: Command) -> Iterator[Command]:
         words = words[len(assignments) :]
         command = command._replace(cwd=enter(command.cwd, arguments.get("-C", "-D", "--chdir") or "."))
     elif name == "xargs" and words:
-        placeholder = arguments.get("-I")
-        if not placeholder and arguments.has("-i"):
-            placeholder = "{}"
-        item = command.listed or UNKNOWN
-        words = [word.replace(placeholder, item) for word in words] if placeholder else [*words, item]
-        command = command._replace(stdin="")
+        yield from _run_by_xargs(command, arguments, words)
+        return
     yield command._replace(words=words, env=env)
 
 
-def find_starts(words: Sequence[str]) -> list[str]:
-    """The folders that `find` searches, given its arguments."""
-    rest = itertools.dropwhile(lambda word: word in ("-H", "-L", "-P"), words)
-    folders = list(itertools.takewhile(lambda word: not word.startswith(("-", "(", "!")), rest))
-    return folders[:_MAX_FIND_PARTS] or ["."]
+def _run_by_xargs(command: Command, arguments: Arguments, words: Sequence[str]) -> Iterator[Command]:
+    placeholder = arguments.get("-I")
+    if not placeholder and arguments.has("-i"):
+        placeholder = "{}"
+    by_line = placeholder or command.listed or arguments.has("-0", "-d")
+    items = command.stdin.splitlines() if by_line else command.stdin.split()
+    for item in items[:_MAX_ITEMS] or [UNKNOWN]:
+        filled = [word.replace(placeholder, item) for word in words] if placeholder else [*words, item]
+        yield command._replace(words=filled, stdin="")
 
 
 def _run_by_find(command: Command) -> Iterator[Command]:
     words = command.words[1:]
-    actions = [index for index, word in enumerate(words) if word in ("-exec", "-execdir")][:_MAX_FIND_PARTS]
-    for start in find_starts(words):
-        found = f"{start}/{UNKNOWN}"
-        if "-delete" in words:
-            yield command._replace(words=["rm", "--", found])
-        for index in actions:
-            nested = itertools.takewhile(lambda word: word not in (";", "+"), words[index + 1 :])
-            if words[index] == "-exec":
-                yield command._replace(words=[word.replace("{}", found) for word in nested])
-            else:
-                beside = [word.replace("{}", f"./{UNKNOWN}") for word in nested]
-                yield command._replace(words=beside, cwd=enter(command.cwd, start))
+    actions = [index for index, word in enumerate(words) if word in ("-exec", "-execdir")][: find.MAX_PARTS]
+    if not actions and "-delete" not in words:
+        return
+    for start in find.starts(words):
+        for found in find.found(command.cwd, start, words):
+            if "-delete" in words:
+                yield command._replace(words=["rm", "--", found])
+            for index in actions:
+                nested = itertools.takewhile(lambda word: word not in (";", "+"), words[index + 1 :])
+                if words[index] == "-exec":
+                    yield command._replace(words=[word.replace("{}", found) for word in nested])
+                else:
+                    folder, name = os.path.split(found)
+                    beside = [word.replace("{}", f"./{name}") for word in nested]
+                    yield command._replace(words=beside, cwd=enter(command.cwd, folder))

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Sequence
 
+from wtsafe.agents.shell import programs
 from wtsafe.agents.shell.command import Arguments, Command, resolve
 
-_CURL_VALUED = ("--output", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
+_CURL_VALUED = ("--output", "--output-dir", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 # Programs that change each of their operands: their options with a value, and how many operands come first.
 _WRITERS: dict[str, tuple[tuple[str, ...], int]] = {
@@ -36,13 +37,14 @@ def files_written(command: Command) -> list[str]:
     if name == "mkdir":
         folders = Arguments(words, ("-m", "--mode")).operands
         return [word for word in folders if not os.path.isdir(resolve(command.cwd, word) or "/")]
-    if name in ("sed", "gsed", "perl"):
+    if name in ("sed", "gsed", "perl", "ruby"):
         return _edited_in_place(command)
     if name == "curl":
-        target = Arguments(words, _CURL_VALUED).get("-o", "--output")
-        return [target] if target and target != "-" else []
-    if name == "tar":
-        return _unpacked_into(words)
+        return _downloaded(Arguments(words, _CURL_VALUED))
+    if name in ("tar", "gtar", "bsdtar"):
+        return _written_by_tar(words)
+    if name in ("awk", "gawk") and "inplace" in words:
+        return Arguments(words, ("-i", "-v", "-F")).operands[1:]
     if name == "dd":
         return [word.removeprefix("of=") for word in words if word.startswith("of=")]
     if name in ("apply_patch", "applypatch"):
@@ -52,24 +54,35 @@ def files_written(command: Command) -> list[str]:
         target = arguments.get("-o", "--output") or next(iter(arguments.operands), ".")
         folder = arguments.get("-d", "--directory") or ""
         return [] if arguments.has("--dry-run") else [os.path.join(folder, target)]
-    return []
+    return programs.written(command)
 
 
-def _unpacked_into(words: Sequence[str]) -> list[str]:
+def _downloaded(arguments: Arguments) -> list[str]:
+    target = "." if arguments.has("-O", "--remote-name") else arguments.get("-o", "--output")
+    if not target or target == "-":
+        return []
+    return [os.path.join(arguments.get("--output-dir") or "", target)]
+
+
+def _written_by_tar(words: Sequence[str]) -> list[str]:
     # `tar xzf FILE` needs no dash.
     dashed = list(words)
     if dashed and dashed[0].isalpha():
         dashed[0] = f"-{dashed[0]}"
     arguments = Arguments(dashed, ("-f", "--file", "-C", "--directory"))
+    if arguments.has("-c", "--create"):
+        archive = arguments.get("-f", "--file") or "-"
+        return [] if archive == "-" else [archive]
     if not arguments.has("-x", "--extract") or arguments.has("-O", "--to-stdout", "--to-command"):
         return []
     return [arguments.get("-C", "--directory") or "."]
 
 
 def _edited_in_place(command: Command) -> list[str]:
-    scripts = ("-e", "-E") if command.name == "perl" else ("-e", "--expression", "-f", "--file")
+    is_language = command.name in ("perl", "ruby")
+    scripts = ("-e", "-E") if is_language else ("-e", "--expression", "-f", "--file")
     words = _without_backup_suffix(command.words[1:])
-    arguments = Arguments(words, (*scripts, "-M", "-m", "-I"), stop=command.name == "perl")
+    arguments = Arguments(words, (*scripts, "-M", "-m", "-I"), stop=is_language)
     if not arguments.has("-i", "--in-place"):
         return []
     return arguments.operands if arguments.has(*scripts) else arguments.operands[1:]

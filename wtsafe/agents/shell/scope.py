@@ -1,0 +1,68 @@
+"""What one shell knows as it goes through a script."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
+from wtsafe.agents.shell.syntax import UNKNOWN
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+class Scope:
+    """What one shell knows: its folder, variables and functions."""
+
+    def __init__(self, cwd: str | None, variables: dict[str, str], exported: Sequence[str] = ()) -> None:
+        self.cwd = cwd
+        self.variables = variables
+        self.exported = list(exported)
+        self.stack: list[str | None] = []
+        self.functions: dict[str, Node] = {}
+        self.stdin = ""  # what is piped in, where that is plain text
+
+    def copy(self, stdin: str = "") -> "Scope":
+        twin = Scope(self.cwd, dict(self.variables), self.exported)
+        twin.stack = list(self.stack)
+        twin.functions = self.functions
+        twin.stdin = stdin
+        return twin
+
+    def forget_changes(self, other: "Scope") -> None:
+        """Forget whatever a branch that may or may not run has changed."""
+        if self.cwd != other.cwd:
+            self.cwd = None
+        for name, value in other.variables.items():
+            if self.variables.get(name) != value:
+                self.variables[name] = UNKNOWN
+
+    def environment(self) -> dict[str, str]:
+        return {name: self.variables[name] for name in self.exported if name in self.variables}
+
+    def read(self, command: Command) -> None:
+        names = Arguments(command.words[1:], ("-d", "-p", "-t", "-n", "-u")).operands
+        line = command.stdin.partition("\n")[0]
+        values = [*line.split(None, len(names) - 1), *[UNKNOWN] * len(names)]
+        self.variables.update(zip(names, values, strict=False))
+
+    def activate(self, script: str) -> None:
+        """Source a virtual environment's `bin/activate`."""
+        self.variables["VIRTUAL_ENV"] = resolve(self.cwd, script.removesuffix("/bin/activate")) or UNKNOWN
+        self.exported.append("VIRTUAL_ENV")
+
+    def change_folder(self, command: Command) -> None:
+        before = self.cwd
+        operands = Arguments(command.words[1:]).operands
+        if command.name == "popd":
+            self.cwd = self.stack.pop() if self.stack else None
+        elif operands == ["-"]:
+            self.cwd = enter(before, self.variables.get("OLDPWD", UNKNOWN))
+        elif operands:
+            self.cwd = enter(before, operands[0])
+        elif command.name == "cd":
+            self.cwd = enter(before, self.variables.get("HOME", UNKNOWN))
+        else:
+            self.cwd = None
+        if command.name == "pushd":
+            self.stack.append(before)
+        self.variables["OLDPWD"] = before or UNKNOWN
