@@ -96,6 +96,8 @@ def drop_rescue(name: str, *, repo: RepoPath = None, progress: Progress | None =
     matches = matching(project, name, report)
     if not matches:
         raise _no_rescue(project, name)
+    # Checkpoints come and go unasked, so they don't make a branch's one other rescue ambiguous.
+    matches = [record for record in matches if record.reason != "checkpoint"] or matches
     if len(matches) > 1:
         raise UsageError(
             "several_rescues",

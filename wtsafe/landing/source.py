@@ -7,6 +7,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import landings
 from wtsafe.text import some
+from wtsafe.trees import rename
 
 
 class LandingSource(Record, frozen=True):
@@ -26,7 +27,7 @@ class LandingSource(Record, frozen=True):
 def find(project: Project, name: str, report: Reporter) -> LandingSource:
     if name == project.protected:
         raise Stopped("refused", "it is the protected branch")
-    entry = project.find(name)
+    entry = rename.find(project, name)
     worktree = project.worktree(entry) if entry else None
     left_out = []
     if entry and worktree and not worktree.missing:

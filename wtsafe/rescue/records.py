@@ -29,7 +29,7 @@ from wtsafe.text import parse_duration
 
 VERSION = 1
 PREFIX = "refs/wtsafe/rescue/"
-Reason = Literal["remove", "gc", "carry", "watchdog", "deps", "sync"]
+Reason = Literal["remove", "gc", "carry", "watchdog", "deps", "sync", "checkpoint"]
 # In seconds since the epoch. It keeps the year at four digits.
 _LATEST_EXPIRY = 2e11
 

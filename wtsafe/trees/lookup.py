@@ -11,7 +11,7 @@ from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import KnownTrees, Project, label
 from wtsafe.state import events, registry, unsynced
-from wtsafe.trees import reconnect
+from wtsafe.trees import reconnect, rename
 
 
 def current(project: KnownTrees) -> Entry | None:
@@ -67,7 +67,7 @@ def if_ready(trees: KnownTrees, entry: Entry | None) -> tuple[Entry, Worktree] |
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     """The tree that is ready for work under this name."""
-    entry = project.find(name)
+    entry = rename.find(project, name)
     if ready := if_ready(project, entry):
         return ready
     worktree = project.worktree(entry) if entry else None

@@ -51,8 +51,9 @@ def latest(project: Project, name: str, report: Reporter) -> Rescue | None:
         carried_to_branch = record.reason == "carry" and record.branch == name
         if carried_to_branch and not records.carry_note(project, record.id).exists():
             continue
-        # Nor is what a reinstall or a sync saved of that tree, long before it was removed.
-        if record.reason in ("deps", "sync") and record.branch == name and not project.find(name):
+        # Nor is what was saved of that tree while it lived, long before it was removed.
+        of_living_tree = record.reason in ("deps", "sync", "checkpoint")
+        if of_living_tree and record.branch == name and not project.find(name):
             continue
         matches.append(record)
     if len(matches) > 1:
