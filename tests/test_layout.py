@@ -67,7 +67,7 @@ def test_judging_a_call_loads_only_the_rules(repo):
         "finally: print(*(name for name, module in sys.modules.items() if not hasattr(module, '__path__')))\n"
     )
     allowed = re.compile(
-        r"wtsafe\.(__main__|commands\.hook\.main|agents\.(rules\..*|shell\..*|payloads|briefing)"
+        r"wtsafe\.(__main__|commands\.hook\.(main|calls)|agents\.(rules\..*|shell\..*|payloads|claims|notes)"
         r"|guard\.policy|state\.events|layout|errors|parsing)"
     )
     for call in (

@@ -9,6 +9,8 @@ import pytest
 from tests.support import payloads
 from tests.support.repos import Repo, run
 from wtsafe import create
+from wtsafe.agents import claims
+from wtsafe.agents.payloads import caller
 from wtsafe.layout import State
 from wtsafe.project import Project
 from wtsafe.state import events, registry
@@ -39,6 +41,8 @@ def folders(repo, tmp_path):
     create("inner", repo=Repo.init(repo / "apps/inner"))
     (found["own"] / "link").symlink_to(repo.path)
     (found["own"] / "Makefile").unlink()
+    for tool in payloads.TOOLS:
+        claims.add(repo / ".git/worktrees/feat", caller(payloads.shell(tool, "", repo), tool))
     return found
 
 
@@ -54,6 +58,7 @@ def test_table_gets_the_right_decision_through_every_translator(folders):
         for tool in payloads.TOOLS:
             build = payloads.edit if text.startswith("edit ") else payloads.shell
             reason = payloads.refusal(tool, build(tool, text.removeprefix("edit "), folders[where]))
+            (folders["shared"] / ".git/worktrees/free" / claims.FILE).unlink(missing_ok=True)
             has_advice = reason and re.search(r"(  wtsafe|\(wtsafe|  git|  cd) ", reason)
             if bool(reason) != (verdict == "deny") or (reason and not has_advice):
                 wrong.append(f"{tool}: should {verdict} in {where}: {call}")

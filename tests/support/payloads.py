@@ -24,7 +24,7 @@ def shell(tool, script, cwd):
     if tool == "cursor":
         return _cursor("Shell", given, cwd)
     if tool == "opencode":
-        return recorded("opencode-bash", directory=cwd, output={"args": given})
+        return recorded("opencode-bash", directory=cwd, session_id="ses_1", output={"args": given})
     name = "gemini-BeforeTool-run_shell_command" if tool == "gemini" else f"{tool}-PreToolUse-Bash"
     return recorded(name, cwd=cwd, tool_input=given)
 
@@ -34,7 +34,9 @@ def edit(tool, path, cwd, content="x"):
     if tool == "cursor":
         return _cursor("Write", given, cwd)
     if tool == "opencode":
-        return recorded("opencode-write", directory=cwd, output={"args": {"filePath": str(path)}})
+        return recorded(
+            "opencode-write", directory=cwd, session_id="ses_1", output={"args": {"filePath": str(path)}}
+        )
     if tool == "codex":
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n+{content}\n*** End Patch\n"
         return recorded("codex-PreToolUse-apply_patch", cwd=cwd, tool_input={"command": patch})

@@ -27,15 +27,14 @@ def answer(event: str, context: str) -> Json:
     """The hook's answer that adds `context` to the agent's conversation."""
     if not context:
         return {}
-    if event == "sessionStart":  # Cursor
+    if event in ("sessionStart", "postToolUse"):  # Cursor
         return {"additional_context": context}
     return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
 
 
 def describe(tool: str, payload: Json) -> str:
     """What to tell an agent about the folder that it starts in. Empty where wtsafe has nothing to say."""
-    caller = payloads.caller(payload) if tool == "claude" else ""
-    places = Checkouts(payloads.folder(payload), caller)
+    places = Checkouts(payloads.folder(payload), payloads.caller(payload, tool))
     here = places.at(places.cwd)
     if here is None:
         return ""
@@ -49,11 +48,10 @@ def describe(tool: str, payload: Json) -> str:
 
 def _describe_read_only(tool: str, here: Place) -> str:
     what = "the shared checkout" if here.shared else "not your tree"
-    shortcut = " The EnterWorktree tool does the same." if tool == "claude" else ""
     return (
         f"wtsafe: {here.root} is {what}, and other agents depend on it. You may read, fetch and "
         "fast-forward here; edits, commits and branch switches are refused. To change anything, first "
-        f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT".{shortcut} '
+        f'get a tree of your own: WT=$(wtsafe create BRANCH) && cd "$WT". {payloads.TRANSLATORS[tool].about_cd} '
         f"`wtsafe list` shows the trees. {how_to_finish(here, 'BRANCH')}"
     )
 
@@ -86,7 +84,8 @@ def _describe_own_tree(here: Place) -> list[str]:
     lines = [
         f"wtsafe: you are in your own tree, {here.root}, {position}",
         f"Edit and commit only here. You may read, but not change, {read_only}. "
-        "Don't link or copy their node_modules, and don't use git stash, which all trees share.",
+        "Don't link or copy their node_modules, and don't use git stash, which all trees share. "
+        "End your processes with `wtsafe stop`, never by name.",
     ]
     if _merges_by_pull_request(here):
         lines.append(how_to_finish(here, branch or "your branch"))

@@ -23,6 +23,7 @@ class Translator(NamedTuple):
     read: Callable[[Json], Call]
     deny: Callable[[str], Json]
     allow: Json  # empty where possible: an explicit "allow" would skip the user's own prompt
+    about_cd: str  # how an agent of this tool gets into a tree, and stays there
 
 
 def text(fields: Json, *names: str) -> str:
@@ -53,9 +54,12 @@ def folder(payload: Json) -> str | None:
     return path
 
 
-def caller(payload: Json) -> str:
-    """The owner that the hook gives to trees of this Claude Code session or sub-agent."""
-    return checkouts.owner_name(text(payload, "session_id"), text(payload, "agent_id"))
+def caller(payload: Json, tool: str = "claude") -> str:
+    """The name of this session or sub-agent. For Claude Code, it is the owner of the trees made for it."""
+    if tool == "claude":
+        return checkouts.owner_name(text(payload, "session_id"), text(payload, "agent_id"))
+    session = text(payload, "conversation_id", "session_id")
+    return f"{tool}:{session}" if session else ""
 
 
 def _call(
@@ -81,10 +85,9 @@ def _tool_call(payload: Json, *, shells: tuple[str, ...], editors: tuple[str, ..
 
 
 def _read_claude(payload: Json) -> Call:
-    call = _tool_call(
+    return _tool_call(
         payload, shells=("Bash", "Monitor"), editors=("Write", "Edit", "MultiEdit", "NotebookEdit")
     )
-    return call._replace(caller=caller(payload))
 
 
 def _read_codex(payload: Json) -> Call:
@@ -107,7 +110,7 @@ def _read_cursor(payload: Json) -> Call:
 
 def _read_opencode(payload: Json) -> Call:
     tool, given = text(table(payload, "input"), "tool"), table(table(payload, "output"), "args")
-    return _call(payload, tool, given, shells=("bash",), editors=("write", "edit", "multiedit"))
+    return _call(payload, tool, given, shells=("bash", "shell"), editors=("write", "edit", "multiedit"))
 
 
 def _deny_claude(reason: str) -> Json:
@@ -123,10 +126,18 @@ def _deny_cursor(reason: str) -> Json:
     return {"permission": "deny", "user_message": reason, "agent_message": reason}
 
 
+_CLAUDE_CD = (
+    "Claude Code undoes a `cd` that leaves the project. So start every command with `cd TREE &&`, or call the "
+    "EnterWorktree tool with the branch as its `name`, which makes the tree if need be and keeps you in it."
+)
+_WORKDIR_CD = "A `cd` lasts for one call. In later calls, give the tree's path as `workdir`."
+_PLAIN_CD = "A `cd` may last for only one call, so start every command with `cd TREE &&`."
+
 TRANSLATORS = {
-    "claude": Translator(_read_claude, _deny_claude, {}),
-    "codex": Translator(_read_codex, _deny_claude, {}),
-    "gemini": Translator(_read_gemini, _deny_gemini, {}),
-    "cursor": Translator(_read_cursor, _deny_cursor, {"permission": "allow"}),
-    "opencode": Translator(_read_opencode, _deny_gemini, {}),  # wtsafe's own plugin reads the answer
+    "claude": Translator(_read_claude, _deny_claude, {}, _CLAUDE_CD),
+    "codex": Translator(_read_codex, _deny_claude, {}, _WORKDIR_CD),
+    "gemini": Translator(_read_gemini, _deny_gemini, {}, _PLAIN_CD),
+    "cursor": Translator(_read_cursor, _deny_cursor, {"permission": "allow"}, _PLAIN_CD),
+    # wtsafe's own plugin reads the answer.
+    "opencode": Translator(_read_opencode, _deny_gemini, {}, _WORKDIR_CD),
 }

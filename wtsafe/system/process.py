@@ -17,7 +17,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wtsafe.system import descendants, files, locks
+# `files` and `locks` are imported where they are used: the agent hook needs only `query`, and must start fast.
+from wtsafe.system import descendants
 
 OVERRIDE_VARIABLE = "WTSAFE_ALLOW_SHARED_COMMIT"
 
@@ -148,6 +149,20 @@ def capture(
         return Captured(status, stdout.read(), stderr.read(), timed_out=not in_time)
 
 
+def query(command: Sequence[str], *, cwd: Path, deadline: float) -> bytes:
+    """The output of a brief command that only reads, and so needs no supervisor. Raises if it fails."""
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env=environment(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=deadline,
+        check=True,
+    )
+    return done.stdout
+
+
 def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> int:
     """Run `command` on our own stdin, stdout and stderr, with no deadline. Returns its status."""
     with supervision(watch_caller=True) as supervisor:
@@ -165,6 +180,8 @@ def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str])
 
 def detach(module: str, *args: str) -> None:
     """Start `python -m module` at low priority, holding none of our pipes, locks or folders."""
+    from wtsafe.system import locks
+
     env = {**environment(), descendants.VARIABLE: descendants.MUST_FINISH}
     env.pop(locks.HELD_VARIABLE, None)
     nice = ["nice", "-n", "19"] if shutil.which("nice") else []
@@ -184,6 +201,8 @@ class Supervisor:
     """Looks after one child. Start that with `env` in its environment, and set `child`."""
 
     def __init__(self) -> None:
+        from wtsafe.system import files
+
         self.mark = files.new_token()
         self.env = descendants.marked(self.mark)
         self.child: subprocess.Popen[bytes] | None = None
@@ -236,6 +255,8 @@ def _start_watcher(mark: str) -> subprocess.Popen[bytes]:
 
     It holds our lock until then, so that the next caller doesn't work beside that child.
     """
+    from wtsafe.system import locks
+
     lock = locks.for_child()
     return subprocess.Popen(
         ["/bin/sh", "-c", 'read -r line || exec "$@"', "wtsafe", *_python(descendants.__name__), mark],
@@ -256,6 +277,8 @@ def _start(
     env: Mapping[str, str] | None,
     streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
 ) -> subprocess.Popen[bytes]:
+    from wtsafe.system import locks
+
     if env is None:
         env = environment()
     stdin, stdout, stderr = streams

@@ -66,7 +66,7 @@ def test_unknown_payload_is_allowed_and_logged(shared, monkeypatch):
 
 
 def test_crash_is_allowed_and_logged(shared, monkeypatch):
-    monkeypatch.setattr(decide, "decide", lambda call: 1 / 0)
+    monkeypatch.setattr(decide, "decide", lambda call, places: 1 / 0)
     assert payloads.refusal("codex", payloads.shell("codex", "git stash", shared)) is None
     assert "ZeroDivisionError" in failures(shared)[0]
 

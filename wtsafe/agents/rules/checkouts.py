@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wtsafe import layout
+from wtsafe.agents import claims
+from wtsafe.agents.rules.effects import Effects
 from wtsafe.guard import policy
 from wtsafe.layout import Checkout, State
 
 # Owners that the hook assigns: `claude:SESSION`, and `claude:SESSION/AGENT` for a sub-agent.
-# It can't know which agent any other owner stands for, so it never compares those.
+# It can't know which agent any other owner stands for, so such a tree goes by its claim.
 OWNER_PREFIX = "claude:"
 
 
@@ -52,11 +54,16 @@ class Place(NamedTuple):
 
 
 class Checkouts:
-    """The places around one tool call, as its caller may use them. `caller` is an owner, or empty."""
+    """The places around one tool call, as its caller may use them.
+
+    `caller` is `TOOL:SESSION`, with `/AGENT` for a sub-agent of Claude Code, or empty if the tool didn't say.
+    """
 
     def __init__(self, cwd: str | None, caller: str) -> None:
         self.cwd = cwd
         self.caller = caller
+        self.session = caller.partition("/")[0]
+        self.effects = Effects()
         self.planned: list[str] = []  # worktrees that the script will have made by now
         self._folders: dict[str, Place | None] = {}
 
@@ -74,15 +81,34 @@ class Checkouts:
             self._folders[folder] = None if place is None or policy.paused(place.state) else place
         return self._folders[folder]
 
+    def forget(self) -> None:
+        """Read the places afresh, since the registry has changed."""
+        self._folders.clear()
+
     def is_off_limits(self, place: Place) -> bool:
         """Whether the caller must leave this place as it is."""
         return place.shared or self._belongs_to_another(place)
 
+    def may_change(self, place: Place) -> bool:
+        """Whether the caller may change this place, as it is about to."""
+        if self.is_off_limits(place):
+            return False
+        if place.tree and place.root not in self.effects.written:
+            self.effects.written.append(place.root)
+        return True
+
+    def own_tree(self, place: Place) -> Place | None:
+        """The caller's tree in this place's repository: where it stands, or else one that it holds."""
+        here = self.at(self.cwd)
+        if here and here.state == place.state and here.checkout.linked and not self.is_off_limits(here):
+            return here
+        return next((other for other in linked(place) if self._holds(other)), None)
+
     def _belongs_to_another(self, place: Place) -> bool:
         tree = place.tree
-        if tree is None or tree.owner == self.caller:
+        if tree is None or self._holds(place) or place.root in self.effects.taken_over:
             return False
-        if not tree.owner.startswith(OWNER_PREFIX):
+        if not holders(place) or _was_given(place):
             return False
         session, _, agent = tree.owner.partition("/")
         if agent and session == self.caller:
@@ -90,11 +116,35 @@ class Checkouts:
         # `/clear`, a helper that shares its parent's folder, or a person who starts another agent here:
         # whoever stands in a tree and has none of their own was put there.
         here = self.at(self.cwd)
-        if here is None or here.tree is None or here.tree.owner != tree.owner:
+        if here is None or holders(here) != holders(place):
             return True
-        if not self.caller:
+        return any(self._holds(other) for other in linked(place))
+
+    def _holds(self, place: Place) -> bool:
+        if not self.caller or place.tree is None:
             return False
-        return any(other.tree and other.tree.owner == self.caller for other in linked(place))
+        if self.caller in holders(place):
+            return True
+        # A sub-agent works in its session's trees, unless it was given one of its own.
+        if self.session not in claims.sessions(place.checkout.git_dir):
+            return False
+        return not any(other.tree and other.tree.owner == self.caller for other in linked(place))
+
+
+def holders(place: Place) -> list[str]:
+    """The agents that a tree belongs to: the owner that the hook gave it, and the sessions that claim it."""
+    if place.tree is None:
+        return []
+    owners = [place.tree.owner] if place.tree.owner.startswith(OWNER_PREFIX) else []
+    return owners + [each for each in claims.sessions(place.checkout.git_dir) if each not in owners]
+
+
+def _was_given(place: Place) -> bool:
+    """Whether whoever started this agent gave it the tree, through `wtsafe exec` or WTSAFE_OWNER."""
+    owner = place.tree.owner if place.tree else ""
+    if owner and owner == os.environ.get("WTSAFE_OWNER"):
+        return True
+    return place.root == os.environ.get("WTSAFE_TREE")
 
 
 def owner_name(session: str, agent: str = "") -> str:
@@ -130,6 +180,12 @@ def linked(place: Place) -> Iterator[Place]:
         if dot_git := layout.read_pointer(git_dirs / name / "gitdir"):
             checkout = Checkout(dot_git.parent, git_dirs / name, place.checkout.common_dir)
             yield Place(checkout, place.policy, read_tree(git_dirs / name))
+
+
+def tree_of(place: Place, name: str) -> Place | None:
+    """The tree of this branch, or at this path, in this place's repository."""
+    trees = (other for other in linked(place) if other.tree and name in (other.tree.branch, other.root))
+    return next(trees, None) if name else None
 
 
 def shared_checkout(place: Place) -> Place | None:

@@ -13,7 +13,15 @@ class Denial(Exception):
         super().__init__(rule)
         self.rule = rule
         self.place = place
-        self.reason = f"wtsafe: {cause}\n{advice}"
+        self.cause = cause
+        self.advice = advice
+
+    def reason(self, about_cd: str) -> str:
+        """The message. `about_cd` says how to follow a `cd` in the agent's tool."""
+        lines = [f"wtsafe: {self.cause}", self.advice]
+        if 'cd "$WT"' in self.advice or ":  cd " in self.advice:
+            lines.insert(1, about_cd)
+        return "\n".join(lines)
 
 
 def wtsafe_command(places: Checkouts, place: Place, *words: str) -> str:
@@ -21,6 +29,10 @@ def wtsafe_command(places: Checkouts, place: Place, *words: str) -> str:
     here = places.at(places.cwd)
     elsewhere = [] if here and here.state == place.state else ["--repo", place.root]
     return shlex.join(["wtsafe", *words, *elsewhere])
+
+
+def git_command(place: Place, *words: str) -> str:
+    return shlex.join(["git", "-C", place.root, *words])
 
 
 def create_command(places: Checkouts, place: Place, *words: str) -> str:
@@ -31,12 +43,9 @@ def create_command(places: Checkouts, place: Place, *words: str) -> str:
 
 
 def _use_own_tree(places: Checkouts, place: Place) -> str:
-    """Advice: go back to the tree where the agent stands, if it is its own; otherwise make one."""
-    here = places.at(places.cwd)
-    if here and here.state == place.state:
-        is_own_tree = here.checkout.linked and not places.is_off_limits(here)
-        if is_own_tree:
-            return f"Do it in your own tree:  cd {shlex.quote(here.root)}"
+    """Advice: go back to the agent's own tree, or else make one."""
+    if own := places.own_tree(place):
+        return f"Do it in your own tree:  cd {shlex.quote(own.root)}"
     return f"Work in a tree of your own:  {create_command(places, place)}"
 
 
@@ -46,8 +55,46 @@ def off_limits(places: Checkouts, place: Place, what: str, advice: str = "") -> 
     if place.shared:
         cause = f"{what} refused: {place.root} is the shared checkout, and other agents depend on it."
         return Denial("shared_checkout", place, cause, advice)
-    owner = place.tree.owner if place.tree else ""
-    return Denial("other_owner", place, f"{what} refused: {place.root} is the tree of {owner}.", advice)
+    return Denial("other_owner", place, f"{what} refused: {place.root} is the tree of {_who(place)}.", advice)
+
+
+def _who(place: Place) -> str:
+    return next(iter(checkouts.holders(place)), "another agent")
+
+
+def tree_in_use(places: Checkouts, place: Place, branch: str) -> Denial:
+    takeover = wtsafe_command(places, place, "create", branch, "--takeover")
+    return Denial(
+        "other_owner",
+        place,
+        f"wtsafe create refused: {branch} has a tree already, and {_who(place)} is working in it.",
+        f"If the user has handed that work to you:  {takeover}\n"
+        f"Otherwise use another name:  {create_command(places, place, f'{branch}-2')}",
+    )
+
+
+def other_branch(places: Checkouts, place: Place, what: str, branch: str) -> Denial:
+    return Denial(
+        "other_branch",
+        place,
+        f"{what} refused: {branch} is the branch of {_who(place)}, who works on it in {place.root}.",
+        f"To build on it, branch off it:  {create_command(places, place, 'my-branch', branch)}",
+    )
+
+
+def shared_by_all(place: Place, what: str, why: str, advice: str) -> Denial:
+    return Denial("shared_by_all", place, f"{what} refused: {why}.", advice)
+
+
+def kill_by_name(places: Checkouts, place: Place, program: str) -> Denial:
+    own = places.own_tree(place)
+    stop = wtsafe_command(places, place, "stop", own.tree.branch if own and own.tree else "BRANCH")
+    return Denial(
+        "kill_by_name",
+        place,
+        f"{program} refused: other agents run programs of the same name, and it would end theirs too.",
+        f"Kill yours by process ID, or end all that runs in your tree:  {stop}",
+    )
 
 
 def off_branch(places: Checkouts, place: Place, what: str, branch: str) -> Denial:
@@ -70,6 +117,15 @@ def stash(place: Place, what: str, own_entry: str) -> Denial:
         )
     cause = f"{what} refused: all worktrees share one stash, so the entry may be another agent's."
     return Denial("shared_stash", place, cause, advice)
+
+
+def stash_held(place: Place, branch: str) -> Denial:
+    return Denial(
+        "shared_stash",
+        place,
+        f"git stash refused: the agent on {branch} is about to pop the stash, and would get your entry.",
+        "Try again shortly, or commit your work instead:  git commit -am WIP",
+    )
 
 
 def borrowed_dependencies(source: Place, target: Place, folder: str) -> Denial:

@@ -1,13 +1,11 @@
 """Whether a tool call or a plain shell command may write, copy or remove the files that it names."""
 
-import itertools
 import os
-from collections.abc import Iterator
 
 from wtsafe.agents.rules import checkouts, denials
-from wtsafe.agents.rules.checkouts import Checkouts
+from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.shell import writes
-from wtsafe.agents.shell.command import Arguments, Command, resolve
+from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
 # What the agent tools keep for themselves in a checkout: plans, memory, settings and their own worktrees.
@@ -15,7 +13,9 @@ _TOOL_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".opencode")
 _TOOL_FILES = ("plans", "agent-memory", "worktrees", "settings.", "hooks.json", "config.toml", "mcp.json")
 _OPEN_FILES = ("opencode.json", "opencode.jsonc", "CLAUDE.local.md", ".git/info/exclude")
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv")
-_MAX_MATCHES = 200
+# Variables that tell a program where its dependencies or its build are.
+_DEPENDENCY_VARIABLES = ("NODE_PATH", "PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
+_SHARED_IN_GIT = ("hooks", "config", "wtsafe")
 
 _TARGET = ("-t", "--target-directory")
 _COPIERS = {
@@ -45,8 +45,26 @@ def check_write(places: Checkouts, cwd: str | None, word: str, what: str, *, fol
         else:
             real = os.path.realpath(path)
             place = places.at(real)
-        if place and places.is_off_limits(place) and not _belongs_to_tool(real, place.root):
+        if place is None:
+            continue
+        if belongs_to_tool(real, place.root):
+            if what in ("removing", "moving") and _holds_the_hooks(real) and places.is_off_limits(place):
+                raise denials.for_people(places, place, f"{what} {word}")
+        elif not places.may_change(place):
             raise denials.off_limits(places, place, f"{what} {word.replace(UNKNOWN, '*')}")
+        elif _is_shared_in_git(real, place):
+            advice = "Ask the user. To see who works here:  wtsafe list"
+            raise denials.shared_by_all(place, f"{what} {word}", "all worktrees share it", advice)
+
+
+def _holds_the_hooks(path: str) -> bool:
+    return os.path.basename(path) in (".claude", "settings.local.json", "hooks.json")
+
+
+def _is_shared_in_git(path: str, place: Place) -> bool:
+    """For a bare repository, whose git folder lies in no checkout."""
+    inside = path.removeprefix(f"{place.checkout.common_dir}/")
+    return inside.partition("/")[0] in _SHARED_IN_GIT
 
 
 def check(places: Checkouts, command: Command) -> None:
@@ -56,6 +74,7 @@ def check(places: Checkouts, command: Command) -> None:
         check_write(places, cwd, target, "writing")
     if "--help" in words or "--version" in words:
         return
+    _check_borrowing(places, command)
     if name in _COPIERS:
         _check_copy(places, command)
     elif name in ("rm", "rmdir", "unlink"):
@@ -63,7 +82,27 @@ def check(places: Checkouts, command: Command) -> None:
             _check_removal(places, cwd, word, "removing")
     else:
         for word in writes.files_written(command):
-            check_write(places, cwd, word, "writing")
+            check_write(places, cwd, word, f"{name} writing to")
+
+
+def _check_borrowing(places: Checkouts, command: Command) -> None:
+    """Deny running a program in one's own tree with another checkout's dependencies."""
+    name, words = command.name, command.words[1:]
+    borrowed = [part for each in _DEPENDENCY_VARIABLES for part in command.env.get(each, "").split(":")]
+    borrowed = [part for part in borrowed if {*_DEPENDENCY_FOLDERS, "target"}.intersection(part.split("/"))]
+    links_package = name in ("npm", "pnpm", "yarn", "bun") and "link" in words[:1]
+    installs_editable = name in ("pip", "pip3", "uv") and ("-e" in words or "--editable" in words)
+    if links_package or installs_editable:
+        borrowed += [word for word in words if "/" in word]
+    here = places.at(command.cwd) if borrowed else None
+    if here is None or not here.checkout.linked or places.is_off_limits(here):
+        return
+    for word in borrowed:
+        origin = places.at(resolve(command.cwd, word))
+        if origin and origin.state == here.state and origin.root != here.root:
+            raise denials.borrowed_dependencies(
+                origin, here, word.removeprefix(origin.root).strip("/") or "code"
+            )
 
 
 def _check_copy(places: Checkouts, command: Command) -> None:
@@ -148,22 +187,11 @@ def _check_removal(places: Checkouts, cwd: str | None, word: str, what: str) -> 
                 raise denials.off_limits(places, other, f"{what} {word}")
 
 
-def _matches(path: str | None) -> Iterator[str]:
-    """The files that a wildcard path matches, or else the path itself."""
-    if path is None:
-        return
-    wildcard_parts = sum("*" in part or "?" in part for part in path.split("/"))
-    # More than two could walk the whole disk.
-    if wildcard_parts in (1, 2):
-        import glob
-
-        if found := list(itertools.islice(glob.iglob(path.replace("[", "[[]")), _MAX_MATCHES)):
-            yield from found
-            return
-    yield path
+def _matches(path: str | None) -> list[str]:
+    return matches(path) if path else []
 
 
-def _belongs_to_tool(path: str, root: str) -> bool:
+def belongs_to_tool(path: str, root: str) -> bool:
     relative = path.removeprefix(f"{root}/")
     folder, _, rest = relative.partition("/")
     if folder not in _TOOL_FOLDERS:

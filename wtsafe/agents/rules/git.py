@@ -1,11 +1,12 @@
-"""Which git commands change a checkout, move a tree off its branch, or take from the shared stash."""
+"""Which git commands change a checkout, discard its work, or move a tree off its branch."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe.agents.rules import checkouts, denials
+from wtsafe.agents.rules import checkouts, denials, files, refs, stash
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.agents.rules.effects import Discard
 from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
@@ -22,6 +23,7 @@ _CHANGING: dict[str, tuple[str, ...]] = {
     "commit": ("--dry-run",),
     "filter-branch": (),
     "filter-repo": ("--analyze", "--dry-run"),
+    "history": ("--dry-run",),
     "merge": (),
     "mergetool": (),
     "mv": _DRY,
@@ -46,7 +48,23 @@ _READING_VERBS = {
 # Options that beat `-c pull.ff=only`.
 _NOT_ONLY_FORWARD = ("--ff", "--no-ff", "-r", "--rebase", "--no-rebase")
 _INDEX_ONLY = ("add", "read-tree", "update-index")
+# After these, the tree may have no changes left.
+_CLEARING = ("checkout", "clean", "commit", "reset", "restore", "switch")
+# Commands that write a file of the user's choice, with the options that name it.
+_OUTPUT = {
+    "archive": ("-o", "--output"),
+    "checkout-index": ("--prefix",),
+    "diff": ("--output",),
+    "format-patch": ("-o", "--output-directory"),
+}
 _VALUED = {
+    "archive": _OUTPUT["archive"],
+    "config": ("-f", "--file", "--type"),
+    "format-patch": _OUTPUT["format-patch"],
+    "pull": ("-s", "-X", "--depth"),
+    "push": ("-o", "--push-option"),
+    "replay": ("--onto", "--advance", "--revert", "--ref"),
+    "restore": ("-s", "--source"),
     "checkout": ("-b", "-B", "--orphan"),
     "clean": ("-e", "--exclude"),
     "commit": ("-m", "--message", "-F", "--file", "-C", "-c"),
@@ -80,17 +98,72 @@ def check(places: Checkouts, command: Command) -> None:
         path = resolve(cwd, arguments.operands[1])
         if path and not os.path.lexists(path):
             places.planned.append(os.path.realpath(path))
-    for place in filter(None, map(places.at, folders)):
+    if output := arguments.get(*_OUTPUT.get(verb, ())):
+        files.check_write(places, cwd, output, "writing")
+    for place in filter(None, map(places.at, dict.fromkeys(folders))):
         if places.is_off_limits(place):
             _check_off_limits(places, place, verb, arguments)
-        elif verb == "stash":
-            _check_stash(place, arguments)
-        elif place.tree and place.tree.branch and _leaves_branch(place, cwd, verb, arguments):
-            raise denials.off_branch(places, place, f"git {verb}", place.tree.branch)
-        _check_other_checkouts(places, place, cwd, verb, arguments)
+        else:
+            _check_own(places, place, cwd, verb, arguments)
+        _check_other_checkouts(places, cwd, verb, arguments)
+        refs.check(places, place, verb, arguments, command.stdin)
+
+
+def _check_own(places: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments) -> None:
+    """In a checkout that the caller may change: keep it on its branch, and note what the command does."""
+    effects = places.effects
+    if verb == "stash":
+        stash.check(places, place, cwd, arguments)
+    elif place.tree and place.tree.branch and _leaves_branch(place, cwd, verb, arguments):
+        raise denials.off_branch(places, place, f"git {verb}", place.tree.branch)
+    if not _changes(place, verb, arguments):
+        return
+    places.may_change(place)
+    if verb in _CLEARING:
+        effects.cleared.append(place.root)
+    if place.tree is None:
+        return
+    if verb == "branch":
+        effects.renamed.append(place.root)
+    elif discard := _discard(place, cwd, verb, arguments):
+        effects.discards.append(discard)
+
+
+def _discard(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> Discard | None:
+    """What the command throws away, if it is one that does."""
+    operands = arguments.operands
+    whole = Discard(place.root, place.root, verb, "tracked", [])
+    if verb == "reset" and arguments.has("--hard"):
+        return whole._replace(new_tip="".join(operands[:1]))
+    if verb in ("checkout", "switch") and arguments.has("-f", "--force", "--discard-changes"):
+        return whole
+    if verb == "clean":
+        whole = whole._replace(files="ignored" if arguments.has("-x", "-X") else "untracked")
+        paths = operands or ["."]
+    elif verb == "restore":
+        if arguments.has("-S", "--staged") and not arguments.has("-W", "--worktree"):
+            return None
+        paths = operands
+    elif verb == "checkout" or (verb == "rm" and arguments.has("-f", "--force")):
+        # A commit among them matches no file, which does no harm.
+        paths = arguments.after_dashes or operands
+    else:
+        return None
+    if (
+        cwd is None
+        or UNKNOWN in "".join(paths)
+        or not f"{os.path.realpath(cwd)}/".startswith(f"{place.root}/")
+    ):
+        return whole
+    return whole._replace(cwd=cwd, paths=paths)
 
 
 def check_gh(places: Checkouts, command: Command) -> None:
+    arguments = Arguments(command.words[1:])
+    deletes_branch = arguments.operands[:1] == ["pr"] and arguments.has("-d", "--delete-branch")
+    if deletes_branch and (place := places.at(command.cwd)):
+        for branch in arguments.operands[2:3]:
+            refs.check_branch(places, place, "gh pr", branch)
     if command.words[1:3] == ["pr", "checkout"] and (place := places.at(command.cwd)):
         if places.is_off_limits(place):
             raise denials.off_limits(places, place, "gh pr checkout")
@@ -136,7 +209,8 @@ def _check_off_limits(places: Checkouts, place: Place, verb: str, arguments: Arg
         protected = place.policy.protected
         land = f"Put a branch on {protected} with:  {denials.wtsafe_command(places, place, 'land', 'BRANCH')}"
         only_fast_forwards = arguments.has("--ff-only") and not arguments.has("--squash")
-        if verb in ("pull", "merge") and only_fast_forwards:
+        catches_up = verb == "pull" and _pulls_upstream(place, arguments)
+        if catches_up or (verb in ("pull", "merge") and only_fast_forwards):
             detached = place.head() == ""
             if not detached:
                 return
@@ -151,6 +225,16 @@ def _check_off_limits(places: Checkouts, place: Place, verb: str, arguments: Arg
             carry = denials.create_command(places, place, "my-branch", "--carry")
             advice = f"Move your changes to a tree of your own:  {carry}"
     raise denials.off_limits(places, place, f"git {verb}", advice)
+
+
+def _pulls_upstream(place: Place, arguments: Arguments) -> bool:
+    """Whether this `git pull` only brings the protected branch up to date, which the guard allows."""
+    protected = place.policy.protected
+    remote, *branches = arguments.operands or [""]
+    if remote.startswith((".", "/")) or branches not in ([], [protected]):
+        return False
+    # These leave changes in the checkout, or take other agents' out of it for a while.
+    return place.head() in (protected, None) and not arguments.has("--squash", "--no-commit", "--autostash")
 
 
 def _puts_back(verb: str, arguments: Arguments, protected: str) -> bool:
@@ -190,29 +274,23 @@ def _renames(arguments: Arguments, branch: str | None) -> bool:
     return len(names) == 1 or names[0] == branch
 
 
-def _check_other_checkouts(
-    places: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments
-) -> None:
-    """Deny what changes another checkout from here: removing a worktree, or moving the protected branch."""
+def _check_other_checkouts(places: Checkouts, cwd: str | None, verb: str, arguments: Arguments) -> None:
+    """Deny removing or moving another agent's worktree."""
     operands = arguments.operands
     if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move"):
         other = places.at(enter(cwd, operands[1]))
+        if not os.path.lexists(resolve(cwd, operands[1]) or "") and (here := places.at(cwd)):
+            # Git also takes the last part of a worktree's path.
+            named = (each for each in checkouts.linked(here) if each.root.endswith(f"/{operands[1]}"))
+            other = next(named, None)
         if other and not other.shared and places.is_off_limits(other):
             raise denials.off_limits(places, other, f"git worktree {operands[0]}")
-    elif verb == "update-ref" and operands[:1] == [f"refs/heads/{place.policy.protected}"]:
-        shared = checkouts.shared_checkout(place)
-        if shared and shared.head() in (place.policy.protected, None):
-            land = denials.wtsafe_command(places, place, "land", "BRANCH")
-            raise denials.off_limits(places, shared, "git update-ref", f"Move its branch with:  {land}")
 
 
 def _leaves_branch(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> bool:
     assert place.tree
     branch, operands = place.tree.branch, arguments.operands
     staying = (branch, "HEAD", "@")
-    if verb == "branch":
-        # Tools that make their own worktrees ask the agent to name the branch.
-        return not place.tree.adopted and _renames(arguments, branch)
     if verb == "symbolic-ref":
         return operands[:1] == ["HEAD"] and operands[1:] not in ([], [f"refs/heads/{branch}"])
     if verb == "rebase":
@@ -268,33 +346,3 @@ def _names_a_ref(common_dir: Path, word: str) -> bool:
         if os.path.isfile(common_dir / ref) or f" {ref}\n" in packed:
             return True
     return False
-
-
-def _check_stash(place: Place, arguments: Arguments) -> None:
-    """Deny taking a stash entry that may be another agent's: all worktrees share one stash."""
-    verb, name, *_ = [*arguments.operands, "", ""]
-    if verb not in ("pop", "apply", "drop", "clear", "branch"):
-        return
-    position = name.removeprefix("stash").removeprefix("@{").removesuffix("}") or "0"
-    by_position = position.isascii() and position.isdigit() and len(position) < 5
-    entries = _stash_entries(place)
-    ours = by_position and int(position) < len(entries) and entries[int(position)]
-    # Another agent may push an entry between this look and the command. Only `pop` is past undoing then.
-    if verb in ("apply", "drop") and (ours or not by_position):
-        return
-    raise denials.stash(place, f"git stash {verb}", next(filter(None, entries), ""))
-
-
-def _stash_entries(place: Place) -> list[str]:
-    """The stash, newest first: the ID of each entry that was made on this place's branch, else ""."""
-    marks = (f"\tWIP on {place.head()}: ", f"\tOn {place.head()}: ")
-    reflog = checkouts.read_file(place.checkout.common_dir / "logs/refs/stash")
-    *lines, _after_last_line = reflog.split("\n")
-    entries = []
-    for line in reversed(lines):
-        if any(mark in line for mark in marks):
-            _old_id, new_id, *_ = line.split(" ")
-            entries.append(new_id[:12])
-        else:
-            entries.append("")
-    return entries

@@ -7,13 +7,13 @@ import os
 import re
 import shlex
 from collections.abc import Callable
-from pathlib import Path
 
 from wtsafe import layout
-from wtsafe.agents import briefing, payloads
+from wtsafe.agents import briefing, definitions, payloads
 from wtsafe.agents.payloads import Json, UnknownPayload, text
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.commands.hook import session_environment
 from wtsafe.errors import WtsafeError
 from wtsafe.git import status
 from wtsafe.git.gateway import Git
@@ -23,8 +23,6 @@ from wtsafe.state import registry
 from wtsafe.system import files
 from wtsafe.trees import nested
 
-_READ_ONLY_TYPES = ("Explore", "Plan", "claude-code-guide", "statusline-setup")
-_READ_ONLY_TOOLS = {"Read", "Grep", "Glob", "LS", "LSP", "WebFetch", "WebSearch", "TodoWrite"}
 _SUBAGENT_NAME = re.compile(r"agent-(a[0-9a-f]{5,})")  # Claude Code names it after the agent_id
 # `claude --worktree '#12'` arrives as `pr-12`, and leaves the fetch to the hook.
 _PULL_REQUEST_NAME = re.compile(r"pr-([1-9][0-9]{0,9})")
@@ -39,7 +37,10 @@ def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
             say(f"wtsafe: {note.text}")
 
     if event == "WorktreeCreate":
-        return _create(payload, progress)
+        path = _create(payload, progress)
+        if place := checkouts.guarded(path):
+            session_environment.store(place)
+        return path
     if event == "WorktreeRemove":
         return _remove(payload, progress)
     if event == "PreToolUse":
@@ -53,7 +54,7 @@ def handle(event: str, payload: Json, say: Callable[[str], None]) -> Json | str:
         # A stopped sub-agent can be continued, so its tree is only marked. gc does the rest.
         _mark(payload, idle=True)
         return {}
-    if event == "SessionEnd":
+    if event == "PostToolUseFailure":
         return {}
     raise UnknownPayload(f"unknown event {event[:80]!r}")
 
@@ -139,7 +140,7 @@ def _isolate(payload: Json) -> Json:
     here = Checkouts(cwd, "").at(cwd)
     if here is None or any(given.get(field) for field in ("isolation", "cwd", "resume")):
         return {}
-    if _only_reads(text(given, "subagent_type"), here):
+    if _is_teammate(given) or definitions.only_reads(text(given, "subagent_type"), cwd or "", here):
         return {}
     project = Project.open(cwd)
     has_commit = Git(project.here.root).maybe("rev-parse", "-q", "--verify", "HEAD")
@@ -149,19 +150,10 @@ def _isolate(payload: Json) -> Json:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": updated}}
 
 
-def _only_reads(kind: str, here: Place) -> bool:
-    """Whether this kind of sub-agent can't write: it is built in so, or its `tools:` line says so."""
-    if kind in _READ_ONLY_TYPES:
-        return True
-    if not re.fullmatch(r"[\w-]{1,100}", kind):
-        return False
-    for top in (here.checkout.root, Path.home()):
-        if definition := checkouts.read_file(top / ".claude/agents" / f"{kind}.md"):
-            header = definition.partition("\n---")[0]
-            tools = re.search(r"^tools:(.*(?:\n\s*- .*)*)", header, re.MULTILINE)
-            names = set(re.findall(r"[\w*]+", tools[1])) if tools else set()
-            return bool(names) and names <= _READ_ONLY_TOOLS
-    return False
+def _is_teammate(given: Json) -> bool:
+    """With agent teams on, a named call starts a teammate. Isolation would make a plain sub-agent of it."""
+    teams = os.environ.get("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "").lower() in ("1", "true", "yes", "on")
+    return bool(given.get("team_name") or (teams and given.get("name")))
 
 
 def _trees_of(payload: Json, agent: str) -> list[Place]:

@@ -12,11 +12,14 @@ import sys
 from wtsafe.agents import payloads
 from wtsafe.agents.payloads import TRANSLATORS, Json, UnknownPayload, text
 from wtsafe.agents.rules import checkouts, decide
+from wtsafe.agents.rules.checkouts import Checkouts
+from wtsafe.commands.hook import calls
 from wtsafe.state import events
 
 MAX_BYTES = 64 << 20
 
 _TOOL_EVENTS = ("PreToolUse", "BeforeTool", "preToolUse", "beforeShellExecution", "")
+_AFTER_EVENTS = ("PostToolUse", "PostToolUseFailure", "AfterTool", "postToolUse", "tool.execute.after")
 _LONG_SCRIPT = 4096
 _SUBAGENT_TOOLS = ("Agent", "Task")
 
@@ -60,18 +63,23 @@ def _decode(data: bytes) -> Json:
 
 def _answer(tool: str, payload: Json) -> Json | str:
     event = text(payload, "hook_event_name")
-    if event in ("SessionStart", "sessionStart"):
+    if event in ("SessionStart", "sessionStart", "SessionEnd", "shell.env"):
+        from wtsafe.commands.hook import sessions
+
+        return sessions.handle(tool, event, payload, _say)
+    is_edit_or_command = payload.get("tool_name") not in _SUBAGENT_TOOLS
+    if is_edit_or_command and event in _AFTER_EVENTS:
         from wtsafe.agents import briefing
 
-        return briefing.answer(event, briefing.describe(tool, payload))
-    is_edit_or_command = event in _TOOL_EVENTS and payload.get("tool_name") not in _SUBAGENT_TOOLS
-    if tool == "claude" and not is_edit_or_command:
+        places = Checkouts(payloads.folder(payload), payloads.caller(payload, tool))
+        return briefing.answer(event, calls.after(places, TRANSLATORS[tool].about_cd))
+    if tool == "claude" and not (is_edit_or_command and event in _TOOL_EVENTS):
         from wtsafe.commands.hook import claude
 
         return claude.handle(event, payload, _say)
     if event not in _TOOL_EVENTS:
         raise UnknownPayload(f"unknown event {event[:80]!r}")
-    call = TRANSLATORS[tool].read(payload)
+    call = TRANSLATORS[tool].read(payload)._replace(caller=payloads.caller(payload, tool))
     if len(call.script) > _LONG_SCRIPT:
         from wtsafe.agents.shell import limits
 
@@ -81,15 +89,22 @@ def _answer(tool: str, payload: Json) -> Json | str:
 
 def _verdict(tool: str, call: decide.Call) -> Json:
     translator = TRANSLATORS[tool]
-    denial = decide.decide(call)
+    places = Checkouts(call.cwd, call.caller)
+    calls.finish_previous(places)
+    denial = decide.decide(call, places)
     if denial is None:
+        calls.before(places, is_shell=bool(call.script))
         return translator.allow
     # Not the script itself, which may hold secrets.
-    cause = denial.reason.partition("\n")[0].removeprefix("wtsafe: ")
     events.append(
-        denial.place.state, "agent_denied", tool=tool, rule=denial.rule, owner=call.caller, reason=cause
+        denial.place.state,
+        "agent_denied",
+        tool=tool,
+        rule=denial.rule,
+        owner=call.caller,
+        reason=denial.cause,
     )
-    return translator.deny(denial.reason)
+    return translator.deny(denial.reason(translator.about_cd))
 
 
 def _log_failure(tool: str, payload: Json, error: Exception) -> None:

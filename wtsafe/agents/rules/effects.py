@@ -1,0 +1,36 @@
+"""What an allowed call is about to do, which the hook has to remember or prepare for."""
+
+from typing import Literal, NamedTuple
+
+
+class Discard(NamedTuple):
+    """A git command that throws work away in the caller's own tree."""
+
+    root: str
+    cwd: str
+    verb: str
+    files: Literal["tracked", "untracked", "ignored"]  # with "ignored", the untracked go too
+    paths: list[str]  # none: all
+    new_tip: str = ""  # where it moves the branch
+
+
+class Push(NamedTuple):
+    """A `git stash push`."""
+
+    root: str
+    cwd: str
+    paths: list[str]  # none: all
+    untracked: bool  # it takes untracked files too
+    predictable: bool  # it will find the changes that the tree has now
+
+
+class Effects:
+    def __init__(self) -> None:
+        self.written: list[str] = []  # the roots of trees
+        self.cleared: list[str] = []  # those in which git may have left no changes by now
+        self.created: list[str] = []  # branches given to `wtsafe create`
+        self.taken_over: list[str] = []  # the roots of trees that were other sessions'
+        self.renamed: list[str] = []  # the roots of trees whose branch gets another name
+        self.discards: list[Discard] = []
+        self.stashed: list[Push] = []  # not popped yet
+        self.pops_in = ""  # the root of the tree in which a push is popped again
