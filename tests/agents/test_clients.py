@@ -1,13 +1,16 @@
 """The real agent tools, with the settings that `wtsafe agents install` writes."""
 
 import json
+import os
 
 import pytest
 
-from tests.support import clients
+from tests.support import clients, tools
 from tests.support.clients import drive, shell_call
 from tests.support.repos import Repo, run
 from wtsafe import create, install_agent, uninstall_agent
+from wtsafe.agents import claims
+from wtsafe.commands.doctor.agent_hooks import check_handlers
 from wtsafe.project import Project
 
 pytestmark = pytest.mark.clients
@@ -31,17 +34,65 @@ def test_checkout_in_the_shared_checkout_is_denied(repo, tool):
     script = {
         "CUE_SWITCH": [shell_call(tool, f"git -C {repo} checkout other"), shell_call(tool, "touch mine")]
     }
-    install_agent(tool, repo=repo)
+    install_agent(tool.removesuffix("2"), repo=repo)
     heard = drive(tool, tree, script)["CUE_SWITCH"]
     assert f"git checkout refused: {repo} is the shared checkout" in heard
     assert repo.branch() == "main"
     assert (tree / "mine").exists()
-    assert tool == "opencode" or "you are in your own tree" in heard
+    assert tool.startswith("opencode") or "you are in your own tree" in heard
 
     # The control: nothing but wtsafe's hook stood in the way.
-    uninstall_agent(tool, repo=repo)
+    uninstall_agent(tool.removesuffix("2"), repo=repo)
     drive(tool, tree, script)
     assert repo.branch() == "other"
+
+
+@pytest.mark.parametrize("tool", clients.PACKAGES)
+def test_session_claims_its_tree_and_hears_what_its_script_did(repo, tool, monkeypatch):
+    tree = Repo(create("feat", repo=repo).path)
+    tree.write({"run.sh": f"echo x > {repo}/stray.txt; exit 1"})
+    install_agent(tool.removesuffix("2"), repo=repo)
+    steps = [shell_call(tool, 'echo "$WTSAFE_BRANCH" > branch.txt'), shell_call(tool, "sh run.sh")]
+    heard = drive(tool, tree, {"CUE_SCRIPT": steps})["CUE_SCRIPT"]
+    assert "changed while your command ran: 'stray.txt'" in heard
+    assert len(claims.sessions(repo / ".git/worktrees/feat")) == 1
+    sets_environment = tool not in ("codex", "gemini")
+    assert (tree / "branch.txt").read_text() == ("feat\n" if sets_environment else "\n")
+
+    package = clients.PACKAGES[tool]
+    monkeypatch.setenv("PATH", f"{tools.npm_tool(package)}:{os.environ['PATH']}")
+    (check,) = check_handlers(repo=repo)
+    assert (check.ok, check.advice, check.version) == (True, False, package.rpartition("@")[2])
+
+
+@pytest.mark.parametrize("way", ["EnterWorktree", "cd"])
+def test_claude_gets_on_by_following_the_denials_advice(repo, way):
+    install_agent("claude", repo=repo)
+    work = 'echo "$WTSAFE_BRANCH" > a.txt && git add a.txt && git commit -m work'
+    tree = Repo(f"{repo}.worktrees/my-branch")
+    steps = [shell_call("claude", work), shell_call("claude", 'WT=$(wtsafe create my-branch) && cd "$WT"')]
+    if way == "cd":
+        steps += [shell_call("claude", f"cd {tree} && {work}")]
+    else:
+        steps += [["EnterWorktree", {"name": "my-branch"}], shell_call("claude", work)]
+    heard = drive("claude", repo, {"CUE_ADVICE": steps})["CUE_ADVICE"]
+    assert heard.count(f"refused: {repo} is the shared checkout") == 1
+    assert "So start every command with `cd TREE &&`, or call the EnterWorktree tool" in heard
+    assert repo.git("log", "-1", "--format=%s", "my-branch") == "work"
+    assert repo.status() == ""
+    assert way == "cd" or (tree / "a.txt").read_text() == "my-branch\n"
+
+
+@pytest.mark.parametrize("tool", ["codex", "opencode", "opencode2"])
+def test_workdir_takes_a_command_to_the_tree(repo, tool):
+    tree = create("feat", repo=repo).path
+    install_agent(tool.removesuffix("2"), repo=repo)
+    name, given = shell_call(tool, "touch mine")
+    heard = drive(tool, repo, {"CUE_DIR": [[name, given], [name, {**given, "workdir": str(tree)}]]})[
+        "CUE_DIR"
+    ]
+    assert "give the tree's path as `workdir`" in heard
+    assert ((tree / "mine").exists(), repo.status()) == (True, "")
 
 
 def test_subagents_get_their_own_trees_unasked(shop):

@@ -95,7 +95,10 @@ def test_bare_layout_is_guarded_from_the_users_settings(clone, tmp_path, home):
     install_agent("claude", repo=tmp_path / "main")
     assert set(json.loads((home / ".claude/settings.json").read_text())["hooks"]) == {
         "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
         "SessionStart",
+        "SessionEnd",
     }
     assert states("claude", tmp_path / "main") == ["installed", "installed"]
 
@@ -151,7 +154,7 @@ def test_plugin_of_format_1_is_known_and_others_are_left_alone(repo):
     sample = (FIXTURES / "formats/v1/opencode-plugin.js").read_text()
     path.write_text(sample)
     assert agent_status("opencode").files[0].command == "/opt/bin/wtsafe hook opencode"
-    for text in (sample.replace("format 1", "format 2"), "// mine"):
+    for text in (sample.replace("format 1", "format 3"), "// mine"):
         path.write_text(text)
         for action in (install_agent, uninstall_agent):
             with pytest.raises(WtsafeError, match="left alone"):

@@ -20,6 +20,7 @@ PACKAGES = {
     "codex": "@openai/codex@0.177.3",
     "gemini": "@google/gemini-cli@0.72.0",
     "opencode": "opencode-ai@1.19.5",
+    "opencode2": "@opencode/cli@2.2.5",
 }
 PORT = 8399  # always free, in a namespace of its own
 URL = f"http://127.0.0.1:{PORT}"
@@ -33,6 +34,7 @@ def shell_call(tool, script):
         "codex": ["exec_command", {"cmd": script, "login": False}],
         "gemini": ["run_shell_command", {"command": script}],
         "opencode": ["bash", {"command": script, "description": "a step"}],
+        "opencode2": ["shell", {"command": script}],
     }[tool]
 
 
@@ -105,7 +107,18 @@ def _opencode(home):
     return ["run"], {**env, "npm_config_offline": "true"}
 
 
-_SETUP = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
+def _opencode2(home):
+    arguments, env = _opencode(home)
+    return [*arguments, "--standalone"], env  # with no server left running
+
+
+_SETUP = {
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+    "opencode": _opencode,
+    "opencode2": _opencode2,
+}
 
 
 def _inside_namespace():

@@ -11,36 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wtsafe import parsing
+from wtsafe.agents import opencode
 from wtsafe.agents.payloads import Json
 from wtsafe.errors import WtsafeError, newer_format
 from wtsafe.system import files
 
 MAX_BYTES = 4 << 20
-PLUGIN_VERSION = 1
-
-_PLUGIN = """\
-// wtsafe plugin, format {version}. Written by `wtsafe agents install opencode`; edits will be lost.
-import {{ spawnSync }} from "node:child_process";
-
-const COMMAND = {command};
-const TOOLS = ["bash", "write", "edit", "multiedit", "apply_patch", "patch"];
-
-function ask(payload) {{
-  try {{
-    const options = {{ input: JSON.stringify(payload), encoding: "utf8", timeout: 10000 }};
-    return JSON.parse(spawnSync(COMMAND[0], COMMAND.slice(1), options).stdout);
-  }} catch {{
-    return {{}}; // A handler that fails must not block the agent.
-  }}
-}}
-
-export const Wtsafe = async ({{ directory, worktree }}) => ({{
-  "tool.execute.before": async (input, output) => {{
-    const answer = TOOLS.includes(input.tool) ? ask({{ input, output, directory, worktree }}) : {{}};
-    if (answer?.decision === "deny") throw new Error(answer.reason);
-  }},
-}});
-"""
 
 
 class Handler(NamedTuple):
@@ -129,8 +105,7 @@ def load(path: Path) -> Json:
 def rewritten(path: Path, tool: str, wanted: list[Wanted]) -> bytes | None:
     """The file with exactly these handlers of wtsafe's. Empty if nothing is left; None if unchanged."""
     if path.suffix == ".js":
-        command = json.dumps(shlex.split(command_line(tool)))
-        text = _PLUGIN.format(version=PLUGIN_VERSION, command=command) if wanted else ""
+        text = opencode.plugin(shlex.split(command_line(tool))) if wanted else ""
         return None if text == _plugin_text(path) else text.encode()
     before, data = load(path), load(path)
     hooks = data.setdefault("hooks", {})
@@ -220,12 +195,17 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> Json:
     return found
 
 
+def is_first_plugin(path: Path) -> bool:
+    """Whether this is OpenCode's plugin in format 1."""
+    return path.suffix == ".js" and _plugin_text(path).startswith("// wtsafe plugin, format 1.")
+
+
 def _plugin_text(path: Path) -> str:
     text = files.read_text(path, MAX_BYTES) or ""
     header = re.match(r"// wtsafe plugin, format ([0-9]{1,9})\.", text)
     if text and not header:
         raise _unreadable(path, "wtsafe didn't write it")
-    if header and int(header[1]) > PLUGIN_VERSION:
+    if header and int(header[1]) > opencode.VERSION:
         raise newer_format(path, header[1])
     return text
 

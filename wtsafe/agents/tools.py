@@ -17,27 +17,43 @@ _CLAUDE_TOOLS = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
 EVENTS = {
     "claude": [
         Wanted("PreToolUse", f"{_CLAUDE_TOOLS}|Agent|Task", 10),
-        Wanted("PostToolUse", "Agent|Task", 10),
+        Wanted("PostToolUse", "Bash|Agent|Task", 10),
+        Wanted("PostToolUseFailure", "Bash", 10),
         Wanted("SessionStart", "", 10),
+        Wanted("SessionEnd", "", 10),
         Wanted("SubagentStart", "", 30),
         Wanted("SubagentStop", "", 30),
         Wanted("WorktreeCreate", "", 1800),
         Wanted("WorktreeRemove", "", 600),
     ],
-    "codex": [Wanted("PreToolUse", "Bash|apply_patch", 10), Wanted("SessionStart", "", 10)],
+    "codex": [
+        Wanted("PreToolUse", "Bash|apply_patch", 10),
+        Wanted("PostToolUse", "Bash", 10),
+        Wanted("SessionStart", "", 10),
+    ],
     "gemini": [
         Wanted("BeforeTool", "run_shell_command|write_file|replace", 10_000),
+        Wanted("AfterTool", "run_shell_command", 10_000),
         Wanted("SessionStart", "", 10_000),
     ],
     "cursor": [
         Wanted("preToolUse", "Shell|Write|Delete|StrReplace|ApplyPatch", 10),
+        Wanted("postToolUse", "Shell", 10),
         Wanted("sessionStart", "", 10),
     ],
     "opencode": [Wanted("tool.execute.before", "", 10)],
 }
 
 # In the user's settings they act in every repository, so these leave Claude Code's worktrees to it.
-CLAUDE_USER_EVENTS = [Wanted("PreToolUse", _CLAUDE_TOOLS, 10), Wanted("SessionStart", "", 10)]
+CLAUDE_USER_EVENTS = [
+    Wanted("PreToolUse", _CLAUDE_TOOLS, 10),
+    Wanted("PostToolUse", "Bash", 10),
+    Wanted("PostToolUseFailure", "Bash", 10),
+    Wanted("SessionStart", "", 10),
+    Wanted("SessionEnd", "", 10),
+]
+# Settings from wtsafe 0.1 lack these, and still deny what they should.
+_ADDED_EVENTS = ("PostToolUse", "PostToolUseFailure", "AfterTool", "postToolUse", "SessionEnd")
 
 _ADOPT = {
     "codex": (
@@ -54,6 +70,17 @@ _ADOPT = {
         '  [scripts]\n  setup = "wtsafe adopt"'
     ),
 }
+
+
+def as_first_released(wanted: list[Wanted]) -> list[Wanted]:
+    """The hooks that wtsafe 0.1 installed in place of these."""
+    earlier = []
+    for each in wanted:
+        if each.event not in _ADDED_EVENTS:
+            earlier.append(each)
+        elif "Agent" in each.matcher:
+            earlier.append(each._replace(matcher="Agent|Task"))
+    return earlier
 
 
 def require(tool: str) -> None:

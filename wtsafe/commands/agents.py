@@ -38,6 +38,7 @@ class SettingsStatus(Record, frozen=True):
     state: Literal["installed", "outdated", "absent", "disabled", "unreadable"]
     command: str = ""  # the handler that decides on tool calls
     detail: str = ""
+    lacks: tuple[str, ...] = ()  # the events that `install` would add to hooks that work without them
 
 
 class AgentStatus(Record, frozen=True):
@@ -225,10 +226,23 @@ def _guard(project: Project, report: Reporter) -> None:
             report.warn(f"{each.home} is not guarded yet. To protect it:  {each.command('guard', 'install')}")
 
 
+def _lacking(tool: str, path: Path, wanted: list[Wanted]) -> tuple[str, ...]:
+    """The events that a file lacks, if it is as wtsafe 0.1 left it. Otherwise none."""
+    if settings.is_first_plugin(path):
+        is_this_wtsafe = [each.command for each in _ours(tool, path)] == [settings.command_line(tool)]
+        return ("tool.execute.after", "shell.env") if is_this_wtsafe else ()
+    earlier = tools.as_first_released(wanted)
+    if settings.rewritten(path, tool, earlier) is not None:
+        return ()
+    return tuple(each.event for each in wanted if each not in earlier)
+
+
 def _status(tool: str, path: Path) -> SettingsStatus:
     try:
         ours = _ours(tool, path)
-        current = not ours or settings.rewritten(path, tool, _wanted(tool, path, Reporter())) is None
+        wanted = _wanted(tool, path, Reporter())
+        current = not ours or settings.rewritten(path, tool, wanted) is None
+        lacks = () if current else _lacking(tool, path, wanted)
     except (WtsafeError, OSError) as error:
         return SettingsStatus(tool, path, "unreadable", detail=str(error).partition("\n")[0])
     if not ours:
@@ -237,6 +251,9 @@ def _status(tool: str, path: Path) -> SettingsStatus:
     command = next((each.command for each in ours if each.event == tool_call_event), "")
     if _disabled(tool, path):
         return SettingsStatus(tool, path, "disabled", command, "the tool's settings turn all hooks off")
+    if lacks:
+        detail = f"lacks {', '.join(lacks)}; to add that:  wtsafe agents install {tool}"
+        return SettingsStatus(tool, path, "installed", command, detail, lacks)
     if not current:
         return SettingsStatus(tool, path, "outdated", command, "its hooks differ from this wtsafe's")
     trust = "runs only once trusted in Codex's /hooks" if tool == "codex" else ""

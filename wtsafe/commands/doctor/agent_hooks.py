@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from wtsafe import parsing
+from wtsafe.agents import settings, versions
 from wtsafe.agents.payloads import TRANSLATORS, Json
 from wtsafe.agents.rules.checkouts import read_file
 from wtsafe.commands.agents import SettingsStatus, agent_status
@@ -24,6 +25,8 @@ class HandlerCheck(Record, frozen=True):
     ok: bool
     message: str
     fix: str = ""
+    advice: bool = False  # it works, and `fix` would improve it
+    version: str = ""  # the tool's, if it is on PATH
 
 
 @operation
@@ -68,9 +71,40 @@ def _check(status: SettingsStatus, folder: str) -> HandlerCheck:
             problem = status.detail
     if problem:
         return HandlerCheck(status.tool, status.path, ok=False, message=problem, fix=fix)
+    return _check_version(status, Path(folder))
+
+
+def _check_version(status: SettingsStatus, folder: Path) -> HandlerCheck:
+    """The handler works. Does the tool that is installed call it, and with all that it needs?"""
+    tool = status.tool
+    version = versions.installed(tool, folder)
+    spelt = versions.spelt(version) if version else ""
+    install = f"wtsafe agents install {tool}"
+
+    def finding(message: str, fix: str, *, broken: bool) -> HandlerCheck:
+        return HandlerCheck(tool, status.path, not broken, message, fix, advice=not broken, version=spelt)
+
+    if version and version >= (2,) and settings.is_first_plugin(status.path):
+        return finding(
+            f"OpenCode {spelt} doesn't load {status.path}, so nothing is denied", install, broken=True
+        )
+    if version and version < (supported := versions.SUPPORTED[tool]).oldest:
+        problem = supported.fault or "is older than any that wtsafe was tried with"
+        update = f"Update {tool} to {versions.spelt(supported.oldest)} or later."
+        return finding(f"version {spelt} {problem}", update, broken=bool(supported.fault))
+    if status.lacks:
+        lacking = ", ".join(status.lacks)
+        message = (
+            f"{status.path} lacks {lacking}, so agents aren't told when a script changes the shared checkout"
+        )
+        return finding(message, install, broken=False)
     note = f" (it {status.detail})" if status.detail else ""
     return HandlerCheck(
-        status.tool, status.path, ok=True, message=f"the handler ran, and denied a test call{note}"
+        status.tool,
+        status.path,
+        ok=True,
+        message=f"the handler ran, and denied a test call{note}",
+        version=spelt,
     )
 
 

@@ -60,9 +60,10 @@ def watchdog(project: Project) -> Examined:
 def agent_tools(project: Project) -> Examined:
     checks = check_handlers(repo=project.home)
     faults = [
-        Fault("agent_handler", f"{check.tool}: {check.message}", check.fix)
+        Fault("agent_handler", f"{check.tool}: {check.message}", check.fix, advice=check.advice)
         for check in checks
-        if not check.ok
+        if check.advice or not check.ok
     ]
-    tried = ", ".join(dict.fromkeys(check.tool for check in checks))
+    names = (f"{check.tool} {check.version or '(version unknown)'}" for check in checks)
+    tried = ", ".join(dict.fromkeys(names))
     return Examined(f"ran the handlers of {tried}" if checks else "none has wtsafe installed", faults)
