@@ -235,8 +235,15 @@ class Project(KnownTrees):
 
     def worktrees(self) -> list[Worktree]:
         """Every worktree with files, the main one first."""
-        main = [worktrees.describe(*self.shared[:2])] if self.shared and not self.shared.linked else []
-        return main + worktrees.linked(self.repo.common_dir)
+        return self._main_worktree() + worktrees.linked(self.repo.common_dir)
+
+    def worktrees_on(self, branch: str) -> list[Worktree]:
+        """Those that have this branch. Of the others, only HEAD is read."""
+        main = [worktree for worktree in self._main_worktree() if worktree.branch == branch]
+        return main + worktrees.linked_on(self.repo.common_dir, branch)
+
+    def _main_worktree(self) -> list[Worktree]:
+        return [worktrees.describe(*self.shared[:2])] if self.shared and not self.shared.linked else []
 
     def branch_lock_file(self, branch: str) -> Path:
         # Folded, because on some filesystems `Feat` and `feat` are one ref.

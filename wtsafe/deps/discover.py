@@ -12,7 +12,7 @@ from wtsafe.deps.ecosystems.go import Go
 from wtsafe.deps.ecosystems.node.ecosystem import Node
 from wtsafe.deps.ecosystems.python.ecosystem import Python
 from wtsafe.errors import UsageError
-from wtsafe.git.gateway import Git
+from wtsafe.git import tracked
 from wtsafe.progress import Reporter
 from wtsafe.system import mounts, walk
 from wtsafe.text import some
@@ -34,21 +34,18 @@ _USUAL = Choices()
 
 def find(tree: Path, dirs: tuple[str, ...], report: Reporter, choices: Choices = _USUAL) -> list[Subproject]:
     """The projects of a git checkout: those in `dirs`, or else wherever tracked files mark one."""
-    names = sorted(_markers())
-    for ecosystem in ECOSYSTEMS:
-        names += ecosystem.tracked_signs
-    tracked = Git(tree).fields("ls-files", "-z", "--", *(f"*{name}" for name in names))
+    signs = list(tracked.ending_in(tree, sign_names()))
     if dirs:
         projects = _named(tree, dirs, choices, report)
     else:
-        projects = _among(tree, tracked, report)
+        projects = _among(tree, signs, report)
         projects = _unmarked(tree, ".", choices, projects) + projects
     found = []
     for project in projects:
         project.choices = choices
         folder = project.ecosystem.folder
         inside = project.relative(folder) + "/"
-        if folder and any(f"{name}/".startswith(inside) for name in tracked):
+        if folder and any(f"{name}/".startswith(inside) for name in signs):
             report.warn(
                 f"{inside} is tracked by git, so it is left as it is, and the {project} is not installed."
             )
@@ -103,6 +100,11 @@ def workspace_root(top: Path, folder: str) -> str | None:
 def project_signs() -> set[str]:
     """The names of the files that mark a project, whether or not anything is installed for it."""
     return _markers().union(*(ecosystem.build_files for ecosystem in ECOSYSTEMS))
+
+
+def sign_names() -> tuple[str, ...]:
+    """The names of all the tracked files that tell where the projects are."""
+    return tuple(sorted(project_signs().union(*(ecosystem.tracked_signs for ecosystem in ECOSYSTEMS))))
 
 
 def may_be_in_a_project(path: str) -> bool:

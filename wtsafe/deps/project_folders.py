@@ -1,12 +1,13 @@
 """The folders of a checkout in which a project's local files may lie."""
 
-import functools
+import contextlib
 import os
 from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.deps import discover
-from wtsafe.git.gateway import Git
+from wtsafe.git import tracked
+from wtsafe.git.gateway import GitError
 
 
 def of(tree: Path) -> tuple[str, ...]:
@@ -14,8 +15,13 @@ def of(tree: Path) -> tuple[str, ...]:
     checkout = layout.checkout_at(tree)
     if checkout is None or not (checkout.git_dir / "index").exists():
         return (".",)
-    index = (checkout.git_dir / "index").stat()
-    return _listed(tree, (index.st_ino, index.st_mtime_ns, index.st_size))
+    signs = discover.project_signs()
+    folders = {Path()}
+    with contextlib.suppress(GitError):
+        for path in tracked.ending_in(tree, discover.sign_names()):
+            if path.rpartition("/")[2] in signs and discover.may_be_in_a_project(path):
+                folders.update(Path(path).parents)
+    return tuple(folder.as_posix() for folder in sorted(folders))
 
 
 def holding(tree: Path, names: frozenset[str], folders: tuple[str, ...]) -> list[str]:
@@ -30,15 +36,3 @@ def holding(tree: Path, names: frozenset[str], folders: tuple[str, ...]) -> list
             if name.partition("/")[0] in present and os.path.isfile(tree / folder / name):
                 found.append(Path(folder, name).as_posix())
     return found
-
-
-# One create asks several times.
-@functools.lru_cache(maxsize=4)
-def _listed(tree: Path, index_state: tuple[int, ...]) -> tuple[str, ...]:
-    endings = tuple(os.fsencode(f"/{name}") for name in discover.project_signs())
-    folders = {Path()}
-    # Quicker than a pathspec for each name.
-    for path in Git(tree).run("ls-files", "-z", check=False).out.split(b"\0"):
-        if path.endswith(endings) and discover.may_be_in_a_project(os.fsdecode(path)):
-            folders.update(Path(os.fsdecode(path)).parents)
-    return tuple(folder.as_posix() for folder in sorted(folders))

@@ -34,6 +34,21 @@ def linked(common_dir: Path) -> list[Worktree]:
     return found
 
 
+def linked_paths(common_dir: Path) -> list[Path]:
+    """Where they are, which takes much less reading."""
+    pointers = (layout.read_pointer(each / "gitdir") for each in files.children(common_dir / "worktrees"))
+    return [dot_git.parent for dot_git in pointers if dot_git]
+
+
+def linked_on(common_dir: Path, branch: str) -> list[Worktree]:
+    """Those that are on this branch, or will return to it."""
+    found = []
+    for git_dir in files.children(common_dir / "worktrees"):
+        if _branch(git_dir) == branch and (worktree := read_linked(git_dir)):
+            found.append(worktree)
+    return found
+
+
 def read_linked(git_dir: Path) -> Worktree | None:
     dot_git = layout.read_pointer(git_dir / "gitdir")
     return describe(dot_git.parent, git_dir) if dot_git else None
@@ -44,7 +59,7 @@ def describe(path: Path, git_dir: Path) -> Worktree:
     return Worktree(
         path=path,
         git_dir=git_dir,
-        branch=head_branch(git_dir) or _branch_to_return_to(git_dir),
+        branch=_branch(git_dir),
         operation=operation(git_dir),
         locked=lock_reason(git_dir),
         missing=checkout is None or checkout.git_dir != git_dir,
@@ -78,6 +93,10 @@ def operation(git_dir: Path) -> str | None:
             if _git_for(git_dir).maybe("rev-parse", "-q", "--verify", ref):
                 return name
     return None
+
+
+def _branch(git_dir: Path) -> str | None:
+    return head_branch(git_dir) or _branch_to_return_to(git_dir)
 
 
 def _branch_to_return_to(git_dir: Path) -> str | None:

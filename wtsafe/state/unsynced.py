@@ -145,7 +145,7 @@ def sync_soon(state: State, entry: Entry, *, detached: bool = False) -> None:
             return
         for link in links:
             os.utime(link, follow_symlinks=False)
-        if detached or not _is_small(entry.path):
+        if detached or files.holds_more_than(Path(entry.path), _FEW_FILES):
             _sync_detached(entry, links)
         else:
             sync_now(state, entry)
@@ -170,15 +170,6 @@ def clear(state: State, token: str) -> None:
 def _sync_detached(entry: Entry, links: list[Path]) -> None:
     # By the folder above, so that the process isn't taken for someone at work in the tree.
     process.detach(disk.__name__, os.path.dirname(entry.path), *map(str, links))
-
-
-def _is_small(path: str) -> bool:
-    seen = 0
-    for _, folders, names in os.walk(path):
-        seen += len(folders) + len(names)
-        if seen > _FEW_FILES:
-            return False
-    return True
 
 
 def _mounts(state: State, path: str) -> str:

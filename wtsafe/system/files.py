@@ -87,6 +87,16 @@ def children(folder: Path) -> list[Path]:
         return []
 
 
+def holds_more_than(folder: Path, limit: int) -> bool:
+    """Whether it has more files and folders than that, at any depth. It looks no further."""
+    seen = 0
+    for _, folders, names in os.walk(folder):
+        seen += len(folders) + len(names)
+        if seen > limit:
+            return True
+    return False
+
+
 def delete(path: Path) -> None:
     """Delete whatever is at `path`, never following a link, and never entering a mount.
 

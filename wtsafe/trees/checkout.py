@@ -25,6 +25,8 @@ from wtsafe.state import registry
 from wtsafe.system import disk, files, process, trash
 
 _REASON = "wtsafe is making this tree: "
+# Up to this many files, deleting them costs less than a process to do it.
+_FEW_FILES = 100
 # For git in a staging folder. Nothing may start watching a folder that is about to be renamed,
 # and a hook there could be the branch's own code.
 ASIDE = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *NO_SYNC)
@@ -172,8 +174,7 @@ def discard_leftovers(project: Project, entry: Entry) -> None:
 
 def discard_staging(project: Project, entry: Entry) -> None:
     for folder in _stagings(project, entry):
-        has_deps = any(files.children(copy) for copy in files.children(folder / "deps"))
-        if has_deps or (folder / "tree").exists():
+        if (folder / "tree").exists() or files.holds_more_than(folder, _FEW_FILES):
             trash.discard(folder, project.storage.trash)
         else:
             files.delete(folder)
@@ -257,7 +258,8 @@ def register(project: Project, entry: Entry, place: Path | None, report: Reporte
             "runners there will find the trees, a tree can load that checkout's dependencies, and "
             "`git clean -ffdx` deletes them"
         )
-    known = {str(worktree.path).casefold() for worktree in project.worktrees()}
+    known = {str(path).casefold() for path in worktrees.linked_paths(project.repo.common_dir)}
+    known.add(str(project.home).casefold())
     with registry.edit(project.state) as stored:
         stored.trees = [other for other in stored.trees if other.token != entry.token]
         path = place or _free_path(

@@ -5,6 +5,7 @@ It is doctor's audit, which is slow. Change times tell whether there can be anyt
 
 import contextlib
 import os
+import posixpath
 import stat
 from collections.abc import Sequence
 from pathlib import Path
@@ -67,17 +68,41 @@ def _changes(top: Path, name: str, spans: Sequence[install_times.Span]) -> dict[
     mounted = {point.relative_to(top).as_posix() for point in mounts.within(top / name)}
     caches = {bytecode.folder for bytecode in tool_state.bytecode_kinds()}
     found = {}
-    pending = [name]
+    pending = []
+
+    def look_at(parent: str, own_name: str, status: os.stat_result) -> None:
+        changed = not install_times.includes(spans, status.st_ctime_ns)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if not (changed or is_folder):
+            return
+        current = posixpath.join(parent, own_name)
+        if changed:
+            if own_name in caches or (own_name.startswith(".") and tool_state.identify(current)):
+                return
+            found[current] = status.st_ctime_ns
+        if is_folder and current not in mounted and not walk.too_deep(current):
+            pending.append(current)
+
+    with contextlib.suppress(OSError):
+        look_at(*posixpath.split(name), os.lstat(top / name))
     while pending:
-        current = pending.pop()
+        folder = pending.pop()
         with contextlib.suppress(OSError):
-            status = os.lstat(f"{top}/{current}")
-            is_folder = stat.S_ISDIR(status.st_mode)
-            if not install_times.includes(spans, status.st_ctime_ns):
-                own_name = current.rpartition("/")[2]
-                if own_name in caches or (own_name.startswith(".") and tool_state.identify(current)):
-                    continue
-                found[current] = status.st_ctime_ns
-            if is_folder and current not in mounted and not walk.too_deep(current):
-                pending += [f"{current}/{child}" for child in os.listdir(f"{top}/{current}")]
+            for child, status in _statuses(f"{top}/{folder}"):
+                look_at(folder, child, status)
+    return found
+
+
+def _statuses(folder: str) -> list[tuple[str, os.stat_result]]:
+    """What is in a folder. Asking through the open folder spares the kernel each long path."""
+    found = []
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in os.listdir(descriptor):
+            try:  # noqa: SIM105 (it runs for every file, and `suppress` takes a third of the time)
+                found.append((name, os.lstat(name, dir_fd=descriptor)))
+            except OSError:
+                pass
+    finally:
+        os.close(descriptor)
     return found

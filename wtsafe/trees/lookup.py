@@ -161,9 +161,7 @@ def foreign_hint(project: Project, worktree: Worktree) -> str:
 
 
 def check_not_checked_out(project: Project, branch: str) -> None:
-    for worktree in project.worktrees():
-        if worktree.branch != branch:
-            continue
+    for worktree in project.worktrees_on(branch):
         if worktree.path == project.shared_root:
             where = f"the shared checkout, {worktree.path}"
             other_way = f"Or switch that checkout back to {project.protected}."

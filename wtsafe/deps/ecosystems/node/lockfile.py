@@ -79,7 +79,7 @@ def as_installed(project: Path) -> dict[str, Locked]:
 
 
 def is_installed_path(path: str) -> bool:
-    return "node_modules" in path.split("/") and not path.startswith("../")
+    return "/node_modules/" in f"/{path}/" and not path.startswith("../")
 
 
 def name_of(path: str) -> str:
