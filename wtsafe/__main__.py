@@ -5,8 +5,6 @@ import sys
 
 
 def main() -> None:
-    if sys.platform not in ("linux", "darwin"):
-        sys.exit("wtsafe: only Linux and macOS are supported. On Windows, run it inside WSL.")
     args = sys.argv[1:]
     if args[:1] == ["hook"] and "--help" not in args:
         from wtsafe.commands.hook.main import main as hook
@@ -14,6 +12,10 @@ def main() -> None:
         sys.exit(hook(args[1:]))
     # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
     gc.set_threshold(200_000)
+    try:
+        import wtsafe.system.host  # noqa: F401
+    except ImportError as unsupported:
+        sys.exit(f"wtsafe: {unsupported}")
     from wtsafe.cli.main import main as cli
 
     status = cli(args)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from wtsafe.system import disk
+from wtsafe.system import disk, macos
 
 pytestmark = pytest.mark.quick
 
@@ -27,7 +27,7 @@ def test_macos_is_asked_once_to_empty_the_drives_cache(tmp_path, monkeypatch):
     for name in "abc":
         (tmp_path / name).write_text(name)
     calls = []
-    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(disk, "native", macos)
     monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: calls.append(command))
     monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
     disk.sync_whole(tmp_path)

@@ -21,7 +21,8 @@ from wtsafe import parsing
 from wtsafe.layout import State
 from wtsafe.model import Entry
 from wtsafe.state import formats
-from wtsafe.system import disk, files, host, process
+from wtsafe.system import disk, files, process
+from wtsafe.system.host import native
 
 VERSION = 1
 # Up to this many files, a sync costs less than a process to do it.
@@ -173,7 +174,7 @@ def _sync_detached(entry: Entry, links: list[Path]) -> None:
 
 
 def _mounts(state: State, path: str) -> str:
-    return host.mounts_id(state.common_dir, Path(path).parent)
+    return native.mounts_id(state.common_dir, Path(path).parent)
 
 
 def _links(state: State, token: str) -> list[Path]:

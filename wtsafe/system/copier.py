@@ -5,22 +5,19 @@ A copy follows a listing, and checks each file against it on the way. Names are 
 
 import contextlib
 import errno
-import fcntl
-import functools
 import os
 import stat
 import sys
 import threading
 from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from wtsafe.errors import WtsafeError
 from wtsafe.system import mounts
+from wtsafe.system.host import native
 
-_FICLONE = 0x40049409
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
@@ -151,9 +148,10 @@ class _Copy:
         self.source = source
         self.target = target
         self.sealed = sealed
-        self.reflink = sys.platform == "linux"
-        self.clonefile = sys.platform == "darwin"
-        self.in_kernel = hasattr(os, "copy_file_range")
+        # The quick ways to copy, best first. Each is given up when it first fails.
+        self.clones_files = True
+        self.clones_content = True
+        self.in_kernel = True
         self.new_folder_mode: int | None = None
         # The modes that the umask lets through, which saves a chmod for nearly every file.
         self.unmasked: set[int] = set()
@@ -198,10 +196,11 @@ class _Copy:
                 same = found.st_size == size and found.st_mode == mode and found.st_mtime_ns == mtime
                 if not same or found.st_ctime_ns > self.sealed:
                     raise Changed(path, "has changed")
-                if self.clonefile and self._clone(old, target, name):
+                if self.clones_files and native.clone_file(old, target, name):
                     os.chmod(name, mode & 0o7777, dir_fd=target)
                     os.utime(name, ns=(mtime, mtime), dir_fd=target)
                     continue
+                self.clones_files = False
                 new = os.open(name, _CREATE, mode & 0o777, dir_fd=target)
                 try:
                     if size and self._copy_content(old, new, size) != size:
@@ -217,16 +216,13 @@ class _Copy:
                 os.close(old)
 
     def _copy_content(self, old: int, new: int, size: int) -> int:
-        if self.reflink:
-            try:
-                fcntl.ioctl(new, _FICLONE, old)
-                return size
-            except OSError:
-                self.reflink = False
+        if self.clones_content and native.clone_content(old, new):
+            return size
+        self.clones_content = False
         done = 0
         if self.in_kernel:
             try:
-                while done < size and (step := os.copy_file_range(old, new, size - done)):
+                while done < size and (step := native.copy_in_kernel(old, new, size - done)):
                     done += step
             except OSError as error:
                 if error.errno in _FULL:
@@ -235,16 +231,3 @@ class _Copy:
         while done < size and (data := os.pread(old, min(size - done, 1 << 20), done)):
             done += os.pwrite(new, data, done)
         return done
-
-    def _clone(self, old: int, target: int, name: bytes) -> bool:
-        cloned: bool = _libc().fclonefileat(old, target, name, 0) == 0
-        if not cloned:
-            self.clonefile = False
-        return cloned
-
-
-@functools.cache
-def _libc() -> Any:
-    import ctypes
-
-    return ctypes.CDLL(None)

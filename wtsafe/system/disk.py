@@ -6,12 +6,13 @@ an original is synced before the original goes.
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+
+from wtsafe.system.host import native
 
 # Past this many paths, one sync of their filesystem is quicker than a sync of each.
 _MANY = 2000
@@ -25,12 +26,8 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.ENOTTY, errno.E
 
 def sync_open_file(descriptor: int) -> None:
     """Sync the content of an open file. Flush Python's buffer first."""
-    # On macOS, fsync leaves the data in the drive's cache.
-    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, full_sync)
-            return
-    _fsync(descriptor)
+    if not native.empty_drive_cache(descriptor):
+        _fsync(descriptor)
 
 
 def sync_entries(*folders: Path) -> None:
@@ -63,9 +60,7 @@ def sync_filesystem(path: Path) -> None:
     """Sync all that anyone wrote to the filesystem of the folder `path`. On a busy machine that takes seconds."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        if not _syncfs(descriptor):
-            os.sync()
-            sync_open_file(descriptor)
+        native.sync_filesystem(descriptor)
     finally:
         os.close(descriptor)
 
@@ -124,7 +119,7 @@ def _with_parents(paths: Iterable[str]) -> list[str]:
 
 
 def _sync_all(paths: list[str]) -> None:
-    if len(paths) > _MANY and sys.platform == "linux":
+    if len(paths) > _MANY and native.SYNCS_ONE_FILESYSTEM:
         _sync_filesystems_of(paths)
         return
     if len(paths) > _FEW:
@@ -136,7 +131,7 @@ def _sync_all(paths: list[str]) -> None:
         opened = [_sync_one(path) for path in paths]
     _sync_filesystems_of([path for path, could_open in zip(paths, opened, strict=True) if not could_open])
     # One request empties a drive's cache of everything that the plain syncs put there.
-    if hasattr(fcntl, "F_FULLFSYNC"):
+    if not native.FSYNC_IS_ENOUGH:
         for folder in _one_folder_per_filesystem(paths):
             descriptor = os.open(folder, os.O_RDONLY)
             try:
@@ -188,19 +183,6 @@ def _fsync(descriptor: int) -> None:
     except OSError as error:
         if error.errno not in _UNSUPPORTED:
             raise
-
-
-def _syncfs(descriptor: int) -> bool:
-    """False where the system has no such call."""
-    import ctypes
-
-    syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
-    if syncfs is None:
-        return False
-    if syncfs(descriptor) != 0:
-        number = ctypes.get_errno()
-        raise OSError(number, os.strerror(number))
-    return True
 
 
 def _sync_then_delete(folder: str, *marks: str) -> None:

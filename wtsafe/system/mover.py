@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe.system import disk, files, mounts, walk
+from wtsafe.system.host import native
 
 _COPYING = ".wtsafe-copying"
 
@@ -180,17 +181,9 @@ def _copy_one(step: walk.Step, name: str, parent: int) -> None:
             open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "wb") as new,
         ):
             shutil.copyfileobj(old, new, 1 << 20)
-            _copy_attributes(old.fileno(), new.fileno())
+            native.copy_attributes(old.fileno(), new.fileno())
     elif not stat.S_ISDIR(mode):
         return
     if not stat.S_ISLNK(mode):
         os.chmod(name, stat.S_IMODE(mode), dir_fd=parent)
     os.utime(name, ns=(status.st_atime_ns, status.st_mtime_ns), dir_fd=parent, follow_symlinks=False)
-
-
-def _copy_attributes(old: int, new: int) -> None:
-    """Extended attributes, where the system has them and the new filesystem takes them."""
-    if hasattr(os, "listxattr"):
-        with contextlib.suppress(OSError):
-            for name in os.listxattr(old):
-                os.setxattr(new, name, os.getxattr(old, name))

@@ -1,10 +1,7 @@
 """A measure of elapsed time that setting the clock doesn't change. It holds within one boot."""
 
-import sys
-import time
-from pathlib import Path
-
 from wtsafe.model import Record
+from wtsafe.system.host import native
 
 
 class Uptime(Record, frozen=True):
@@ -19,20 +16,4 @@ class Uptime(Record, frozen=True):
 
 
 def now() -> Uptime:
-    # Linux's monotonic clock stops during sleep. That of macOS goes on.
-    clock = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
-    return Uptime(_boot_id(), time.clock_gettime(clock))
-
-
-def _boot_id() -> str:
-    if sys.platform == "darwin":
-        import ctypes
-
-        value = ctypes.create_string_buffer(64)
-        size = ctypes.c_size_t(len(value))
-        ctypes.CDLL(None).sysctlbyname(b"kern.bootsessionuuid", value, ctypes.byref(size), None, 0)
-        return value.value.decode()
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return ""
+    return Uptime(native.boot_id(), native.seconds_since_boot())

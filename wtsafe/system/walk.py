@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from wtsafe.system import mounts
+from wtsafe.system.host import native
 
 # macOS takes paths of 1024 bytes. This leaves room for a checkout's or an archive's own path.
 _LONGEST_NAME = 600
-# Linux can hold a folder open that may be entered and not listed.
-_TO_ENTER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
 _TO_LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -34,7 +33,7 @@ class Cursor:
     """One open folder that moves down and up, so that depth costs no descriptors."""
 
     def __init__(self, path: Path) -> None:
-        self.descriptor = os.open(path, _TO_ENTER)
+        self.descriptor = native.hold_folder(path)
         self._above: list[os.stat_result] = []
 
     def __enter__(self) -> "Cursor":
@@ -49,7 +48,7 @@ class Cursor:
         self._move(opened)
 
     def up(self) -> None:
-        self._move(os.open("..", _TO_ENTER, dir_fd=self.descriptor))
+        self._move(native.hold_folder("..", self.descriptor))
         if not os.path.samestat(os.fstat(self.descriptor), self._above.pop()):
             raise OSError(errno.ESTALE, "A folder was moved while it was being read")
 
@@ -66,7 +65,7 @@ def steps(top: Path, *, unlock: bool = False) -> Iterator[Step]:
     """Visit `top` and all in it. With `unlock`, our own folders are first made readable and writable."""
     is_folder = stat.S_ISDIR(os.lstat(top).st_mode)
     with Cursor(top.parent) as here:
-        mount = mounts.identity(here.descriptor)
+        mount = native.mount_of(here.descriptor)
         levels = [("", [(top.name, is_folder)])]
         while levels:
             folder, pending = levels[-1]
@@ -104,7 +103,7 @@ def _open_and_list(
         _unlock(name, parent, mount)
     opened = open_folder(name, parent)
     try:
-        if mounts.identity(opened) != mount:
+        if native.mount_of(opened) != mount:
             raise mounts.in_the_way(Path(name))
         # There is no way back up from a folder that may be listed and not entered.
         os.stat("..", dir_fd=opened)
@@ -116,11 +115,5 @@ def _open_and_list(
 
 
 def _unlock(name: str, parent: int, mount: tuple[int, bytes]) -> None:
-    if hasattr(os, "O_PATH"):
-        held = os.open(name, _TO_ENTER | os.O_NOFOLLOW, dir_fd=parent)
-        is_mount = mounts.identity(held) != mount
-        os.close(held)
-    else:
-        is_mount = os.lstat(name, dir_fd=parent).st_dev != mount[0]
-    if not is_mount:
+    if native.mount_of_entry(name, parent) == mount:
         os.chmod(name, 0o700, dir_fd=parent)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import types
 
 import pytest
@@ -12,6 +11,7 @@ from wtsafe.deps import discover
 from wtsafe.deps.store import key
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
+from wtsafe.system.host import native
 
 WORKSPACE = {
     "package.json": json.dumps({"workspaces": ["{apps,libs}/*", "deep/**", "!libs/old"]}),
@@ -113,10 +113,10 @@ def same_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "empty home"))
     monkeypatch.setenv("NODE_ENV", "test")
     monkeypatch.setenv("YARN_ENABLE_SCRIPTS", "true")
-    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(native, "NAME", "linux")
     monkeypatch.setattr(os, "uname", lambda: types.SimpleNamespace(machine="x86_64"))
-    monkeypatch.setattr(key, "libc", lambda: "glibc 2.36")
-    monkeypatch.setattr(key, "umask", lambda: 0o022)
+    monkeypatch.setattr(native, "libc", lambda: "glibc 2.36")
+    monkeypatch.setattr(native, "umask", lambda: 0o022)
 
 
 @pytest.mark.parametrize("name", PROJECTS)

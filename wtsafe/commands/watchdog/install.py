@@ -19,6 +19,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.state import events
 from wtsafe.system import locks
+from wtsafe.system.host import native
 from wtsafe.watchdog import notify, state
 from wtsafe.watchdog.schedulers import SCHEDULERS, Job, job_name
 
@@ -116,21 +117,10 @@ def _user_lock() -> contextlib.AbstractContextManager[None]:
 
 def _choose(before: str) -> str:
     """The scheduler used `before` if it still works, or else the best one here."""
-    if sys.platform == "darwin":
-        order = ("launchd", "cron")
-    else:
-        # A user's timers stop at logout, so a running cron comes first.
-        order = ("cron", "systemd") if _cron_runs() else ("systemd", "cron")
-    for name in (before, *order):
+    for name in (before, *native.schedulers()):
         if name in SCHEDULERS and SCHEDULERS[name].usable():
             return name
     return "cron"
-
-
-def _cron_runs() -> bool:
-    import psutil
-
-    return any(process.info["name"] in ("cron", "crond") for process in psutil.process_iter(["name"]))
 
 
 def _job(project: Project) -> Job:
@@ -165,7 +155,7 @@ def _warn(project: Project, scheduler: str, report: Reporter) -> None:
     has_secrets = settings.telegram_token or settings.urls
     if has_secrets and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
         report.warn(f"other users can read the secrets in {file}. Give it mode 600.")
-    if scheduler == "cron" and sys.platform != "darwin" and not _cron_runs():
+    if scheduler == "cron" and not native.cron_runs():
         report.warn(
             "no cron daemon seems to be running. `wtsafe watchdog status` shows whether passes happen."
         )

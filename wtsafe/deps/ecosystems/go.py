@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from wtsafe.deps.ecosystems.no_install import NoInstall
 from wtsafe.errors import WtsafeError
 from wtsafe.names import digest
 from wtsafe.system import files
+from wtsafe.system.host import native
 
 _SALT = "wtsafetree="
 _TRIMPATH = re.compile(r"(^|\s)--?trimpath(=(1|t|true))?(\s|$)", re.IGNORECASE)
@@ -76,10 +76,7 @@ def _serves(tree: Path, workspace: Path) -> bool:
 
 def _saved_settings(inherited: Mapping[str, str]) -> dict[str, str]:
     """What `go env -w` has written. A variable of the same name replaces its value whole."""
-    folder = Path(inherited.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    if sys.platform == "darwin":
-        folder = Path.home() / "Library/Application Support"
-    file = inherited.get("GOENV") or folder / "go/env"
+    file = inherited.get("GOENV") or native.config_folder(inherited) / "go/env"
     if file == "off":
         return {}
     return dict(re.findall(r"(?m)^(\w+)=(.+)$", _text(Path(file))))

@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import sys
 
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.store import entries
 from wtsafe.layout import Storage
-from wtsafe.system.host import libc, umask
+from wtsafe.system.host import native
 
 
 def compute(project: Subproject, storage: Storage, *, scripts: bool) -> str | None:
@@ -23,7 +22,7 @@ def compute(project: Subproject, storage: Storage, *, scripts: bool) -> str | No
         manifests.digest_files(project.path, inputs.files),
         inputs.present,
         (project.manager.name, project.manager.install, scripts, inputs.versions),
-        (sys.platform, os.uname().machine, libc(), umask()),
+        (native.NAME, os.uname().machine, native.libc(), native.umask()),
         inputs.settings,
     ]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

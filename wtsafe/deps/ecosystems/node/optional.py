@@ -6,12 +6,11 @@ The other managers fail instead.
 import os
 import posixpath
 import re
-import sys
 
 from wtsafe.deps.ecosystems.base import Machine, Subproject
 from wtsafe.deps.ecosystems.node import lockfile, package_json, ranges, settings, versions
 from wtsafe.deps.ecosystems.node.lockfile import Locked
-from wtsafe.system import host
+from wtsafe.system.host import native
 
 
 def lost(project: Subproject, machine: Machine, *, built: bool) -> list[str]:
@@ -70,12 +69,12 @@ def _resolve(locked: dict[str, Locked], folder: str, name: str) -> str:
 
 def _suits(project: Subproject, machine: Machine, path: str, package: Locked) -> bool:
     chosen = settings.npm(project) if package.os or package.cpu or package.libc else {}
-    if not _allows(package.os, chosen.get("os", sys.platform)):
+    if not _allows(package.os, chosen.get("os", native.NAME)):
         return False
     node, _, cpu = versions.of_node(project, machine).rpartition("-")
     if not _allows(package.cpu, chosen.get("cpu", cpu)):
         return False
-    libc = chosen.get("libc") or ("glibc" if host.libc() else "musl")
+    libc = chosen.get("libc") or ("glibc" if native.libc() else "musl")
     if not _allows(package.libc, libc):
         return False
     # Older lockfiles don't record the libc, which the name then tells.
