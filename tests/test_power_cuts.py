@@ -149,7 +149,7 @@ def lose(*paths, keep=0):
 def never_synced(monkeypatch):
     """The machine restarts after the block, and before its trees are synced."""
     with monkeypatch.context() as earlier:
-        earlier.setattr(host, "_boot_id", lambda: "an earlier boot")
+        earlier.setattr(host.native, "_boot_id", lambda: "an earlier boot")
         earlier.setattr(unsynced, "sync_now", lambda *args: None)
         yield
 

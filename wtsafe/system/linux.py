@@ -34,10 +34,10 @@ def libc() -> str:
 
 
 def umask() -> int:
-    status = Path("/proc/self/status").read_bytes()
-    if shown := re.search(rb"^Umask:\s*(\d+)", status, re.MULTILINE):
-        return int(shown[1], 8)
-    # Some kernels for containers don't show it.
+    with contextlib.suppress(OSError):
+        if shown := re.search(rb"^Umask:\s*(\d+)", Path("/proc/self/status").read_bytes(), re.MULTILINE):
+            return int(shown[1], 8)
+    # Some containers don't show it, and then it can be read only by setting it.
     mask = os.umask(0o077)
     os.umask(mask)
     return mask
@@ -99,8 +99,11 @@ def _mounting(path: Path) -> str:
 
 
 def mount_points() -> list[str]:
-    with open("/proc/self/mountinfo", "rb") as table:
+    with contextlib.suppress(FileNotFoundError), open("/proc/self/mountinfo", "rb") as table:
         return [_unescape(line.split(b" ")[4]) for line in table]
+    import psutil
+
+    return [partition.mountpoint for partition in psutil.disk_partitions(all=True)]
 
 
 def _unescape(field: bytes) -> str:
@@ -146,7 +149,7 @@ def clone_content(old: int, new: int) -> bool:
 
 def copy_in_kernel(old: int, new: int, size: int) -> int:
     """Copy up to `size` bytes between the files' positions, and return how many. OSError if it can't."""
-    # A Python that was built for an old C library lacks the call.
+    # An interpreter that was built for an old C library lacks the call.
     if not hasattr(os, "copy_file_range"):
         return 0
     return os.copy_file_range(old, new, size)

@@ -115,7 +115,7 @@ def copy_in_kernel(old: int, new: int, size: int) -> int:
 
 
 def copy_attributes(old: int, new: int) -> None:
-    """Python can't read them here, so a move to another filesystem drops them."""
+    """`os` can't read them here, so a move to another filesystem drops them."""
 
 
 def empty_drive_cache(descriptor: int) -> bool:
