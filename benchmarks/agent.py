@@ -94,7 +94,9 @@ class Agent:
             self.edit: 32,
             self.tinker: 10,
             self.commit: 14,
-            self.land: 9,
+            self.land: 7,
+            self.batch: 3,
+            self.sync: 6,
             self.remove: 9,
             self.detach: 1,
             self.again: 3,
@@ -132,6 +134,8 @@ class Agent:
             (finding["kind"], finding["action"]) == ("drift", "repaired") for finding in findings
         )
         for landing in result.get("results", ()):
+            self.tally["trees synced"] += landing.get("outcome") == "synced"
+            self.tally["checks failed"] += landing.get("outcome") == "check_failed"
             self.tally["landings with new commits"] += (
                 landing.get("outcome") == "landed" and not landing["detail"]
             )
@@ -230,6 +234,16 @@ class Agent:
             [[], [], ["--squash"], ["--push"], ["--remove"], ["--check", "test -d lib"]]
         )
         self.run("land", branch, "--owner", self.name, *options)
+
+    def batch(self, branch):
+        """All agents give the same check, so those that wait at the same time share a run."""
+        others = self.chance.sample(sorted(self.trees), min(2, len(self.trees)))
+        # It fails for the branches of one agent in ten.
+        check = "case $WTSAFE_BRANCHES in *1-*) exit 1 ;; esac"
+        self.run("land", branch, *others, "--batch", "--check", check, "--owner", self.name)
+
+    def sync(self, branch):
+        self.run("sync", branch, "--owner", self.name)
 
     def remove(self, branch, force=False):
         self.removed.append(branch)

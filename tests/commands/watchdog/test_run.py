@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import shutil
@@ -483,10 +484,11 @@ def test_every_keeps_running_through_a_failure_and_stops_on_sigterm(repo):
     with subprocess.Popen(command, cwd=repo, stdout=subprocess.PIPE) as child:
         outcomes = (json.loads(line)["repositories"][0]["outcome"] for line in child.stdout)
         assert next(outcomes) == "examined"
-        repo.write({".wtsafe.toml": "not toml"})
-        assert "failed" in outcomes
-        (repo / ".wtsafe.toml").unlink()
-        assert "examined" in outcomes
+        (repo / ".git/index").write_text("damaged")
+        assert "failed" in itertools.islice(outcomes, 5)
+        repo.git("read-tree", "--index-output=.git/index.new", "HEAD")
+        (repo / ".git/index.new").replace(repo / ".git/index")
+        assert "examined" in itertools.islice(outcomes, 5)
         child.terminate()
     assert child.returncode == 0
 
