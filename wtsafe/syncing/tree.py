@@ -86,7 +86,12 @@ class TreeSyncer:
 
     def _catch_up(self, comparison: Comparison) -> TreeSync:
         project, checkout = self.project, self.checkout
-        merger = Merger(self.git)
+        merger = Merger(
+            project,
+            self.git,
+            replace(self.options, scripts=may_run_scripts(self.entry, self.options)),
+            self.report,
+        )
         new = commits.make(comparison, self.parent, merger)
         rules = [*project.protected_commits(), comparison.target]
         with inventory.take(project.repo, checkout.git_dir, checkout.root, rules) as found:

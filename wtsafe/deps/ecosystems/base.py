@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from wtsafe.deps.ecosystems import manifests
+from wtsafe.deps.ecosystems.manifest_format import ManifestFormat
 from wtsafe.deps.ecosystems.tally import Tally
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
@@ -342,6 +343,20 @@ class Ecosystem(Protocol):
     def copy(self, project: Subproject, shared: Path | None, report: Reporter) -> list[str]:
         """Copy the shared checkout's packages, if `can_copy`. Returns those for `run_scripts`."""
         raise AssertionError(f"the {project} can't be copied")
+
+    # Merging two branches' dependencies, for `sync`
+
+    def manifest_format(self) -> ManifestFormat | None:
+        """None leaves manifests and lockfiles to git. Otherwise the next two are needed too."""
+        return None
+
+    def relock(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
+        """In a scratch tree: bring the lockfile in line with the manifests, moving as few versions as it can."""
+        raise AssertionError(f"the {project} can't be locked again")
+
+    def locked_versions(self, project: Subproject) -> set[tuple[str, str]]:
+        """The names and versions in the lockfile."""
+        return set()
 
     # Running commands
 

@@ -15,6 +15,7 @@ from wtsafe.deps.ecosystems.base import (
     StoreInputs,
     Subproject,
 )
+from wtsafe.deps.ecosystems.manifest_format import ManifestFormat
 from wtsafe.deps.ecosystems.node import (
     agreement,
     branch_code,
@@ -137,6 +138,21 @@ class Node(Ecosystem):
 
     def copy(self, project: Subproject, shared: Path | None, report: Reporter) -> list[str]:
         return copy.copy(project, shared, report)
+
+    def manifest_format(self) -> ManifestFormat:
+        from wtsafe.deps.ecosystems.node import package_json_format  # here, so that create doesn't load it
+
+        return package_json_format.PackageJsonFormat()
+
+    def relock(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
+        from wtsafe.deps.ecosystems.node import relock
+
+        relock.run(project, storage, report, scripts=scripts)
+
+    def locked_versions(self, project: Subproject) -> set[tuple[str, str]]:
+        from wtsafe.deps.ecosystems.node import relock
+
+        return relock.locked_versions(project)
 
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
         commands = [folder / "node_modules/.bin" for folder in folders if (folder / "package.json").is_file()]

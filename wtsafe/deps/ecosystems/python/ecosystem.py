@@ -16,6 +16,7 @@ from wtsafe.deps.ecosystems.base import (
     Subproject,
     Words,
 )
+from wtsafe.deps.ecosystems.manifest_format import ManifestFormat
 from wtsafe.deps.ecosystems.python import declared, managers, own_code, requirement_files, venv
 from wtsafe.deps.ecosystems.python.declared import Declared
 from wtsafe.deps.ecosystems.python.wanted import Asked
@@ -121,6 +122,21 @@ class Python(Ecosystem):
 
     def by_products(self, name: str) -> list[str]:
         return [name] if name.endswith((".egg-info/", "__pycache__/")) else []
+
+    def manifest_format(self) -> ManifestFormat:
+        from wtsafe.deps.ecosystems.python import pyproject_format  # here, so that create doesn't load it
+
+        return pyproject_format.PyprojectFormat()
+
+    def relock(self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
+        from wtsafe.deps.ecosystems.python import relock
+
+        relock.run(project, storage, report, scripts=scripts)
+
+    def locked_versions(self, project: Subproject) -> set[tuple[str, str]]:
+        from wtsafe.deps.ecosystems.python import pins
+
+        return set(pins.read(project))
 
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
         venvs = [folder for folder in folders if venv.is_venv(folder / self.folder)]
