@@ -106,6 +106,7 @@ class Project(KnownTrees):
         self.repo = Repository(here.common_dir)
         self.git = self.repo.git
         self._recorded = registry.read(self.state)
+        self.found_landed: set[tuple[str, ...]] = set()  # remembered by `branches/landed.py`
         self._despite_config = despite_config
         self.config_errors: list[WtsafeError] = []
         user_config = self._read_config(of_repo=False)

@@ -24,6 +24,14 @@ def adds_nothing(project: Project, entry: Entry, tip: str, onto: list[str] | Non
     if onto is None:
         onto = project.protected_commits()
     branch = Branch(entry.branch, tip, entry)
+    # Removing a tree asks three times. Once either side has moved, it is another question.
+    question = (branch.name, tip, branch.made_at, entry.landed, *onto)
+    if question not in project.found_landed and _is_contained(project, branch, onto):
+        project.found_landed.add(question)
+    return question in project.found_landed
+
+
+def _is_contained(project: Project, branch: Branch, onto: list[str]) -> bool:
     comparisons = [Comparison(project, branch, target) for target in _newest(project, onto)]
     if len(comparisons) == 1:
         return is_complete(comparisons[0])

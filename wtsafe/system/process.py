@@ -178,13 +178,13 @@ def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str])
     return child.returncode
 
 
-def detach(module: str, *args: str) -> None:
-    """Start `python -m module` at low priority, holding none of our pipes, locks or folders."""
+def detach(module: str, *args: str, low_priority: bool = True) -> None:
+    """Start `python -m module`, holding none of our pipes, locks or folders."""
     from wtsafe.system import locks
 
     env = {**environment(), descendants.VARIABLE: descendants.MUST_FINISH}
     env.pop(locks.HELD_VARIABLE, None)
-    nice = ["nice", "-n", "19"] if shutil.which("nice") else []
+    nice = ["nice", "-n", "19"] if low_priority and shutil.which("nice") else []
     subprocess.run(
         ["/bin/sh", "-c", '"$@" &', "wtsafe", *nice, *_python(module), *args],
         cwd="/",

@@ -18,7 +18,7 @@ from wtsafe.runtime import ports
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.text import span
-from wtsafe.trees import after_crash, checkout, lookup, prepare, reconnect, spares, submodules
+from wtsafe.trees import after_crash, checkout, index_time, lookup, prepare, reconnect, spares, submodules
 
 
 class Created(Record, frozen=True):
@@ -93,6 +93,8 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
         events.append(
             project.state, "create", branch=entry.branch, path=path, owner=entry.owner, base=entry.base
         )
+    if not from_spare:
+        index_time.renew_later(project, entry)
     if request.scripts:
         spares.refill_later(project, entry, git_dir)
     return replace(

@@ -66,8 +66,8 @@ def select(project: Project, wanted: Iterable[str]) -> dict[str, Project]:
 
 
 def refuse_tree_elsewhere(inner: Project, branch: str, wanted: Path | None) -> None:
-    for worktree in inner.worktrees():
-        if worktree.branch == branch and worktree.path != wanted:
+    for worktree in inner.worktrees_on(branch):
+        if worktree.path != wanted:
             raise Refused(
                 "nested_tree_elsewhere",
                 f"in the nested repository {inner.home}, {branch} is checked out at {worktree.path}.",

@@ -19,8 +19,8 @@ def can_delete(project: Project, entry: Entry, tip: str) -> bool:
     if entry.attached and untouched:
         return False
     own_git_dir = registry.git_dir_of(project.state, entry)
-    for worktree in project.worktrees():
-        if worktree.branch == entry.branch and worktree.git_dir != own_git_dir:
+    for worktree in project.worktrees_on(entry.branch):
+        if worktree.git_dir != own_git_dir:
             return False
     return landed.adds_nothing(project, entry, tip)
 
