@@ -21,6 +21,8 @@ PRINTS = {
     "list": [api.list_trees],
     "path": [api.path],
     "env": [api.env],
+    "diff": [api.diff],
+    "stop": [api.stop],
     "sync": [api.sync],
     "land": [api.land],
     "remove": [api.remove],

@@ -28,6 +28,9 @@ _MODULES = {
     "scrub_deps": "wtsafe.commands.deps.scrub",
     "Synced": "wtsafe.commands.deps.sync",
     "sync_deps": "wtsafe.commands.deps.sync",
+    "ChangedFile": "wtsafe.commands.diff",
+    "Diff": "wtsafe.commands.diff",
+    "diff": "wtsafe.commands.diff",
     "Check": "wtsafe.commands.doctor.checkup",
     "Checkup": "wtsafe.commands.doctor.checkup",
     "DoctorFinding": "wtsafe.commands.doctor.checkup",
@@ -52,6 +55,7 @@ _MODULES = {
     "leaks": "wtsafe.commands.leaks",
     "Fleet": "wtsafe.commands.list",
     "list_trees": "wtsafe.commands.list",
+    "watch_trees": "wtsafe.commands.list",
     "Log": "wtsafe.commands.log",
     "log": "wtsafe.commands.log",
     "Overridden": "wtsafe.commands.override",
@@ -68,6 +72,8 @@ _MODULES = {
     "restore": "wtsafe.commands.restore",
     "Shell": "wtsafe.commands.shell",
     "shell": "wtsafe.commands.shell",
+    "StoppedTree": "wtsafe.commands.stop",
+    "stop": "wtsafe.commands.stop",
     "SyncedTrees": "wtsafe.commands.sync",
     "sync": "wtsafe.commands.sync",
     "tree": "wtsafe.commands.tree",
@@ -100,6 +106,8 @@ _MODULES = {
     "Progress": "wtsafe.progress",
     "NestedRemoval": "wtsafe.rescue.records",
     "Rescue": "wtsafe.rescue.records",
+    "EndedProcess": "wtsafe.runtime.processes",
+    "SparedProcess": "wtsafe.runtime.processes",
     "TreeSync": "wtsafe.syncing.options",
     "Created": "wtsafe.trees.create",
     "Overlap": "wtsafe.trees.overlaps",
@@ -132,6 +140,9 @@ if TYPE_CHECKING:
     from wtsafe.commands.deps.scrub import scrub_deps as scrub_deps
     from wtsafe.commands.deps.sync import Synced as Synced
     from wtsafe.commands.deps.sync import sync_deps as sync_deps
+    from wtsafe.commands.diff import ChangedFile as ChangedFile
+    from wtsafe.commands.diff import Diff as Diff
+    from wtsafe.commands.diff import diff as diff
     from wtsafe.commands.doctor.checkup import Check as Check
     from wtsafe.commands.doctor.checkup import Checkup as Checkup
     from wtsafe.commands.doctor.checkup import DoctorFinding as DoctorFinding
@@ -156,6 +167,7 @@ if TYPE_CHECKING:
     from wtsafe.commands.leaks import leaks as leaks
     from wtsafe.commands.list import Fleet as Fleet
     from wtsafe.commands.list import list_trees as list_trees
+    from wtsafe.commands.list import watch_trees as watch_trees
     from wtsafe.commands.log import Log as Log
     from wtsafe.commands.log import log as log
     from wtsafe.commands.override import Overridden as Overridden
@@ -172,6 +184,8 @@ if TYPE_CHECKING:
     from wtsafe.commands.restore import restore as restore
     from wtsafe.commands.shell import Shell as Shell
     from wtsafe.commands.shell import shell as shell
+    from wtsafe.commands.stop import StoppedTree as StoppedTree
+    from wtsafe.commands.stop import stop as stop
     from wtsafe.commands.sync import SyncedTrees as SyncedTrees
     from wtsafe.commands.sync import sync as sync
     from wtsafe.commands.tree import tree as tree
@@ -204,6 +218,8 @@ if TYPE_CHECKING:
     from wtsafe.progress import Progress as Progress
     from wtsafe.rescue.records import NestedRemoval as NestedRemoval
     from wtsafe.rescue.records import Rescue as Rescue
+    from wtsafe.runtime.processes import EndedProcess as EndedProcess
+    from wtsafe.runtime.processes import SparedProcess as SparedProcess
     from wtsafe.syncing.options import TreeSync as TreeSync
     from wtsafe.trees.create import Created as Created
     from wtsafe.trees.overlaps import Overlap as Overlap

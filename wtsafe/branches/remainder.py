@@ -43,6 +43,7 @@ def rewritten(comparison: Comparison) -> Remainder:
     """The remainder as a row of new commits: copies of the branch's, each with only its unlanded files."""
     everything = [comparison.progress(file) for file in comparison.files]
     pending = [progress for progress in everything if progress.pending]
+    pending += _renamed_away(comparison, everything)
     steps: dict[str, dict[str, Version]] = {}
     for commit in (*reversed(comparison.shared_commits), *comparison.line):
         steps[commit] = {}
@@ -52,7 +53,8 @@ def rewritten(comparison: Comparison) -> Remainder:
 
     git = comparison.project.git
     with tempfile.TemporaryDirectory(prefix="wtsafe-") as folder:
-        indexed = plumbing.with_index(plumbing.for_checkout(git.folder, Path(folder)), Path(folder, "index"))
+        in_folder = plumbing.for_checkout(git.folder, Path(folder)).with_env(**git.env)
+        indexed = plumbing.with_index(in_folder, Path(folder, "index"))
         indexed("read-tree", comparison.branch.tip)
         tree = _tree_with(indexed, {progress.history.path: progress.base for progress in pending})
         row = [plumbing.make_commit(git, tree, [], "What has landed")]
@@ -65,6 +67,25 @@ def rewritten(comparison: Comparison) -> Remainder:
     kept = any(comparison.has_own_landed_work(each) and not each.gone for each in everything)
     partly = bool(undone) and (kept or not all(progress.gone for progress in undone))
     return Remainder(row[0], row[-1], row[1:], True, landed.undone_files(comparison), partly)
+
+
+def _renamed_away(comparison: Comparison, everything: list[FileProgress]) -> list[FileProgress]:
+    """The old names in renames that have not landed, where the target has deleted or renamed the file too.
+
+    Such a deletion only looks landed. Without it, the merge would see a new file and no conflict.
+    """
+    deleted = {
+        each.history.path: each.history
+        for each in everything
+        if each.taken and not each.pending and each.base.mode == ABSENT
+    }
+    new = {each.history.path for each in everything if each.pending and not each.taken and not each.undone}
+    if not deleted or not new:
+        return []
+    assert comparison.fork
+    edits = versions.edits(comparison.project.git, [(comparison.branch.tip, comparison.fork)], renames=True)
+    old_names = [deleted[edit.path] for edit in edits if edit.path in deleted and edit.new_path in new]
+    return [FileProgress(history, taken=0, base=history.ours[0]) for history in old_names]
 
 
 def _only_empty_commits(comparison: Comparison) -> bool:

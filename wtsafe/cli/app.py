@@ -13,21 +13,8 @@ from wtsafe.cli import output
 
 # Each is a module beside this one. The help lists them in this order.
 COMMANDS = (
-    *(
-        "create",
-        "list",
-        "path",
-        "exec",
-        "shell",
-        "env",
-        "sync",
-        "land",
-        "remove",
-        "restore",
-        "gc",
-        "warm",
-        "adopt",
-    ),
+    *("create", "list", "path", "exec", "shell", "env", "diff", "stop", "sync", "land"),
+    *("remove", "restore", "gc", "warm", "adopt"),
     *("deps", "leaks", "guard", "override", "watchdog", "agents", "hook", "init", "doctor", "log"),
 )
 

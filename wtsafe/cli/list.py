@@ -1,15 +1,19 @@
+import contextlib
+import shlex
+import time
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.commands.list import Fleet, list_trees
-from wtsafe.text import count, span
+from wtsafe.commands.list import Fleet, list_trees, watch_trees
+from wtsafe.text import count, some, span
 from wtsafe.trees.status import Tree
 
 app = typer.Typer()
 
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 _FILES_SHOWN = 10  # of one overlap
 
 
@@ -19,31 +23,61 @@ def command(
     overlaps: Annotated[
         bool, typer.Option("--overlaps", help="Also show which trees are changing the same files.")
     ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Show them again whenever they change, until Ctrl-C.")
+    ] = False,
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the trees, and the shared checkout's health."""
-    fleet = list_trees(repo=repo, overlaps=overlaps)
-    output.emit(fleet, _lines(fleet), as_json=as_json)
+    if not watch:
+        fleet = list_trees(repo=repo, overlaps=overlaps)
+        output.emit(fleet, _lines(fleet, repo), as_json=as_json)
+        return
+    with contextlib.suppress(KeyboardInterrupt):
+        for fleet in watch_trees(repo=repo, overlaps=overlaps):
+            if output.is_terminal() and not as_json:
+                output.write(_CLEAR_SCREEN)
+            footer = ["", f"As of {time.strftime('%H:%M:%S')}, the latest change. Ctrl-C ends this.", ""]
+            output.emit(fleet, [*_lines(fleet, repo), *footer], as_json=as_json)
 
 
-def _lines(fleet: Fleet) -> Iterator[str]:
+def _lines(fleet: Fleet, repo: str | None) -> Iterator[str]:
     if fleet.shared:
         yield f"Shared checkout: {fleet.shared.path}"
         healthy = f"on {fleet.shared.branch or 'a detached HEAD'}, clean and guarded"
         yield f"  {'; '.join(fleet.shared.problems) or healthy}"
         yield ""
     if not fleet.trees:
-        yield 'No trees. Make one:  WT=$(wtsafe create my-branch) && cd "$WT"'
+        yield f'No trees. Make one:  WT=$({_command(repo, "create", "my-branch")}) && cd "$WT"'
         return
     header = ("BRANCH", "OWNER", "AGE", "EDITS", "AHEAD", "BEHIND", "DEPS", "STATE")
     yield from output.table(header, map(_row, fleet.trees), limits={0: 24, 1: 10})
     if odd := [tree for tree in fleet.trees if tree.state in ("unmanaged", "missing", "moved")]:
         yield ""
         yield from (f"{tree.state}: {tree.path}" for tree in odd)
+    if notes := [line for tree in fleet.trees for line in _about_parent(tree, fleet.protected, repo)]:
+        yield ""
+        yield from notes
     if fleet.overlaps is not None:
         yield ""
         yield from _overlaps(fleet)
+
+
+def _about_parent(tree: Tree, protected: str, repo: str | None) -> Iterator[str]:
+    name = tree.branch or tree.path.name
+    if tree.conflicts:
+        yield f"{name} conflicts with {tree.parent} in {some(tree.conflicts)}"
+        if not tree.operation:
+            owner = [f"--owner={tree.owner}"] if tree.owner else []
+            yield f"  To catch up:  {_command(repo, 'sync', name, '--resolve', *owner)}"
+    elif tree.parent not in (None, protected):
+        yield f"{name} is stacked on {tree.parent}"
+
+
+def _command(repo: str | None, *words: str) -> str:
+    elsewhere = ["--repo", repo] if repo else []
+    return shlex.join(["wtsafe", *words, *elsewhere])
 
 
 def _row(tree: Tree) -> list[object]:
@@ -58,6 +92,8 @@ def _state(tree: Tree) -> str:
     state: str = tree.state
     if state == "ready" and tree.operation:
         state = tree.operation
+    elif tree.conflicts:
+        state = "conflict"
     elif state == "ready" and tree.landed:
         state = "landed"
     if tree.busy:

@@ -17,6 +17,7 @@ from wtsafe.progress import Note, Progress
 SCHEMA = 1
 
 _GAP = 2  # spaces between a table's columns
+_PATCH_COLOURS = {"+": 32, "-": 31, "@": 36}  # green, red and cyan, by a line's first character
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mKG]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udc7f\udd00-\udfff]")
 
@@ -61,6 +62,23 @@ def write(text: str) -> None:
         raise CannotPrint("is closed") from None
     except OSError as error:
         raise CannotPrint(f"can't be written ({error.strerror})") from None
+
+
+def is_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def write_patch(patch: str) -> None:
+    """Exactly, for a program such as `git apply`; on a terminal, made safe and coloured."""
+    if not is_terminal():
+        write(patch)
+        return
+    colours = {} if os.environ.get("NO_COLOR") else _PATCH_COLOURS
+    lines = []
+    for line in printable(patch.replace("\r\n", "\n")).split("\n"):
+        colour = colours.get(line[:1])
+        lines.append(f"\x1b[{colour}m{line}\x1b[m" if colour else line)
+    write("\n".join(lines))
 
 
 def discard_unwritable() -> None:

@@ -17,6 +17,7 @@ def command(
         bool,
         typer.Option("--force", help="Also take a dirty, busy, locked or missing tree, rescuing its work."),
     ] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="First end the processes at work in it.")] = False,
     owner: options.Owner = None,
     takeover: options.Takeover = False,
     repo: options.Repo = None,
@@ -29,7 +30,9 @@ def command(
     A tree's path serves in place of its branch.
     """
     with output.progress() as progress:
-        result = remove(branches, repo=repo, force=force, owner=owner, takeover=takeover, progress=progress)
+        result = remove(
+            branches, repo=repo, force=force, stop=stop, owner=owner, takeover=takeover, progress=progress
+        )
     output.emit(
         result, (line for tree in result.results for line in remove_steps.describe(tree)), as_json=as_json
     )

@@ -75,8 +75,7 @@ def env(
                 entry, worktree = lookup.require(project, branch)
                 lookup.check_owner(entry, caller, takeover=takeover)
                 entry = lookup.hand_over(project, entry, caller, report)
-    if entry.branch and worktree.branch != entry.branch:
-        report.warn(f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}")
+    lookup.warn_if_moved(entry, worktree, report)
     if not create:  # which has said so
         outdated.warn(project, entry, worktree.path, report)
     lookup.mark_used(project, entry)

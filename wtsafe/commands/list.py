@@ -1,15 +1,21 @@
 """`list`: what the trees are doing. Nothing here writes, or takes one of git's locks."""
 
 import os
+import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.project import Project, RepoPath, operation
+from wtsafe.runtime import ports
 from wtsafe.system import busy
+from wtsafe.text import parse_duration
 from wtsafe.trees.overlaps import Overlap, Work, find_overlaps
+from wtsafe.trees.standing import Standings
 from wtsafe.trees.status import (
     Shared,
     Tree,
@@ -18,8 +24,8 @@ from wtsafe.trees.status import (
     pair,
     protected_commit,
     shared_health,
+    with_activity,
     with_deps,
-    with_history,
 )
 
 
@@ -51,14 +57,44 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
             for entry, worktree in rows
         ]
         trees = with_deps(project, rows, trees, pool)
-        trees = with_history(project, rows, trees, pool)
+        standings = Standings(project, rows, pool)
+        trees = standings.with_history(trees)
         edited = {path: future.result() for path, future in changes.items()}
-    for index, tree in enumerate(trees):
-        paths = edited.get(tree.path)
-        if paths is not None:
-            trees[index] = replace(tree, changes=len(paths))
+        trees = standings.with_conflicts(trees, edited)
+    leased = _ports()
+    for index, (entry, worktree) in enumerate(rows):
+        if entry:
+            trees[index] = replace(trees[index], port=leased.get(entry.token))
+        paths = edited.get(trees[index].path)
+        if worktree and paths is not None:
+            trees[index] = with_activity(trees[index], worktree, paths)
     found = _overlaps(project, trees, edited) if overlaps else None
     return Fleet(project.protected, shared, tuple(trees), found)
+
+
+def watch_trees(*, repo: RepoPath = None, overlaps: bool = False, every: str = "2s") -> Iterator[Fleet]:
+    """The fleet now, and again each time that more than its ages has changed. It never ends."""
+    pause = parse_duration(every, "--every")
+    # The caller may stand in a tree that is removed meanwhile.
+    home = operation(Project.open)(repo).home
+    before = None
+    while True:
+        started = time.monotonic()
+        fleet = list_trees(repo=home, overlaps=overlaps)
+        took = time.monotonic() - started
+        ageless = replace(fleet, trees=tuple(replace(tree, age_seconds=None) for tree in fleet.trees))
+        if ageless != before:
+            before = ageless
+            yield fleet
+        # However large the fleet, leave the machine to it for half of the time.
+        time.sleep(max(pause, took))
+
+
+def _ports() -> dict[str, int]:
+    try:
+        return ports.leased()
+    except (WtsafeError, OSError):
+        return {}  # `exec` says why; the rest of the list holds without them
 
 
 def _overlaps(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from wtsafe import errors, layout
 from wtsafe.errors import Refused, UsageError, WtsafeError
-from wtsafe.model import Record, Worktree
+from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.trees.remove import remove_tree
-from wtsafe.trees.remove_checks import RemoveOptions
+from wtsafe.trees.remove_checks import RemoveOptions, plan
 from wtsafe.trees.remove_steps import RemovedTree, describe
 
 
@@ -25,6 +25,7 @@ def remove(
     *,
     repo: RepoPath = None,
     force: bool = False,
+    stop: bool = False,
     owner: str | None = None,
     takeover: bool = False,
     progress: Progress | None = None,
@@ -32,10 +33,11 @@ def remove(
     """Remove the trees of these branches. A branch is deleted too only if it has landed.
 
     Whatever is unique is rescued first. `force` also takes a tree with uncommitted work, an operation in
-    progress or a process at work. One tree's refusal doesn't stop the others; it is raised at the end.
+    progress or a process at work. `stop` first ends the tree's processes, unless it would be refused anyway.
+    One tree's refusal doesn't stop the others; it is raised at the end.
     """
     project, report = Project.open(repo), Reporter(progress)
-    options = RemoveOptions(force=force, owner=resolve_owner(owner), takeover=takeover)
+    options = RemoveOptions(force=force, stop=stop, owner=resolve_owner(owner), takeover=takeover)
     results, failures = [], []
     for name in dict.fromkeys([branches] if isinstance(branches, str) else branches):
         try:
@@ -61,11 +63,24 @@ def _combined(failures: list[WtsafeError], results: list[RemovedTree]) -> Wtsafe
 def _remove_named(project: Project, name: str, options: RemoveOptions, report: Reporter) -> RemovedTree:
     place = _as_path(name)
     if entry := project.find(str(place or name)):
+        if options.stop:
+            _stop_first(project, entry, options, report)
         return remove_tree(project, entry, options, report)
     for worktree in project.worktrees():
         if worktree.branch == name or worktree.path == place:
             raise _not_a_tree(project, name, worktree)
     return RemovedTree(name, "absent")
+
+
+def _stop_first(project: Project, entry: Entry, options: RemoveOptions, report: Reporter) -> None:
+    """Before the tree's lock is taken, since one of the processes may hold it."""
+    from wtsafe.commands.stop import stop_tree  # slow to load, and seldom needed
+
+    if any(refusal.code != "tree_busy" for refusal in plan(project, entry, options).refusals):
+        return
+    result = stop_tree(project, entry, options.owner, report)
+    for process in result.spared:
+        report.info(f"spared {process.name} (pid {process.pid}): {process.reason}")
 
 
 def _as_path(name: str) -> Path | None:

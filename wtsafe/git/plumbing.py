@@ -28,7 +28,7 @@ _SETTINGS = (
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 )
-_IDENTITY = {
+IDENTITY = {
     "GIT_AUTHOR_NAME": "wtsafe",
     "GIT_AUTHOR_EMAIL": "wtsafe@localhost",
     "GIT_COMMITTER_NAME": "wtsafe",
@@ -172,7 +172,7 @@ def make_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> st
     options = []
     for parent in dict.fromkeys(parents):
         options += ["-p", parent]
-    return git.with_env(**_IDENTITY)("commit-tree", "--no-gpg-sign", *options, tree, input=message.encode())
+    return git.with_env(**IDENTITY)("commit-tree", "--no-gpg-sign", *options, tree, input=message.encode())
 
 
 def resolve_commits(git: Git, names: Iterable[str]) -> list[str]:

@@ -48,6 +48,11 @@ def acquire(token: str, tree: Path) -> Lease:
     return lease
 
 
+def leased() -> dict[str, int]:
+    """Each tree's first port, by its token."""
+    return {token: lease.port for token, lease in _read().leases.items()}
+
+
 def release(token: str) -> None:
     if lease := _read().leases.get(token):
         if Path(lease.tmp).name == _TMP_PREFIX + token:

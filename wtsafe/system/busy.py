@@ -80,9 +80,33 @@ def _lineage(place: str) -> Iterable[str]:
 
 
 def _reads_our_output(pid: int) -> bool:
-    """As `tee` does in `wtsafe remove x | tee log`."""
+    """As `sort` and `tee` do in `wtsafe remove x | sort | tee log`."""
+    import psutil
+
     source = _link(f"/proc/{pid}/fd/0")
-    return source.startswith("pipe:") and source in (_link("/proc/self/fd/1"), _link("/proc/self/fd/2"))
+    if not source.startswith("pipe:"):
+        return False
+    pipes = _output_pipes(os.getpid())
+    if not pipes or source in pipes:
+        return source in pipes
+    # The further commands of a pipeline are in our process group.
+    unvisited = {other for other in psutil.pids() if _in_our_group(other)}
+    while readers := {other for other in unvisited if _link(f"/proc/{other}/fd/0") in pipes}:
+        unvisited -= readers
+        pipes.update(*map(_output_pipes, readers))
+    return source in pipes and _in_our_group(pid)
+
+
+def _output_pipes(pid: int) -> set[str]:
+    outputs = (_link(f"/proc/{pid}/fd/{number}") for number in (1, 2))
+    return {output for output in outputs if output.startswith("pipe:")}
+
+
+def _in_our_group(pid: int) -> bool:
+    try:
+        return os.getpgid(pid) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def _link(path: str) -> str:

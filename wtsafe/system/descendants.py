@@ -43,9 +43,7 @@ def end(mark: str, child: int | None = None) -> None:
         family = _living(mark, family, groups)
         # Oldest first, as a rule, so that no shell is left to start the next command.
         for member in sorted(family, key=lambda each: each.pid):
-            with contextlib.suppress(psutil.Error):
-                member.terminate()
-                member.resume()  # a stopped process would never see the signal
+            ask_to_end(member)
         give_up = time.monotonic() + GRACE_SECONDS
         while family and time.monotonic() < give_up:
             time.sleep(0.05)
@@ -60,6 +58,18 @@ def end(mark: str, child: int | None = None) -> None:
                 with contextlib.suppress(psutil.Error):
                     member.kill()
             time.sleep(0.02)
+
+
+def ask_to_end(process: "psutil.Process") -> None:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        process.terminate()
+        process.resume()  # a stopped process would never see the signal
+
+
+def must_finish(process: "psutil.Process") -> bool:
+    return _marks(process) == [MUST_FINISH]
 
 
 def _living(mark: str, known: "set[psutil.Process]", groups: set[int]) -> "set[psutil.Process]":

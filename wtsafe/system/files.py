@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from wtsafe.errors import UsageError
@@ -135,3 +136,12 @@ def disk_usage(path: Path) -> int:
                 with contextlib.suppress(OSError):
                     total += os.lstat(step.name, dir_fd=step.parent).st_blocks * 512
     return total
+
+
+def last_modified(paths: Iterable[Path]) -> float:
+    """The latest time of modification among those that exist; else 0."""
+    latest = 0.0
+    for path in paths:
+        with contextlib.suppress(OSError):
+            latest = max(latest, path.lstat().st_mtime)
+    return latest

@@ -11,6 +11,7 @@ from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import KnownTrees, Project, label
 from wtsafe.state import events, registry, unsynced
+from wtsafe.system import files
 from wtsafe.trees import reconnect, rename
 
 
@@ -80,9 +81,7 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
             f"Reconnect it:  {project.command('doctor', '--fix')}",
         )
     if entry is None or worktree is None:
-        raise WtsafeError(
-            "no_tree", f"{name} has no tree.", f"Make one:  {project.enter_command('create', name)}"
-        )
+        raise no_tree(project, name)
     if entry.phase != "ready":
         raise _incomplete(project, entry, name)
     if worktree.missing:
@@ -91,6 +90,26 @@ def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     check_present(project, entry, worktree)
     unsynced.restart_sync(project.state, entry)
     return entry, worktree
+
+
+def no_tree(project: Project, name: str) -> WtsafeError:
+    """Its hint is to create one only where `create` would."""
+    holder = next((worktree for worktree in project.worktrees() if worktree.branch == name), None)
+    if name == project.protected:
+        message = f"{name} is the protected branch, which has no tree."
+        if project.shared_root:
+            message += f" The shared checkout is {project.shared_root}."
+        hint = f"For a tree of your own:  {project.enter_command('create', 'my-branch')}"
+    elif holder and holder.path != project.shared_root and not project.find(str(holder.path)):
+        message = f"{name} has no tree, but is checked out in {holder.path}."
+        hint = foreign_hint(project, holder)
+    elif holder or project.git.maybe("check-ref-format", "--branch", name) != name:
+        message = f"{name or 'the empty name'} has no tree."
+        hint = f"To see the trees:  {project.command('list')}"
+    else:
+        message = f"{name} has no tree."
+        hint = f"Make one:  {project.enter_command('create', name)}"
+    return WtsafeError("no_tree", message, hint)
 
 
 def _incomplete(project: Project, entry: Entry, name: str) -> WtsafeError:
@@ -102,6 +121,14 @@ def mark_used(project: Project, entry: Entry) -> None:
     """Keeps gc from taking a tree that an agent has only just been given."""
     with contextlib.suppress(OSError):
         os.utime(registry.git_dir_of(project.state, entry) / layout.ENTRY_FILE)
+
+
+def last_used(git_dir: Path) -> float:
+    """When the tree was last handed out, or its HEAD or index last changed."""
+    signs = [
+        git_dir / name for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list", layout.ENTRY_FILE)
+    ]
+    return files.last_modified(signs)
 
 
 def owner_refusal(entry: Entry, owner: str, *, takeover: bool) -> Refused | None:
@@ -138,6 +165,11 @@ def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
             f"Put it back, or run `git worktree repair` in its new place. "
             f"If it is gone for good:  {project.command('remove', label(entry), '--force')}",
         )
+
+
+def warn_if_moved(entry: Entry, worktree: Worktree, report: Reporter) -> None:
+    if entry.branch and worktree.branch != entry.branch:
+        report.warn(f"the tree of {entry.branch} has moved to {worktree.branch or 'a detached HEAD'}")
 
 
 def check_on_branch(entry: Entry, worktree: Worktree) -> None:

@@ -11,13 +11,13 @@ from typing import Any, Literal, get_args
 from msgspec.structs import replace
 
 from wtsafe.deps import discover, freshness, provision
-from wtsafe.errors import UsageError
+from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
 from wtsafe.model import Deps, DepsMode, Entry, Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.runtime import scripts
+from wtsafe.runtime import ports, scripts
 from wtsafe.state import registry
 from wtsafe.trees import damage, left_out, local_settings, outdated, project_hooks, reinstall, trust
 
@@ -78,6 +78,9 @@ def prepare(
             left_out.warn_of_variable_files(project, path, report)
     if options.scratch:
         return Prepared(entry, deps)
+    # So that `list` has its port. If this fails, the first command that needs one says why.
+    with contextlib.suppress(WtsafeError, OSError):
+        ports.acquire(entry.token, path)
     if not must_install or entry.deps_mode == "none":
         _warn_of_old_dependencies(project, entry, path, report)
     if not options.scripts:

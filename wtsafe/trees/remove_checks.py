@@ -22,6 +22,7 @@ from wtsafe.trees import lookup
 
 class RemoveOptions(Record, frozen=True, kw_only=True):
     force: bool = False
+    stop: bool = False  # the caller ends the processes at work first
     owner: str = ""
     takeover: bool = False
     reason: Reason = "remove"
@@ -84,8 +85,12 @@ def begun(project: Project, entry: Entry) -> bool:
 
 
 def force_command(project: Project, entry: Entry, owner: str) -> str:
+    return _remove_command(project, entry, owner, "--force")
+
+
+def _remove_command(project: Project, entry: Entry, owner: str, *flags: str) -> str:
     """For a caller who has passed the owner check, and must pass it again."""
-    words = ["remove", label(entry), "--force"]
+    words = ["remove", label(entry), *flags]
     if entry.owner:
         words.append(f"--owner={owner}" if owner == entry.owner else "--takeover")
     return project.command(*words)
@@ -96,7 +101,8 @@ def _check(
 ) -> None:
     """Raise whichever refusal `--force` would override."""
     name, path = label(entry), worktree.path
-    force = force_command(project, entry, options.owner)
+    flags = ("--stop", "--force") if options.stop else ("--force",)
+    force = _remove_command(project, entry, options.owner, *flags)
     hint = f"To remove it anyway, with its work rescued:  {force}"
     if worktree.missing:
         raise Refused(
@@ -119,6 +125,9 @@ def _check(
     # Someone who asks for a tree's removal may stand in it. `gc` was asked for no tree in particular.
     caller: busy.Caller = "counted" if options.reason == "gc" else "ignored"
     if workers := busy.workers_in(path, caller):
+        if not options.stop:
+            stop = _remove_command(project, entry, options.owner, "--stop")
+            hint = f"To end its processes first:  {stop}\n{hint}"
         raise Refused("tree_busy", f"the tree of {name} is in use by {busy.describe(workers)}.", hint)
 
 

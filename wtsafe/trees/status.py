@@ -8,17 +8,20 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from wtsafe import layout
-from wtsafe.branches import landed, start_point
+from wtsafe.branches import start_point
 from wtsafe.deps.ecosystems.base import Machine
-from wtsafe.git import divergence, status, worktrees
+from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import events, registry, unsynced
+from wtsafe.system import files
 from wtsafe.text import count
-from wtsafe.trees import outdated, scratch
+from wtsafe.trees import lookup, outdated, scratch
+
+_EDITS_DATED = 1000  # of one tree, to keep `list` quick
 
 TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
 
@@ -39,6 +42,11 @@ class Tree(Record, frozen=True, kw_only=True):
     busy: bool = False
     idle: bool = False
     deps: Literal["ok", "outdated", "none"] | None = None
+    parent: str | None = None  # the unlanded branch that it is stacked on, else the protected branch
+    port: int | None = None  # its WTSAFE_PORT
+    pushed: bool = False  # its branch on a remote has its head, as of the last fetch or push
+    last_activity: str | None = None  # its latest edit, git command that changed it, create or exec
+    conflicts: tuple[str, ...] = ()  # the files that conflict with the parent, uncommitted edits included
 
 
 class Shared(Record, frozen=True):
@@ -103,6 +111,15 @@ def describe(entry: Entry | None, worktree: Worktree | None, *, in_use: bool) ->
     )
 
 
+def with_activity(tree: Tree, worktree: Worktree, edited: list[str]) -> Tree:
+    """Add its uncommitted changes, and when it was last worked in."""
+    latest = max(
+        lookup.last_used(worktree.git_dir),
+        files.last_modified(tree.path / name for name in edited[:_EDITS_DATED]),
+    )
+    return replace(tree, changes=len(edited), last_activity=events.timestamp(min(latest, time.time())))
+
+
 def with_deps(project: Project, rows: list[Pair], trees: list[Tree], pool: ThreadPoolExecutor) -> list[Tree]:
     """Add to each of `trees`, which match `rows`, whether its dependencies are up to date."""
     machine = Machine(project.storage)
@@ -126,40 +143,6 @@ def _state(entry: Entry, worktree: Worktree | None) -> TreeState:
     if entry.phase != "ready" or worktree is None:
         return "incomplete"
     return "moved" if entry.branch and worktree.branch != entry.branch else "ready"
-
-
-def with_history(
-    project: Project,
-    rows: list[Pair],
-    trees: list[Tree],
-    pool: ThreadPoolExecutor,
-) -> list[Tree]:
-    """Add to each of `trees`, which match `rows`, its head and how that stands to the protected branch."""
-    target = protected_commit(project)
-    tips = project.repo.refs("refs/heads")
-    heads = [_head(worktree, tips) if worktree else None for _, worktree in rows]
-    if target is None:
-        return trees
-    distances = divergence.from_target(project.repo, set(filter(None, heads)), target)
-    onto = project.protected_commits()
-
-    def has_landed(entry: Entry, head: str, distance: divergence.Divergence) -> bool:
-        return distance.may_have_landed and landed.has_landed(project, entry, head, onto)
-
-    def complete(entry: Entry | None, tree: Tree, head: str | None) -> Tree:
-        if head is None:
-            return tree
-        distance = distances[head]
-        done = entry is not None and has_landed(entry, head, distance)
-        return replace(tree, head=head, ahead=distance.ahead, behind=distance.behind, landed=done)
-
-    return list(pool.map(complete, (row.entry for row in rows), trees, heads))
-
-
-def _head(worktree: Worktree, tips: dict[str, str]) -> str | None:
-    if worktree.branch:
-        return tips.get(f"refs/heads/{worktree.branch}")
-    return worktrees.head_commit(worktree.git_dir)
 
 
 def protected_commit(project: Project) -> str | None:

@@ -19,7 +19,7 @@ from wtsafe.rescue import records
 from wtsafe.state import registry
 from wtsafe.system import files, locks, mounts, walk
 from wtsafe.text import span
-from wtsafe.trees import remove, remove_checks
+from wtsafe.trees import lookup, remove, remove_checks
 from wtsafe.trees.remove_checks import Removal, RemoveOptions
 
 _HOUR = 3600
@@ -124,7 +124,7 @@ def _judge(project: Project, entry: Entry, patience: Patience) -> Verdict:
     if not finished.goes:
         return finished
 
-    touched = [_last_in(registry.git_dir_of(part.project.state, part.entry)) for part in parts]
+    touched = [lookup.last_used(registry.git_dir_of(part.project.state, part.entry)) for part in parts]
     quiet = max(0, time.time() - max(last_touched(worktree.path), *touched))
     if quiet < limit:
         return Verdict(f"{finished.reason}; it was touched {span(quiet)} ago")
@@ -179,10 +179,3 @@ def last_touched(folder: Path) -> float:
                 if item.is_dir(follow_symlinks=False) and not handmade.may_be_rebuildable(Path(item)):
                     pending.append(Path(item))
     return latest
-
-
-def _last_in(git_dir: Path) -> float:
-    signs = [
-        git_dir / name for name in ("HEAD", "logs/HEAD", "index", "reftable/tables.list", layout.ENTRY_FILE)
-    ]
-    return max((sign.stat().st_mtime for sign in signs if sign.exists()), default=0)
