@@ -75,6 +75,7 @@ def test_type_checkers_are_shown_the_names_of_the_table():
     assert {alias.asname: node.module for node in imports for alias in node.names} == api._MODULES
 
 
+@pytest.mark.full
 def test_a_users_mypy_knows_every_name_and_finds_a_wrong_call(tmp_path):
     (tmp_path / "user.py").write_text(
         f"from wtsafe import {', '.join(api.__all__)}\n"
@@ -108,6 +109,7 @@ def test_every_function_is_documented():
     assert all(function.__doc__ for function in functions())
 
 
+@pytest.mark.full
 def test_threads_print_nothing_and_leave_the_process_as_it_was(repo, capfd, monkeypatch):
     repo.configure('[trees]\nsetup = ["echo up; echo up >&2"]\nteardown = ["echo down"]')
     monkeypatch.setenv("GIT_DIR", "/nowhere")
@@ -152,6 +154,7 @@ def test_with_block_keeps_a_tree_whose_nested_tree_holds_commits(repo):
     assert created.path.exists()
 
 
+@pytest.mark.full
 def test_example_drives_eight_workers_from_create_to_gc():
     lines = run(sys.executable, ROOT / "examples/fleet.py").stdout.splitlines()
     assert [line.split(": ")[1] for line in lines[:-1]] == ["landed"] * 8

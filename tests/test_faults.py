@@ -60,6 +60,7 @@ def test_non_root_user(tmp_path):
     whole_loop(npm_repo(tmp_path / "shop"), NON_ROOT)
 
 
+@pytest.mark.full
 def test_shallow_single_branch_clone(tmp_path):
     origin = npm_repo(tmp_path / "origin")
     origin.commit({"second.txt": ""})
@@ -122,6 +123,7 @@ def test_repository_that_has_been_moved(tmp_path, moved):
     assert "refused" in repo.try_git("commit", "--allow-empty", "-m", "x").stderr
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(("absent", "code"), [("git", "git_missing"), ("npm", "manager_missing")])
 def test_program_that_is_not_on_path(tmp_path, absent, code):
     repo = npm_repo(tmp_path / "shop")
@@ -181,6 +183,7 @@ def test_package_json_with_a_bom_and_crlf(tmp_path):
     assert (loads(created.path, "greet"), Repo(created.path).status()) == ("greet 1.0.0", "")
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("name", [".wtsafe.toml", ".worktreeinclude", "package.json", "package-lock.json"])
 def test_file_beyond_its_limit_is_refused_without_reading_it_all(tmp_path, name):
     repo = npm_repo(tmp_path / "shop")

@@ -33,6 +33,7 @@ def refuses_commits(repo):
     return "shared checkout" in repo.try_git("commit", "--allow-empty", "-m", "x").stderr
 
 
+@pytest.mark.full
 def test_installed_wheel_gives_a_tree_in_which_the_web_app_tests_builds_and_lands(source, tmp_path):
     run("uv", "build", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache", "-o", tmp_path / "dist", source)
     command = install(tmp_path, next(tmp_path.glob("dist/*.whl")))

@@ -117,6 +117,7 @@ def test_only_claude_needs_a_repository():
         install_agent("claude")
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     ("script", "problem"),
     [

@@ -288,6 +288,7 @@ def test_name_that_clashes_with_another_branch_is_refused(repo):
     assert refusal(Refused, "feat/a/b", repo=repo).code == "branch_conflict"
 
 
+@pytest.mark.full
 def test_failed_install_prints_no_path_and_names_the_way_in(tmp_path):
     repo = npm_repo(tmp_path / "shop", scripts={"postinstall": f"test -e {tmp_path}/mended"})
     done = repo.wtsafe("create", "x", check=False)

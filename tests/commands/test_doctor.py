@@ -126,6 +126,7 @@ FIXABLE = {
 }
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("rule", FIXABLE)
 def test_planted_fault_is_found_and_fixed(repo, rule):
     tree = in_use(repo)
@@ -165,6 +166,7 @@ FOR_THE_USER = {
 }
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("expected", FOR_THE_USER, ids="-".join)
 def test_planted_fault_is_found_and_left_to_the_user(repo, expected):
     FOR_THE_USER[expected](repo, in_use(repo))

@@ -256,6 +256,7 @@ def test_remove_keeps_a_tree_with_uncommitted_work(repo):
     assert (clean.path.exists(), (dirty / "draft.txt").exists()) == (False, True)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "options",
     [

@@ -64,7 +64,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.repeats
+@pytest.mark.full
 @pytest.mark.parametrize("change", CHANGES)
 def test_whatever_decides_an_install_outdates_it_until_sync(tmp_path, change):
     shop = npm_repo(tmp_path / "shop", scripts=PATCHED)
@@ -109,6 +109,7 @@ def test_another_major_version_of_node_outdates_a_tree(tmp_path, monkeypatch):
         assert is_outdated(shop, tree) == outdated
 
 
+@pytest.mark.full
 def test_exec_warns_on_stderr_and_its_advice_works_for_an_owned_tree(tmp_path):
     shop = npm_repo(tmp_path / "shop")
     tree = Repo(wtsafe.create("work", repo=shop, owner="agent 1").path)

@@ -40,6 +40,7 @@ def test_only_a_plain_copy_fails_an_intact_suite(tmp_path):
         assert right.returncode == 0 and "2 passed" in right.stdout, (made.methods, right.stderr)
 
 
+@pytest.mark.full
 def test_only_a_plain_copy_builds_nothing(tmp_path):
     donor = verdicts.empty_build_repo(tmp_path / "shop")
     npm_ci(donor)

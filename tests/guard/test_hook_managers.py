@@ -58,6 +58,7 @@ def test_husky(repo, marks, guard_first):
     assert both_commit(repo, tree, marks) == ["shop", "shop-feat"]
 
 
+@pytest.mark.full
 def test_simultaneous_first_creates_in_a_husky_clone_that_never_ran_prepare(tmp_path):
     name, version = HUSKY.split("@")
     manifest = {"name": "shop", "scripts": {"prepare": "husky"}, "devDependencies": {name: version}}
@@ -80,6 +81,7 @@ def test_simultaneous_first_creates_in_a_husky_clone_that_never_ran_prepare(tmp_
         assert "husky says no" in tried.stderr + tried.stdout or warned, done.stderr
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("guard_first", [False, True])
 def test_pre_commit_framework(repo, marks, guard_first):
     hook = {"id": "mark", "name": "mark", "language": "system", "always_run": True}

@@ -34,6 +34,7 @@ def marks(tmp_path):
     return tmp_path / "marks"
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("place", ["default", "relative", "global", "worktree", "symlink"])
 def test_other_hooks_keep_running_and_uninstall_puts_everything_back(repo, home, marks, place):
     folder = {"default": repo / ".git/hooks", "global": home / "my hooks"}.get(place, repo / ".githooks")

@@ -24,6 +24,7 @@ def test_no_files_exits_4(repo):
     assert "no files to examine" in done.stdout and "Files examined: 0." in done.stdout
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     ("command", "break_command", "reason"),
     [

@@ -9,6 +9,7 @@ def by_tool(result):
     return {finding.tool: (finding.write, finding.keys) for finding in result.findings}
 
 
+@pytest.mark.full
 def test_it_finds_the_empty_build_and_none_after_the_fix(tmp_path):
     repo = verdicts.empty_build_repo(tmp_path / "shop")
 

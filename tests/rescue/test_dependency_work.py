@@ -70,6 +70,7 @@ def test_sync_rescues_the_work_and_its_warning_brings_it_back(shop):
     assert has_the_work(Repo(back).path)
 
 
+@pytest.mark.full
 def test_a_failed_sync_puts_the_work_back_and_a_killed_one_leaves_it_rescued(shop):
     tree = worked_in(shop)
     members = {"packages/lib": package("lib")}

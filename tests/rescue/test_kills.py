@@ -95,6 +95,7 @@ def test_a_killed_remove_of_nested_trees(world, shop):
         assert fingerprint(Repo(restore("work", repo=shop, guard=False).path)) == before, step
 
 
+@pytest.mark.full
 def test_a_killed_restore(world, shop, stride):
     tree, before = dirty_tree(shop)
     remove("work", repo=shop, force=True)

@@ -60,6 +60,7 @@ def test_forced_removal_comes_back_with_a_new_git(tmp_path, new_git, option, see
     round_trip(Repo.init(tmp_path / "shop", option, files=states.BASE), seed)
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("setting", ["core.autocrlf", "core.splitIndex", "feature.manyFiles"])
 def test_forced_removal_comes_back_whatever_the_settings(shop, setting):
     shop.git("config", setting, "true")

@@ -107,6 +107,7 @@ def furnished(repo):
     return repo
 
 
+@pytest.mark.full
 def test_kill_at_every_step_is_finished_by_the_next_call(tmp_path, stride):
     library = Repo.init(tmp_path / "library", files={"lib.txt": "lib"})
     origin = Repo.init(tmp_path / "origin")

@@ -35,6 +35,7 @@ def by_check(repo):
 WAYS = [by_check, by_sync, by_create, by_adopt, by_restore]
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("way", WAYS)
 def test_same_set_up_runs_and_the_guard_is_verified_even_after_a_failure(repo, tmp_path, way):
     work(repo, "a")

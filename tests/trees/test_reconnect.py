@@ -35,6 +35,7 @@ def test_create_reconnects_a_pruned_tree_and_says_so(repo, tree):
     assert create("a", repo=repo).warnings == () and problems(repo) == []
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("inside", [True, False])
 def test_the_advice_about_a_pruned_tree_works(repo, tree, inside):
     prune_while_away(repo, tree)

@@ -85,6 +85,7 @@ def test_a_mount_refuses_remove_and_sync_until_it_is_unmounted(tmp_path, bind):
     assert wtsafe.remove("work", repo=shop).results[0].outcome == "removed"
 
 
+@pytest.mark.full
 def test_folders_of_any_depth_are_rescued_restored_and_deleted(tmp_path):
     shop = npm_repo(tmp_path / "shop")
     shop.configure('[trees]\nsetup = ["true"]\n')

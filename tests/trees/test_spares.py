@@ -63,6 +63,7 @@ def test_claim_applies_the_diff_and_a_changed_lockfile_wastes_only_the_dependenc
     assert (tree.status(), (tree / "gone.txt").exists(), (tree / "folder").is_file()) == ("", False, True)
 
 
+@pytest.mark.full
 def test_scripts_included_files_and_setup_come_after_the_claim(tmp_path, no_refill):
     repo = npm_repo(tmp_path / "shop", scripts={"postinstall": "pwd > .env.script"})
     repo.configure(f'{ON}[trees]\ninclude = [".env"]\nsetup = ["pwd > .env.setup"]')
@@ -99,6 +100,7 @@ def test_spare_that_would_differ_from_a_checkout_is_not_used(repo, no_refill, ch
     assert {**contents(tree), ".git": None} == {**contents(tree.with_name("plain")), ".git": None}
 
 
+@pytest.mark.full
 def test_each_spare_has_one_winner(shop, no_refill):
     warm(3, repo=shop)
     with ThreadPoolExecutor(8) as pool:
@@ -122,6 +124,7 @@ def test_refill_is_detached_and_at_low_priority(shop, tmp_path):
     assert methods(create("b", repo=shop)) == ["spare"]
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize("why", ["nothing to save", "turned off", "disk nearly full"])
 def test_no_spare_is_kept_where_it_would_not_help(tmp_path, monkeypatch, why):
     repo = (Repo.init if why == "nothing to save" else npm_repo)(tmp_path / "shop")
@@ -136,6 +139,7 @@ def test_no_spare_is_kept_where_it_would_not_help(tmp_path, monkeypatch, why):
         assert (warmed.spares, len(warmed.stored), len(warmed.warnings)) == (0, 1, 1)
 
 
+@pytest.mark.full
 def test_kill_during_a_claim_never_hands_out_a_partial_tree(shop, no_refill, tmp_path):
     warm(repo=shop)
     shutil.copytree(ready(shop)[0], tmp_path / "model", symlinks=True)

@@ -459,6 +459,7 @@ def test_memory_of_the_first_format_is_read_a_damaged_one_replaced_and_a_newer_o
     assert file.read_text() == '{"version": 2}'
 
 
+@pytest.mark.full
 def test_polling_never_rewrites_the_index_or_fails_a_commit(repo):
     tree = tree_of(repo, "feat")
     indexes = [repo / ".git/index", tree / tree.git("rev-parse", "--git-path", "index")]

@@ -211,7 +211,7 @@ def test_python_manager_installs_into_the_trees_own_venv(repo, use, manager):
     assert printed.stdout.count(f"{made.tree}/") == 2
 
 
-@pytest.mark.repeats
+@pytest.mark.full
 @pytest.mark.parametrize("manager", ["uv", "poetry", "pip"])
 def test_python_trees_get_a_new_venv_that_runs_their_own_code(repo, use, monkeypatch, manager):
     api = Repo(repo / "api")

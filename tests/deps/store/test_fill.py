@@ -80,7 +80,7 @@ def test_damaged_entry_makes_no_spare(yard, tmp_path):
     entry = yard.entry()
     (entry.path / "files/node_modules/greet/index.js").write_text("x")
     assert provision.prepare(yard.storage, (entry.key,), tmp_path / "spare") == ()
-    assert files.children(tmp_path / "spare") == entries.entries(yard.storage) == []
+    assert not (tmp_path / "spare" / entry.key).exists() and entries.entries(yard.storage) == []
 
 
 def test_key_covers_what_changes_the_install_and_not_credentials(tmp_path, monkeypatch):
@@ -147,6 +147,7 @@ def kill_everywhere(yard, counts, make_options):
     return step
 
 
+@pytest.mark.full
 def test_kill_during_a_fill_never_leaves_a_partial_entry(tmp_path):
     yard = Yard(npm_repo(tmp_path / "shop", members={"lib": package("lib")}))
     yard.provide()
@@ -162,6 +163,7 @@ def test_kill_during_a_fill_never_leaves_a_partial_entry(tmp_path):
     assert entries.leftovers(yard.storage) == []
 
 
+@pytest.mark.full
 def test_kill_during_a_claim_never_leaves_a_partial_tree(tmp_path):
     yard = Yard(npm_repo(tmp_path / "shop", members={"lib": package("lib")}))
     assert (

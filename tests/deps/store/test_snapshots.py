@@ -11,6 +11,7 @@ from tests.support.repos import Repo, run
 from wtsafe.deps.store import entries
 
 
+@pytest.mark.full
 def test_husky_hooks_run_in_a_tree_from_the_store(tmp_path):
     hook = {".husky/pre-commit": "echo refused by the project; exit 1\n"}
     yard = Yard(registry_repo(tmp_path / "shop", {"husky": "9.1.7"}, hook, scripts={"prepare": "husky"}))
@@ -29,6 +30,7 @@ diff --git a/node_modules/greet/index.js b/node_modules/greet/index.js
 """
 
 
+@pytest.mark.full
 def test_patch_goes_when_the_branch_deletes_it(tmp_path):
     shop = registry_repo(
         tmp_path / "shop",
@@ -44,6 +46,7 @@ def test_patch_goes_when_the_branch_deletes_it(tmp_path):
     assert made.methods == ["store"] and loads(made.tree, "greet") == "greet 1.0.0"
 
 
+@pytest.mark.full
 def test_generated_client_follows_each_trees_schema_and_path(tmp_path):
     generate = 'mkdir -p ../.prisma && { cat "$INIT_CWD/schema"; echo "$INIT_CWD"; } > ../.prisma/client'
     yard = Yard(npm_repo(tmp_path / "shop", {"client": package("client", scripts={"postinstall": generate})}))
@@ -54,6 +57,7 @@ def test_generated_client_follows_each_trees_schema_and_path(tmp_path):
         assert (made.tree / "node_modules/.prisma/client").read_text() == f"{schema}{made.tree}\n"
 
 
+@pytest.mark.full
 def test_workspaces_are_as_npm_ci_makes_them_and_load_their_own_code(tmp_path):
     log = 'echo "$npm_package_name $npm_lifecycle_event" >> "$INIT_CWD/.env.log"'
     scripts = dict.fromkeys(("preinstall", "postinstall", "prepare"), log)
@@ -79,6 +83,7 @@ def test_workspaces_are_as_npm_ci_makes_them_and_load_their_own_code(tmp_path):
         assert loads(made.tree / "packages/web", "lib") == str(made.tree / "packages/lib")
 
 
+@pytest.mark.full
 def test_esbuild_is_stored_built_and_its_inner_hard_link_is_no_alarm(tmp_path):
     yard = Yard(registry_repo(tmp_path / "shop", {"esbuild": "0.28.2"}))
     first, second = yard.provide(), yard.provide()

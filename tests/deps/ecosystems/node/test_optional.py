@@ -49,6 +49,7 @@ def outage(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.full
 def test_npm_install_that_lost_a_package_says_so_and_is_not_stored(outage):
     yard, mend = outage("npm")
     during = yard.provide()

@@ -114,6 +114,7 @@ def test_dev_requirements_and_the_project_beside_requirements_txt(repo):
     assert ask(tree, "import six; print(six.__version__)") == "1.16.0"
 
 
+@pytest.mark.full
 def test_uv_project_gets_its_dev_extras_and_no_warning(repo):
     repo.write({"pyproject.toml": pyproject("six", more=EXTRAS, backend="")})
     run("uv", "lock", cwd=repo)
@@ -172,6 +173,7 @@ def test_requires_python_chooses_the_interpreter(repo, monkeypatch):
     assert ask(make(repo)[0], "import sys; print(sys.version_info[:2])") == "(3, 9)"
 
 
+@pytest.mark.full
 def test_pinned_python_that_cannot_be_had_is_a_warning(repo, monkeypatch):
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     repo.write({"pyproject.toml": pyproject(backend="")})

@@ -69,6 +69,7 @@ def with_source(source):
     }
 
 
+@pytest.mark.repeats
 @pytest.mark.parametrize(
     ("files", "lock", "packages"),
     [
@@ -114,7 +115,7 @@ def test_pip_leaves_an_unlocked_project_unbuilt_until_a_sync(repo, monkeypatch):
     assert installed(tree) == {"six", "shop"} and state(repo) == "ok"
 
 
-@pytest.mark.repeats
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("poetry", "dependency", "settings", "packages"),
     [
