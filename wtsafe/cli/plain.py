@@ -1,17 +1,13 @@
-"""The everyday forms of `create` and `path`, read without typer, which takes longer to load than they take to run.
+"""The everyday forms of a few commands, read without typer, which takes longer to load than they take to run.
 
-Whatever is not recognised here, every mistake included, is left to typer.
+Whatever is not recognised here, every mistake included, is left to typer. Each command loads only its own code.
 """
 
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from wtsafe.cli import output
-
-
-class Form(NamedTuple):
-    most_arguments: int
-    options: tuple[str, ...]  # each takes a value; --json is always allowed
 
 
 class PlainCall(NamedTuple):
@@ -21,10 +17,10 @@ class PlainCall(NamedTuple):
     as_json: bool
 
 
-_FORMS = {
-    "create": Form(2, ("--repo", "--owner")),
-    "path": Form(1, ("--repo",)),
-}
+class Form(NamedTuple):
+    run: Callable[[PlainCall], None]
+    arguments: range  # how many it takes
+    options: tuple[str, ...]  # each takes a value; --json is always allowed
 
 
 def parse(args: list[str]) -> PlainCall | None:
@@ -45,7 +41,7 @@ def parse(args: list[str]) -> PlainCall | None:
             options[name] = value if has_value else next(words, "")
         else:
             return None
-    if len(arguments) > form.most_arguments:
+    if len(arguments) not in form.arguments:
         return None
     if any(not value or value.startswith("-") for value in options.values()):
         return None
@@ -53,15 +49,47 @@ def parse(args: list[str]) -> PlainCall | None:
 
 
 def run(call: PlainCall) -> None:
+    _FORMS[call.command].run(call)
+
+
+def _create(call: PlainCall) -> None:
+    from wtsafe.commands.create import create
+
+    repo, owner = call.options.get("--repo"), call.options.get("--owner")
+    with output.progress() as progress:
+        created = create(*call.arguments, repo=repo, owner=owner, progress=progress)
+    output.emit_path(created, created.path, as_json=call.as_json)
+
+
+def _path(call: PlainCall) -> None:
+    from wtsafe.commands.path import path
+
+    located = path(*call.arguments, repo=call.options.get("--repo"))
+    output.emit_path(located, located.path, as_json=call.as_json)
+
+
+def _remove(call: PlainCall) -> None:
+    from wtsafe.commands.remove import remove
+    from wtsafe.trees.remove_steps import describe
+
+    repo, owner = call.options.get("--repo"), call.options.get("--owner")
+    with output.progress() as progress:
+        removed = remove(call.arguments, repo=repo, owner=owner, progress=progress)
+    output.emit(removed, describe(removed.results[0]), as_json=call.as_json)
+
+
+def _list(call: PlainCall) -> None:
+    from wtsafe.cli import fleet_table
+    from wtsafe.commands.list import list_trees
+
     repo = call.options.get("--repo")
-    if call.command == "create":
-        from wtsafe.commands.create import create
+    fleet = list_trees(repo=repo)
+    output.emit(fleet, fleet_table.lines(fleet, repo), as_json=call.as_json)
 
-        with output.progress() as progress:
-            created = create(*call.arguments, repo=repo, owner=call.options.get("--owner"), progress=progress)
-        output.emit_path(created, created.path, as_json=call.as_json)
-    else:
-        from wtsafe.commands.path import path
 
-        located = path(*call.arguments, repo=repo)
-        output.emit_path(located, located.path, as_json=call.as_json)
+_FORMS = {
+    "create": Form(_create, range(3), ("--repo", "--owner")),
+    "path": Form(_path, range(2), ("--repo",)),
+    "remove": Form(_remove, range(1, 2), ("--repo", "--owner")),
+    "list": Form(_list, range(1), ("--repo",)),
+}
