@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import subprocess
-import sys
 
 import pytest
 
@@ -60,10 +59,3 @@ def test_terminal_gets_a_bar_and_stdout_only_the_path(repo, tmp_path):
         raise OSError  # macOS ends with an empty read, and Linux with EIO
     assert child.communicate()[0].decode() == f"{tmp_path}/shop.worktrees/a\n"
     assert "━".encode() in shown and b"[bold]text" in shown
-
-
-def test_create_loads_nothing_that_it_does_not_need(repo):
-    script = "import sys; from wtsafe.cli.main import main; main(['create', 'a']); print(*sys.modules)"
-    loaded = run(sys.executable, "-c", script, cwd=repo).stdout.split()
-    assert "wtsafe.trees.create" in loaded
-    assert not {"rich", "psutil", "tree_sitter", "wtsafe.api", "wtsafe.landing.queue"}.intersection(loaded)

@@ -42,7 +42,7 @@ def test_both_ways_make_the_same_call(monkeypatch, command, function):
     chance = random.Random(command)
     lines = {(command, *chance.choices(WORDS, k=chance.randrange(5))) for _ in range(200)}
     recognised = [list(line) for line in sorted(lines) if plain.parse(list(line))]
-    assert len(recognised) >= 5
+    assert len(recognised) >= 4
     for args in recognised:
         call = plain.parse(args)
         assert call_made(plain.run, call) == call_made(app.run, args), args

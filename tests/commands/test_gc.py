@@ -8,6 +8,7 @@ from tests.support.processes import sleeper
 from tests.support.repos import Repo
 from tests.support.states import age, listing, new_tree
 from wtsafe import Deps, UsageError, gc, remove, rescues
+from wtsafe.git import worktrees
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import shared_checkout
@@ -187,3 +188,16 @@ def test_a_package_managers_cache_goes_once_nothing_uses_it(repo):
         assert verdicts(repo, "store", idle="0s")["uv cache"].startswith("kept")
     gc(repo=repo, idle="0s")
     assert os.listdir(caches) == ["bun"]
+
+
+def test_removing_a_tree_reads_no_more_of_the_others_than_their_heads(repo, monkeypatch):
+    """Or a gc would take time by the square of the number of trees."""
+    for branch in "abc":
+        new_tree(repo, branch)
+    described = []
+    describe = worktrees.describe
+    monkeypatch.setattr(
+        worktrees, "describe", lambda path, git: described.append(path.name) or describe(path, git)
+    )
+    assert remove("a", repo=repo).results[0].branch_deleted
+    assert "a" in described and not {"b", "c"}.intersection(described)

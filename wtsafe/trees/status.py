@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from wtsafe import layout
 from wtsafe.branches import start_point
-from wtsafe.deps.ecosystems.base import Machine
 from wtsafe.git import status, worktrees
 from wtsafe.git.gateway import GitError
 from wtsafe.guard import install, scripts, wiring
@@ -19,7 +18,7 @@ from wtsafe.project import Project
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.text import count
-from wtsafe.trees import lookup, outdated, scratch
+from wtsafe.trees import lookup
 
 _EDITS_DATED = 1000  # of one tree, to keep `list` quick
 
@@ -85,6 +84,8 @@ def pair(project: Project) -> list[Pair]:
             worktree = unpaired.pop(git_dir, None)
         rows.append(Pair(entry, worktree))
     for worktree in unpaired.values():
+        from wtsafe.trees import scratch  # slow to load, and seldom needed
+
         if not scratch.is_scratch(worktree):
             rows.append(Pair(None, worktree))
     return rows
@@ -122,6 +123,10 @@ def with_activity(tree: Tree, worktree: Worktree, edited: list[str]) -> Tree:
 
 def with_deps(project: Project, rows: list[Pair], trees: list[Tree], pool: ThreadPoolExecutor) -> list[Tree]:
     """Add to each of `trees`, which match `rows`, whether its dependencies are up to date."""
+    # Here, so that the ecosystems load while git is already at work on the trees.
+    from wtsafe.deps.ecosystems.base import Machine
+    from wtsafe.trees import outdated
+
     machine = Machine(project.storage)
 
     def complete(entry: Entry | None, tree: Tree) -> Tree:
