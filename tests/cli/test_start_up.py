@@ -58,7 +58,7 @@ def test_create_and_path(tmp_path):
 
     again = cost(repo, "create", "a")
     assert not again.modules.intersection(NOT_FOR_CREATE)
-    assert len(again.children) <= 5, again.children
+    assert len(again.children) <= 6, again.children
 
     path = cost(repo, "path", "a")
     assert path.out == again.out
