@@ -45,6 +45,7 @@ class Entry(Record, frozen=True, kw_only=True):
     index_mark: str = ""  # stands for git's index when the projects in `deps` were found
     provisioned: bool = False
     setup_done: tuple[str, ...] = ()  # digests of the set-up commands that have succeeded
+    scripts_off: bool = False  # it was prepared with --no-scripts, and nobody has asked for them since
     attached: bool = False  # the branch was there before the tree
     track: bool = False  # the branch came from the remote, and gets it as upstream
     pull_request: int = 0  # the number of the request that the branch was made from

@@ -9,7 +9,7 @@ import pytest
 from tests.support.processes import at_once, sleeper, wait_for
 from tests.support.repos import Repo, run
 from tests.support.states import fingerprint, in_objects, listing, new_tree, prune
-from wtsafe import Refused, WtsafeError, remove, rescues, restore
+from wtsafe import Refused, WtsafeError, create, remove, rescues, restore, sync_deps
 from wtsafe.project import Project
 
 
@@ -299,6 +299,18 @@ def test_tear_down_runs_and_what_it_writes_after_the_checks_is_rescued(repo):
     new_tree(repo)
     remove_one(repo)
     assert (restore("work", repo=repo).path / "late").read_text() == "work\n"
+
+
+@pytest.mark.parametrize("trusted_later", [False, True])
+def test_a_tree_without_scripts_is_torn_down_only_once_it_has_been_set_up(repo, tmp_path, trusted_later):
+    repo.configure("[trees]\nteardown = ['sh down.sh']\n")
+    repo.commit({"down.sh": f"touch '{tmp_path}/ran'"})
+    create("work", repo=repo, scripts=False)
+    create("work", repo=repo)
+    sync_deps("work", repo=repo, scripts=trusted_later)
+    warnings = remove("work", repo=repo).warnings
+    assert (tmp_path / "ran").exists() == trusted_later
+    assert ("`sh down.sh` was not run" in str(warnings)) != trusted_later
 
 
 def test_a_failed_tear_down_keeps_the_tree_unless_forced(repo):

@@ -10,7 +10,7 @@ from wtsafe.model import Entry
 from wtsafe.names import digest
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.runtime.environment import tree_environment
+from wtsafe.runtime.environment import tree_environment, tree_id
 from wtsafe.system import process
 
 
@@ -57,6 +57,13 @@ def tear_down(
 ) -> Iterator[TeardownFailure]:
     """Run the tear-down commands, and yield each failure. The caller may stop at one, or go on."""
     for command in project.config.trees.teardown:
+        if entry.scripts_off:
+            # In the tree, even the protected branch's command runs the branch's files.
+            report.warn(
+                f"the tear-down command `{command}` was not run for {tree_id(entry)}, "
+                "because its tree was never set up (--no-scripts)"
+            )
+            continue
         report.step(f"tearing down: {command}")
         env = tree_environment(project, entry, path)
         done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output)

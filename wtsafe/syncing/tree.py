@@ -227,7 +227,7 @@ class TreeSyncer:
 
 def may_run_scripts(entry: Entry, options: SyncOptions) -> bool:
     """A tree that was made without scripts, as that of a pull request is, stays without them."""
-    if not options.scripts or any(map(freshness.lacks_scripts, entry.deps)):
+    if not options.scripts or entry.scripts_off or any(map(freshness.lacks_scripts, entry.deps)):
         return False
     has_run_some = bool(entry.deps or entry.setup_done)
     return has_run_some or not entry.pull_request

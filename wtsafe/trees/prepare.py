@@ -55,6 +55,7 @@ def prepare(
     """Do what is still missing, recording each costly step. The caller then marks the tree ready."""
     deps = entry.deps
     must_install = _must_install(project, entry, options)
+    entry = _record_choice_of_scripts(project, entry, options)
     try:
         if must_install:
             unused = not (entry.provisioned or entry.adopted or entry.rescue)
@@ -138,6 +139,15 @@ def _must_install(project: Project, entry: Entry, options: PrepareOptions) -> bo
         return True
     wanted = options.deps or project.config.deps.mode
     return entry.deps_mode == "none" and wanted != "none"
+
+
+def _record_choice_of_scripts(project: Project, entry: Entry, options: PrepareOptions) -> Entry:
+    """Before anything runs, since a tree whose install or set-up failed gets removed too."""
+    if options.scripts:
+        return _record(project, entry, options, scripts_off=False) if entry.scripts_off else entry
+    if entry.provisioned or entry.scripts_off:
+        return entry
+    return _record(project, entry, options, scripts_off=True)
 
 
 def _install(
