@@ -60,6 +60,48 @@ def test_lockfile_is_compared_with_every_manifest_as_uv_does(workspace):
         )
 
 
+def test_markers_sources_and_constraints_are_compared_as_uv_does(repo, tmp_path):
+    tool = Repo.init(tmp_path / "tool", files={"pyproject.toml": pyproject(name="tool", backend="")})
+    for tag in ("v1+a", "v2"):
+        tool.git("tag", tag)
+    manifest = pyproject(
+        "six; platform_system == 'Windows' and python_version > '3.9'",
+        "toml; python_version < '3.8' or os_name != 'nt'",
+        "till",
+        "tool",
+        backend="",
+        more=f"""
+[project.optional-dependencies]
+docs = ["idna; python_version >= '3.10'"]
+test = []
+[tool.uv]
+constraint-dependencies = ["idna>2"]
+sources.till = {{path = "./a/"}}
+sources.tool = {{git = "{tool.path.as_uri()}", tag = "v1+a"}}
+""",
+    )
+    repo.write({"pyproject.toml": manifest, "a/pyproject.toml": TILL, "b/pyproject.toml": TILL})
+    run("uv", "lock", cwd=repo)
+    edits = [
+        ("platform_system == 'Windows'", "sys_platform == 'win32'", ""),
+        ("== 'Windows'", "!= 'Windows'", "six"),
+        ("> '3.9'", "> '3.11'", "six"),
+        ("docs = ", "web = ", "idna"),
+        ("./a/", "b", "till"),
+        ("sources.till", "sources.other", "till"),
+        ("sources.till", 'sources.toml = {path = "b"}\nsources.till', "toml"),
+        ("v1+a", "v2", "tool"),
+        ("idna>2", "idna>2.1", "idna"),
+    ]
+    for old, new, about in edits:
+        repo.write({"pyproject.toml": manifest.replace(old, new)})
+        (project,) = discover.at(repo.path, ".", Reporter())
+        assert project.ecosystem.lock_conflict(project).rpartition(" ")[2] == about, new
+        assert bool(run("uv", "lock", "--check", "--offline", cwd=repo, check=False).returncode) == bool(
+            about
+        )
+
+
 def test_uv_add_keeps_a_tree_current_and_a_stale_lockfile_does_not_land(workspace):
     tree, warnings = make(workspace)
     assert warnings == []

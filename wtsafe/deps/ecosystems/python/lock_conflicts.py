@@ -5,29 +5,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
-from wtsafe.deps.ecosystems.python import managers, pins
-from wtsafe.deps.ecosystems.python.declared import Declared, items, plain_name, strings, table, value
+from wtsafe.deps.ecosystems.python import managers, pins, uv_records
+from wtsafe.deps.ecosystems.python.declared import Declared, plain_name, table, value
 from wtsafe.deps.ecosystems.python.lockfile import locked_packages, read_lockfile
 from wtsafe.deps.ecosystems.python.wanted import Asked
 from wtsafe.errors import WtsafeError
-
-# uv records no version for a requirement that has one of these.
-_PLACES = {"editable", "virtual", "directory", "path", "git", "url"}
-
-
-class _Wish(NamedTuple):
-    """A requirement, less its markers: uv rewrites those."""
-
-    name: str
-    extras: frozenset[str]
-    versions: SpecifierSet
-    optional: bool
 
 
 def find(asked: Asked) -> str:
@@ -42,7 +29,7 @@ def find(asked: Asked) -> str:
     for folder, package in asked.packages.items():
         names = _not_locked(asked, package, locked)
         if project.manager is managers.UV and package.project:
-            names += _recorded_differently(package, locked)
+            names += uv_records.differing(asked, folder, locked)
         if names:
             manifest = "pyproject.toml" if folder == "." else f"{folder}/pyproject.toml"
             return f"{project.lockfile.name} disagrees with {manifest} about {names[0]}"
@@ -81,57 +68,9 @@ def _not_locked(asked: Asked, package: Declared, locked: list[dict[str, Any]]) -
 
 
 def _meets(entry: dict[str, Any], versions: SpecifierSet) -> bool:
-    if "version" not in entry or _PLACES.intersection(table(entry, "source")):
+    if "version" not in entry or uv_records.PLACES.intersection(table(entry, "source")):
         return True
     try:
         return versions.contains(str(entry["version"]), prereleases=True)
     except InvalidVersion:
         return True
-
-
-def _recorded_differently(package: Declared, locked: list[dict[str, Any]]) -> list[str]:
-    """uv.lock repeats each workspace member's requirements. Returns the names in which they differ."""
-    entry = next((each for each in locked if each.get("name") == package.name), None)
-    if entry is None:
-        return [] if package.uv.get("managed") is False else [package.name]
-    if "metadata" not in entry and any(key.endswith("dependencies") for key in entry):
-        return []  # a lockfile that repeats nothing
-    pairs = []
-    if not {"dependencies", "optional-dependencies"}.intersection(strings(package.project, "dynamic")):
-        wishes = _from_lines(strings(package.project, "dependencies"), optional=False)
-        for lines in table(package.project, "optional-dependencies").values():
-            wishes += _from_lines(strings(lines), optional=True)
-        pairs.append((wishes, items(entry, "metadata", "requires-dist")))
-    groups, recorded_groups = package.uv_groups, table(entry, "metadata", "requires-dev")
-    for name in {*groups, *recorded_groups}:
-        pairs.append((_from_lines(groups.get(name, ()), optional=False), items(recorded_groups, name)))
-    differing: set[str] = set()
-    for wishes, rows in pairs:
-        placed = {value(row, "name") for row in rows if _PLACES.intersection(table(row))}
-        ours, theirs = (
-            {wish._replace(versions=SpecifierSet()) if wish.name in placed else wish for wish in side}
-            for side in (wishes, _from_rows(rows))
-        )
-        differing.update(wish.name for wish in ours ^ theirs)
-    # A build backend may replace a package's mention of its own extras with their content.
-    return sorted(differing - {package.name})
-
-
-def _from_lines(lines: Iterable[str], *, optional: bool) -> list[_Wish]:
-    found = []
-    for each in filter(None, map(pins.parse, lines)):
-        for_an_extra = optional or "extra ==" in str(each.marker)
-        found.append(_Wish(pins.name_of(each), pins.extras_of(each), each.specifier, for_an_extra))
-    return found
-
-
-def _from_rows(rows: list[Any]) -> list[_Wish]:
-    found = []
-    for row in map(table, rows):
-        try:
-            versions = SpecifierSet(str(row.get("specifier", "")))
-        except InvalidSpecifier:
-            continue
-        extras = frozenset(strings(row, "extras"))
-        found.append(_Wish(str(row.get("name")), extras, versions, "extra ==" in str(row.get("marker"))))
-    return found
