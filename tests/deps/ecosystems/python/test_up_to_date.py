@@ -131,6 +131,26 @@ def test_included_files_count_and_so_does_an_agents_pip_install(repo):
     assert state(repo) == "outdated"
 
 
+DYNAMIC = {
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndynamic = ["dependencies"]\n'
+    '[tool.setuptools.dynamic]\ndependencies.file = "deps.in"\n',
+    "setup.py": 'import setuptools\nsetuptools.setup(name="shop", install_requires=open("deps.in").read())\n',
+}
+
+
+@pytest.mark.repeats
+@pytest.mark.parametrize("manifest", DYNAMIC)
+def test_a_list_that_the_build_reads_counts_and_its_metadata_is_no_work(repo, manifest):
+    repo.commit({manifest: DYNAMIC[manifest], "deps.in": "", "src/shop/__init__.py": ""})
+    tree, _ = make(repo)
+    assert state(repo) == "ok" and list(tree.path.rglob("shop.egg-info"))
+    tree.commit({"deps.in": "six\n"})
+    assert state(repo) == "outdated"
+    wtsafe.sync_deps("job", repo=repo)
+    assert state(repo) == "ok" and "six" in installed(tree)
+    assert wtsafe.remove("job", repo=repo).results[0].rescue is None
+
+
 @pytest.mark.full
 def test_uv_add_in_a_project_that_had_no_lockfile(repo):
     repo.commit({"pyproject.toml": pyproject("six"), "src/shop/__init__.py": ""})

@@ -88,7 +88,7 @@ class _Comparison:
         elif found is None:
             if package.names_a_backend:
                 yield "the project itself is not installed"
-        elif found.since < _last_change(package.folder, FILES):
+        elif found.since < _last_change(package.folder, [*FILES, *self._lists_only_built(package)]):
             yield f"the manifests of {found.name} have changed since it was built"
         else:
             self._reach(found, ("", *self.asked.extras(package)))
@@ -98,6 +98,11 @@ class _Comparison:
             for command in (*table(package.project, "scripts"), *table(package.poetry, "scripts")):
                 if not os.path.lexists(self.folder / "bin" / command):
                     yield f"the command {command} is not installed"
+
+    def _lists_only_built(self, package: Declared) -> list[str]:
+        """Those that are also installed as requirement files are compared line by line."""
+        followed = {self.asked.project.path / name for name in self.asked.lines.files}
+        return [name for name in package.lists_read_by_its_build if package.folder / name not in followed]
 
     def _follow(self, line: str, extra: str) -> str:
         requirement = pins.parse(line)

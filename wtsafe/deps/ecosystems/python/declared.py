@@ -22,6 +22,8 @@ _PROJECT_HEADING = r"(?m)^[ \t]*\[(project|tool\.poetry)[\].]"
 _BUILD_SCRIPT = r"\b(setuptools|distutils|skbuild)\b"
 _PYTHON_IN_SCRIPT = r"""\bpython_requires\s*=\s*["']([^"']+)["']\s*[,)]"""
 _SOURCE_IN_SCRIPT = r"""\bpackage_dir\s*=\s*\{\s*(?:""|'')\s*:\s*["']([^"']+)["']"""
+# A quoted name in setup.py, such as "requirements/base.txt" or "deps.in".
+_LIST_IN_SCRIPT = r"""["']([\w./-]*(?:req|dep)[\w./-]*\.(?:txt|in|pip))["']"""
 # The settings by which build backends are told where the import packages are.
 _SOURCE_SETTINGS = (
     ("setuptools", "package-dir", ""),
@@ -137,6 +139,23 @@ class Declared:
             dynamic = {"dependencies", "optional-dependencies"}.intersection(strings(self.project, "dynamic"))
             return not dynamic or bool(self.poetry)
         return bool(self.poetry) or not self.can_be_built
+
+    @property
+    def lists_read_by_its_build(self) -> list[str]:
+        """The files from which the build takes dependencies or extras."""
+        dynamic = table(self.toml, "tool", "setuptools", "dynamic")
+        found = strings(dynamic, "dependencies", "file")
+        for extra in table(dynamic, "optional-dependencies").values():
+            found += strings(extra, "file")
+        hatch = table(self.toml, "tool", "hatch", "metadata", "hooks", "requirements_txt")
+        found += strings(hatch, "files")
+        for names in table(hatch, "optional-dependencies").values():
+            found += strings(names)
+        extras = table(self._cfg, "options.extras_require").values()
+        for text in (value(self._cfg, "options", "install_requires") or "", *extras):
+            if text.strip().startswith("file:"):
+                found += text.strip().removeprefix("file:").replace(",", " ").split()
+        return found + re.findall(_LIST_IN_SCRIPT, self._script)
 
     @property
     def name(self) -> str:

@@ -28,6 +28,11 @@ from wtsafe.progress import Reporter
 _INCLUDED = r"(?m)^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)"
 _INCIDENTAL = r"(?i)docs?|tests?|testing|_?vendor(ed)?|third[-_]?party|extern(al)?|templates?|.*\{\{.*"
 _LOCKED_BY_OTHERS = ("Pipfile.lock", "pdm.lock", "pixi.lock")
+# What setuptools writes beside the source, in NAME.egg-info.
+_BUILD_METADATA = {
+    *("PKG-INFO", "SOURCES.txt", "dependency_links.txt", "entry_points.txt", "namespace_packages.txt"),
+    *("not-zip-safe", "pbr.json", "requires.txt", "top_level.txt", "zip-safe"),
+}
 
 
 class Python(Ecosystem):
@@ -165,9 +170,11 @@ class Python(Ecosystem):
         return venv.is_venv(path)
 
     def is_rebuildable(self, path: Path) -> bool:
-        return venv.is_only_a_venv(path)
+        return venv.is_only_a_venv(path) or _is_build_metadata(path)
 
     def recogniser(self, top: Path, name: str) -> Recogniser | None:
+        if _is_build_metadata(top / name):
+            return lambda path: os.path.relpath(path, top / name) in _BUILD_METADATA
         if not venv.is_venv(top / name):
             return None
         from wtsafe.deps.ecosystems.python import installed_files  # here, so that create doesn't load it
@@ -183,6 +190,10 @@ class Python(Ecosystem):
         by_folder = {project.path: project for project in projects}
         for path in installs:
             audit.examine(path, by_folder.get(path.parent), tally)
+
+
+def _is_build_metadata(path: Path) -> bool:
+    return path.suffix == ".egg-info" and os.path.isfile(path / "PKG-INFO")
 
 
 def _locking_manager(folder: Path) -> Manager | None:

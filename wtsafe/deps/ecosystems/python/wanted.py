@@ -94,7 +94,8 @@ class Asked:
     def manifest_files(self) -> list[str]:
         """Every file that says what to install, but the lockfile."""
         names = [f"{folder}/{name}" for folder in (".", *self.local_folders()) for name in declared.FILES]
-        names += declared.strings(self.root.toml, "tool", "setuptools", "dynamic", "dependencies", "file")
+        for folder, package in self.packages.items():
+            names += (posixpath.normpath(f"{folder}/{name}") for name in package.lists_read_by_its_build)
         return names + self.lines.files
 
 
