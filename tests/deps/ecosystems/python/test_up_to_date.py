@@ -106,7 +106,7 @@ def test_uv_add_keeps_a_tree_current_and_a_stale_lockfile_does_not_land(workspac
     tree, warnings = make(workspace)
     assert warnings == []
     assert wtsafe.run("job", ["uv", "add", "toml"], repo=workspace).status == 0
-    assert state(workspace) == "ok"
+    assert state(workspace) == "ok" and wtsafe.check_deps(tree.path).findings == ()
     tree.git("checkout", ".")
     assert state(workspace) == "outdated"  # toml is left over
 

@@ -150,6 +150,8 @@ class Python(Ecosystem):
         variables = {}
         if venvs:
             variables["VIRTUAL_ENV"] = str(venvs[0] / self.folder)
+            # Or an agent's `uv add` would hard-link the cache that all trees share, which `deps check` rejects.
+            variables["UV_LINK_MODE"] = os.environ.get("UV_LINK_MODE") or "copy"
         if not all(map(_locking_manager, venvs)):
             variables["UV_VENV_CLEAR"] = "1"  # or a `uv venv` in `trees.setup` would fail on ours
         sources = []
