@@ -72,6 +72,22 @@ def test_what_is_left_out_is_a_warning(repo, files, warning):
     assert left == [] and warning in warnings
 
 
+def test_a_subfolder_with_code_and_only_a_variant_of_requirements_txt(repo):
+    repo.commit(
+        {
+            "api/requirements-dev.txt": "",
+            "api/app.py": "",
+            "api/sub/requirements-dev.txt": "",
+            "api/sub/a.py": "",
+        }
+        | {"site/requirements/base.txt": "", "site/shop/__init__.py": "", "ci/test-requirements.txt": ""}
+        | {"docs/requirements-dev.txt": "", "docs/conf.py": ""}
+    )
+    assert found(repo) == ([("api", "pip"), ("site", "pip")], "")
+    repo.commit({"uv.lock": ""})
+    assert found(repo) == ([(".", "uv")], "")
+
+
 def test_workspace_patterns(tmp_path):
     patterns = ["{apps,libs}/*", "deep/**", "!libs/old", "../outside"]
     folders = ["apps/a", "libs/b", "libs/old", "deep/x/y", "deep/node_modules/z", "../outside", "other"]

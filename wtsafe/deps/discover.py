@@ -174,6 +174,7 @@ def _among(tree: Path, paths: list[str], report: Reporter) -> list[Subproject]:
             if not project.ecosystem.is_incidental(project) and not _can_wait(project):
                 projects.add(project)
     unlocked = _unlocked_below_the_top(tree, marked, projects)
+    unlocked += _hinted_at(tree, paths, projects.found + unlocked)
     if len(unlocked) > _MOST_UNLOCKED:
         folders = some([project.dir for project in unlocked])
         report.warn(
@@ -202,6 +203,24 @@ def _unlocked_below_the_top(tree: Path, marked: dict[str, set[str]], others: _Pr
                 if _can_wait(project) and not ecosystem.is_incidental(project):
                     projects.add(project)
     return projects.found
+
+
+def _hinted_at(tree: Path, paths: list[str], known: list[Subproject]) -> list[Subproject]:
+    """The subfolders with neither a lockfile nor a manifest. Within another project, such a one is a part of that."""
+    found: list[Subproject] = []
+    for ecosystem in ECOSYSTEMS:
+        folders = {ecosystem.hinted_folder(tree, path) for path in paths if may_be_in_a_project(path)}
+        for folder in sorted(filter(None, folders)):
+            around = [each.path for each in known + found if each.ecosystem is ecosystem]
+            if folder.startswith(".") or any(map((tree / folder).is_relative_to, around)):
+                continue
+            if ecosystem.detect(tree, Reporter()):
+                continue
+            if manager := ecosystem.detect(tree / folder, Reporter()):
+                project = Subproject(tree, folder, ecosystem, manager)
+                if _can_wait(project) and not ecosystem.is_incidental(project):
+                    found.append(project)
+    return found
 
 
 def _is_worth_a_warning(tree: Path, folder: str, names: set[str], found: list[Subproject]) -> bool:

@@ -218,7 +218,7 @@ class Ecosystem(Protocol):
 
     # Finding projects
 
-    tracked_signs: Words = ()  # files by which to know a committed `folder`, besides manifests and lockfiles
+    tracked_signs: Words = ()  # files that show a committed `folder`, or hint at a project
     build_files: Words = ()  # mark a project that needs no install, but `isolate` and its local settings
     unlocked_below_the_top: bool = False  # whether manifests alone make a project of a subfolder
     default_manager: Manager | None = None  # for a dependency folder with no project beside it
@@ -229,6 +229,10 @@ class Ecosystem(Protocol):
 
     def detect_unmarked(self, folder: Path, choices: Choices) -> Manager | None:
         """The same for the top or one of `deps.dirs`, when neither a lockfile nor a manifest marks it."""
+        return None
+
+    def hinted_folder(self, tree: Path, path: str) -> str | None:
+        """The folder that a tracked file, one of `tracked_signs`, may make a project though it has no manifest."""
         return None
 
     def wants_packages(self, folder: Path) -> bool:

@@ -41,7 +41,7 @@ class Python(Ecosystem):
     unlocked_below_the_top = True
     folder = venv.NAME
     # virtualenvwrapper's `.venv` is a file that names a venv elsewhere.
-    tracked_signs = (".venv", ".venv/pyvenv.cfg")
+    tracked_signs = (".venv", ".venv/pyvenv.cfg", *requirement_files.WITHOUT_THE_MAIN)
     search_variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
     source_variables = ("PYTHONPATH", "MYPYPATH", "UV_PROJECT")
     local_settings = (".python-version", ".python-versions", "uv.toml", "poetry.toml")
@@ -65,6 +65,13 @@ class Python(Ecosystem):
         if any(os.path.isfile(folder / name) for name in choices.requirements):
             return _locking_manager(folder) or managers.PIP
         return None if _locking_manager(folder) else self.detect(folder, Reporter())
+
+    def hinted_folder(self, tree: Path, path: str) -> str | None:
+        folder = requirement_files.project_of(path)
+        # Without code beside it, the list is for CI or for some tool.
+        if folder and any(any((tree / folder).glob(each)) for each in ("*.py", "*/*.py", "src/*/*.py")):
+            return folder
+        return None
 
     def wants_packages(self, folder: Path) -> bool:
         return False  # one that does is installed

@@ -21,6 +21,7 @@ _VARIANTS = tuple(
     for name in (f"requirements{joint}{kind}.txt", f"{kind}{joint}requirements.txt")
 )
 _IN_A_FOLDER = tuple(f"requirements/{kind}.txt" for kind in ("base", "common", "main", "local", *_KINDS))
+WITHOUT_THE_MAIN = (*_IN_A_FOLDER, *_VARIANTS)  # each of these can make a project alone
 WITH_THE_TESTS = ("tests/requirements.txt", "test/requirements.txt")
 
 _MOST_FILES = 1000  # through a link, a file can include itself under ever new names
@@ -40,6 +41,14 @@ def usual(folder: Path) -> list[str]:
     names = (MAIN, *_VARIANTS, *_IN_A_FOLDER, *WITH_THE_TESTS)
     here = {path.name for path in files.children(folder)}
     return [name for name in names if name.partition("/")[0] in here and os.path.isfile(folder / name)]
+
+
+def project_of(path: str) -> str:
+    """The subfolder of which this is a variant of the main file; empty if there is none."""
+    for name in WITHOUT_THE_MAIN:
+        if path.endswith(f"/{name}"):
+            return path.removesuffix(f"/{name}")
+    return ""
 
 
 def read(folder: Path, names: Iterable[str]) -> Lines:
