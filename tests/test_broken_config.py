@@ -14,6 +14,8 @@ from wtsafe import UsageError, create, land, log, override, remove, restore, wat
         {".wtsafe.toml": '[notify]\ncommand = "true"\n'},
         {".wtsafe.toml": b"# caf\xe9\n"},
         {".wtsafe.toml/a": ""},
+        {".wtsafe.toml": '[repo]\nprotected = "mian"\n'},
+        {".wtsafe.toml": '[deps]\ndirs = ["../web"]\n'},
     ],
 )
 def test_land_refuses_it(repo, files):

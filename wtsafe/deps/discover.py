@@ -305,9 +305,13 @@ def _top_first(folder: str) -> tuple[bool, str]:
 def _checked(tree: Path, folder: str) -> str:
     inside = Path(os.path.realpath(tree / folder)).is_relative_to(os.path.realpath(tree))
     if not inside or posixpath.isabs(folder):
-        raise UsageError(
-            "bad_config",
-            f"`deps.dirs` names {folder}, which is outside the tree.",
-            "Give paths relative to the top of the repository.",
-        )
+        raise outside_the_tree(folder)
     return posixpath.normpath(folder)
+
+
+def outside_the_tree(folder: str) -> UsageError:
+    return UsageError(
+        "bad_config",
+        f"`deps.dirs` names {folder}, which is outside the tree.",
+        "Give paths relative to the top of the repository.",
+    )

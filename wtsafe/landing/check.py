@@ -1,9 +1,11 @@
 """Checking the commit that would land: its config, and the project's own check."""
 
 import contextlib
+import posixpath
 from collections.abc import Iterator
 
 from wtsafe import config, layout
+from wtsafe.deps import discover
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.progress import Reporter
@@ -24,10 +26,24 @@ def check_config(project: Project, onto: str, commit: str) -> None:
         if b" tree " in header:
             raise UsageError("bad_file", f"{name} is a folder.", "Make it a file.")
         if b" blob " in header:
-            config.check(config.Source(name, files.decode(content, name, config.MAX_BYTES)), of_repo=True)
+            source = config.Source(name, files.decode(content, name, config.MAX_BYTES))
+            _check_names(project, config.load(None, source))
     except UsageError as error:
         detail = f"its {name} doesn't load. Fix that in its tree, commit, and land it again"
         raise Stopped("refused", detail, [name], str(error)) from None
+
+
+def _check_names(project: Project, new: config.Config) -> None:
+    """Values that are well formed, and would stop every `create` all the same."""
+    protected = new.repo.protected
+    if protected not in ("", project.protected):
+        refs = project.git("for-each-ref", f"refs/heads/{protected}", f"refs/remotes/*/{protected}")
+        if not refs:
+            message = f"`repo.protected` names {protected}, and there is no such branch."
+            raise UsageError("bad_config", message, "Correct the name, or make that branch first.")
+    for folder in set(new.deps.dirs) - set(project.config.deps.dirs):
+        if posixpath.normpath(folder).partition("/")[0] in ("", ".."):
+            raise discover.outside_the_tree(folder)
 
 
 def _committed(project: Project, commit: str, name: str) -> bytes | None:
