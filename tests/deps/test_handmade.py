@@ -152,3 +152,14 @@ def test_an_unknown_tools_tag_is_believed_for_all_but_text_and_clones(tmp_path):
     Repo(tmp_path / "out").write({"CACHEDIR.TAG": TAG, "a/blob": b"\0" * 9, "a/plan.txt": "mine"})
     Repo.init(tmp_path / "out/a/clone")
     assert work(tmp_path, "out") == ["out/a/clone", "out/a/plan.txt"]
+
+
+@pytest.mark.quick
+def test_notes_in_a_folder_of_their_own_among_the_caches_are_work(tmp_path):
+    tools_files = {"webpack/index.json": "x", "odd/3f9a01bc77.js": "x", "odd/state": b"\0"}
+    files = tools_files | {"notes/plan.md": "x", "odd/fix.patch": "x"}
+    Repo(tmp_path).write({f"node_modules/.cache/{name}": text for name, text in files.items()})
+    assert work(tmp_path, "node_modules") == [
+        "node_modules/.cache/notes",
+        "node_modules/.cache/odd/fix.patch",
+    ]

@@ -46,7 +46,7 @@ def recogniser(folder: Path) -> Recogniser:
             return True
         if tool == "cargo":
             return _is_cargo_product(Path(path))
-        return tool is None and not _is_text(path)
+        return tool is None and not is_text(path)
 
     return made_by_tool
 
@@ -58,10 +58,10 @@ def _is_cargo_product(path: Path) -> bool:
         return False
     if path.suffix in (".d", ".dSYM"):
         return True
-    return path.with_suffix(".d").is_file() and not _is_text(str(path))
+    return path.with_suffix(".d").is_file() and not is_text(str(path))
 
 
-def _is_text(path: str) -> bool:
+def is_text(path: str) -> bool:
     if os.path.islink(path):
         return False
     with open(path, "rb") as stream:

@@ -11,6 +11,7 @@ import tarfile
 import zlib
 from pathlib import Path
 
+from wtsafe.deps.ecosystems import tagged_caches
 from wtsafe.deps.ecosystems.base import Subproject
 from wtsafe.deps.ecosystems.node import lockfile, modules, package_json, settings
 from wtsafe.errors import WtsafeError
@@ -29,6 +30,13 @@ _GENERATED = (
     r"node_modules/\.(tmp|cache)/[^/]*\.tsbuildinfo",
 )
 _GENERATED_PATH = re.compile(f"/({'|'.join(_GENERATED)})$")
+# These write text under plain names in `.cache`. Most tools name their files by a digest.
+_CACHING_TOOLS = (
+    r"[\w.-]*(loader|plugin|lint|webpack|vite|babel|storybook|nuxt|playwright|prettier|typescript)[\w.-]*"
+    r"|ava|c8|jest|jiti|mkdist|nx|nyc|prisma|sb-[\w-]+|turbo|wrangler|mf|gh-pages|firebase"
+)
+_UNKNOWN_CACHE = re.compile(rf"/node_modules/\.cache/(?!({_CACHING_TOOLS})/)([^/]+/.+)$")
+_DIGEST = re.compile(r"[0-9a-f]{8}")
 _LINK_PLACE = re.compile(r"/node_modules/(\.bin/|@[^/]+/)?[^/]+$")
 _SHIM_START = b"#!/bin/sh\n"
 
@@ -43,7 +51,7 @@ class NodeFiles:
     def __call__(self, path: str) -> bool:
         name = path[len(str(self.project.path)) + 1 :]
         if _GENERATED_PATH.search(f"/{name}"):
-            return True
+            return not _looks_handwritten(f"/{name}", path)
         if os.path.islink(path):
             return bool(_LINK_PLACE.search(f"/{name}")) and not os.path.isabs(os.readlink(path))
         if os.path.dirname(name).endswith("node_modules/.bin"):
@@ -125,6 +133,12 @@ class NodeFiles:
             elif original.stat().st_mtime_ns <= copy.stat().st_ctime_ns:
                 return True
         return False
+
+
+def _looks_handwritten(name: str, path: str) -> bool:
+    """For a file in a cache: text, under a plain name, in a folder that no known tool has."""
+    found = _UNKNOWN_CACHE.search(name)
+    return bool(found and not _DIGEST.search(found[0]) and tagged_caches.is_text(path))
 
 
 def _unpacked_copies(package: Path) -> list[Path]:
