@@ -32,6 +32,13 @@ def test_create_only_warns_and_sync_updates_what_changed(shop):
     assert not (tree / "other/node_modules/.mine").exists()
 
 
+def test_sync_names_damage_in_a_project_that_it_keeps(shop):
+    tree = create("work", repo=shop).path
+    (tree / "node_modules/greet/index.js").unlink()
+    (warning,) = sync_deps(repo=tree).warnings
+    assert "greet/index.js" in warning and warning.endswith("--force")
+
+
 def test_sync_gives_dependencies_to_a_tree_that_had_none(shop):
     tree = create("work", repo=shop, deps="none", owner="agent-1").path
     with pytest.raises(Refused):

@@ -8,7 +8,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.scripts import pending_setup
 from wtsafe.state import events, registry, unsynced
-from wtsafe.trees import lookup, prepare
+from wtsafe.trees import damage, lookup, prepare
 
 
 class Synced(Record, frozen=True):
@@ -62,6 +62,8 @@ def sync_deps(
             prepared = prepare.prepare(project, entry, worktree.path, options, report)
         if prepared.entry.deps != entry.deps or any(each.method != "kept" for each in prepared.deps):
             events.append(project.state, "deps_sync", branch=label(entry))
+        if any(each.method == "kept" for each in prepared.deps):
+            damage.warn(project, prepared.entry, worktree.path, report)
         if scripts and pending_setup(project, prepared.entry):
             with unsynced.installing(project.state, entry):
                 _catch_up_on_setup(project, prepared.entry, worktree.path, report)
