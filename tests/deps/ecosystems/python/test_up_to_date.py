@@ -131,6 +131,12 @@ def test_included_files_count_and_so_does_an_agents_pip_install(repo):
     assert state(repo) == "outdated"
 
 
+def test_includes_in_a_circle_are_named(repo):
+    repo.commit({"requirements.txt": "-r a/b.txt\n", "a/b.txt": "-c c.txt\n", "a/c.txt": "-r ./b.txt\n"})
+    with pytest.raises(wtsafe.WtsafeError, match=r"a/b\.txt -> a/c\.txt -> a/b\.txt"):
+        make(repo)
+
+
 DYNAMIC = {
     "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndynamic = ["dependencies"]\n'
     '[tool.setuptools.dynamic]\ndependencies.file = "deps.in"\n',

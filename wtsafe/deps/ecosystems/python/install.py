@@ -193,6 +193,7 @@ class _PipInstall(_PythonInstall):
             if not self.scripts:
                 self._wheels_only()
             elif self.has_main:
+                requirement_files.refuse_cycles(self.project.path, requirement_files.MAIN)
                 pythons = self.pythons()
                 self.first_that_works([[_new_venv(each), self.manager.install] for each in pythons])
                 with self.optional("the project itself or its dev and test requirements"):
@@ -222,6 +223,8 @@ class _PipInstall(_PythonInstall):
             self.report.info(f"installing {', '.join(others)}.")
         # One at a time, because a file with hashes makes pip want them for everything.
         for name in others:
+            if not self.use_uv:
+                requirement_files.refuse_cycles(self.project.path, name)
             self._add("-r", name)
         if asked.root.error:
             raise asked.root.error

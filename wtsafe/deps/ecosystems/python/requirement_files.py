@@ -1,5 +1,6 @@
 """pip's requirement files: which ones a project has, and what they say."""
 
+import graphlib
 import os
 import posixpath
 import re
@@ -34,6 +35,7 @@ class Lines(NamedTuple):
     files: list[str]  # relative to the project, whether or not they exist
     requirements: list[str]  # options too
     constraints: list[str]
+    includes: dict[str, list[str]]  # for each file, those that it names
 
 
 def usual(folder: Path) -> list[str]:
@@ -53,7 +55,7 @@ def project_of(path: str) -> str:
 
 def read(folder: Path, names: Iterable[str]) -> Lines:
     """An include that can't be followed stays among the lines, as an option."""
-    found = Lines([], [], [])
+    found = Lines([], [], [], {})
     pending = [(posixpath.normpath(name), "-r") for name in names]
     seen = set()
     for name, option in pending:
@@ -70,10 +72,23 @@ def read(folder: Path, names: Iterable[str]) -> Lines:
             include = re.fullmatch(_INCLUDE, line)
             if include and "://" not in line:
                 path = posixpath.join(posixpath.dirname(name), include[2].strip("\"'"))
+                found.includes.setdefault(name, []).append(posixpath.normpath(path))
                 pending.append((posixpath.normpath(path), "-r" if "r" in include[1][:3] else "-c"))
             else:
                 lines.append(line)
     return found
+
+
+def refuse_cycles(folder: Path, name: str) -> None:
+    """uv passes over a file that it has read. pip may follow it until its stack overflows."""
+    try:
+        graphlib.TopologicalSorter(read(folder, [name]).includes).prepare()
+    except graphlib.CycleError as error:
+        raise WtsafeError(
+            "install_failed",
+            f"requirement files include each other, which pip can't read: {' -> '.join(error.args[1][::-1])}.",
+            "Delete one of those `-r` or `-c` lines.",
+        ) from None
 
 
 def without_options(line: str) -> str:
