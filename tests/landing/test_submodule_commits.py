@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
+from tests.support import tools
 from tests.support.repos import Repo, run
-from wtsafe import create, land, remove, restore
+from wtsafe import create, drop_rescue, land, remove, rescues, restore
 
 
 @pytest.fixture
@@ -72,3 +75,18 @@ def test_a_rescue_holds_a_commit_that_only_the_innermost_reflog_has(layers):
     remove("x", repo=layers)
     back = restore("x", repo=layers, branch="other").path
     assert Repo(back / "mid/core").git("show", f"{commit}:work") == "hidden"
+
+
+@pytest.mark.full
+def test_lfs_content_of_a_landed_submodule_commit_outlives_its_tree(layers, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tools.conda_tool('git-lfs=3.7.1')}{os.pathsep}{os.environ['PATH']}")
+    layers.git("lfs", "install", "--skip-repo")
+    tree = Repo(create("x", repo=layers).path)
+    tree.write({"mid/core/.gitattributes": "work filter=lfs -text\n"})
+    commit = commit_upwards(tree, "mid/core", "large")
+    assert land("x", repo=layers, check="grep large mid/core/work", remove=True).results[0].removed
+    for rescue in rescues(repo=layers).rescues:
+        drop_rescue(rescue.id, repo=layers)
+    assert "oid sha256:" in Repo(layers / "mid/core").git("show", f"{commit}:work")
+    layers.git("submodule", "-q", "update", "--recursive")
+    assert (layers / "mid/core/work").read_text() == "large"
