@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import pytest
 
 import wtsafe
 from tests.support import tools
-from tests.support.npm import npm_files
+from tests.support.npm import npm_files, package
+from tests.support.python_projects import pyproject
 from tests.support.repos import Repo, run
 
 pytestmark = pytest.mark.full
@@ -31,26 +31,41 @@ GO = {
     'func TestA(t *testing.T) { if exec.Command("grep", "good", part.File).Run() != nil { t.Fail() } }\n',
 }
 RUST = ("rust=1.96.0", CARGO, "part/src/lib.rs", "cargo test -q --lib --offline")
+# In both, the test is a command that the project installs, and that loads the code by name.
+NODE_PART = package(
+    "part",
+    bin={"part-test": "test.js"},
+    files={
+        "index.js": "module.exports = 'good'",
+        "test.js": "#!/usr/bin/env node\nprocess.exit(+(require('part') != 'good'))",
+    },
+)
+PYTHON = {
+    "pyproject.toml": pyproject(name="part", more='scripts.part-test = "part:test"'),
+    "src/part/__init__.py": "STATE = 'good'\ndef test(): assert STATE.startswith('g')",
+}
 # The tool, the files, the one to break, the test, and the shared checkout's environment.
 ECOSYSTEMS = {
     "node": (
         None,
-        npm_files({}) | {"lib/part.js": "module.exports = 'good'"},
-        "lib/part.js",
-        """node -e 'process.exit(+(require("part") != "good"))'""",
-        {"NODE_PATH": "{}/lib"},
+        npm_files({}, members={"part": NODE_PART}),
+        "part/index.js",
+        "part-test",
+        {"NODE_PATH": "{}/node_modules", "PATH": "{}/node_modules/.bin"},
     ),
     "python": (
         None,
-        {"src/part.py": "STATE = 'good'"},
-        "src/part.py",
-        f"""{sys.executable} -B -c 'import part; assert part.STATE == "good"'""",
-        {"PYTHONPATH": "{}/src"},
+        PYTHON,
+        "src/part/__init__.py",
+        "part-test",
+        {"VIRTUAL_ENV": "{}/.venv", "PATH": "{}/.venv/bin", "PYTHONPATH": "{}/src"},
     ),
     "cargo target": (*RUST, {"CARGO_TARGET_DIR": "{}/target"}),
     "cargo build folder": (*RUST, {"CARGO_BUILD_BUILD_DIR": "{}/target"}),
     "go": ("go-nocgo=1.26.3", GO, "part/state", "go test -trimpath .", {"GOWORK": "{}/go.work"}),
 }
+
+INSTALLS = {"node": "npm ci", "python": "uv venv && uv pip install -e ."}
 
 
 def put_on_path(monkeypatch, spec):
@@ -62,21 +77,28 @@ def test_broken_tree_fails_and_intact_one_passes(repo, monkeypatch, ecosystem):
     tool, files, part, test, active = ECOSYSTEMS[ecosystem]
     if tool:
         put_on_path(monkeypatch, tool)
+    repo.write(files | {".gitignore": "node_modules\ntarget\nCargo.lock\ngo.work\n.venv\n__pycache__\n"})
+    run("sh", "-c", INSTALLS.get(ecosystem, "true"), cwd=repo)
+    repo.commit({})
+    repo.write({"go.work": "go 1.22\nuse .\n"} if ecosystem == "go" else {})
     quiet = {"GOPROXY": "off", "CGO_ENABLED": "0", "GOCACHE": str(tools.TOOLS / "go-cache")}
     for name, value in (quiet | {name: value.format(repo) for name, value in active.items()}).items():
-        monkeypatch.setenv(name, value)
-    repo.commit(files | {".gitignore": "node_modules\ntarget\nCargo.lock\ngo.work\n"})
-    repo.write({"go.work": "go 1.22\nuse .\n"} if ecosystem == "go" else {})
+        monkeypatch.setenv(name, value, prepend=os.pathsep if name == "PATH" else None)
     broken, intact = (Repo(wtsafe.create(name, repo=repo).path) for name in ("broken", "intact"))
     broken.commit({part: files[part].replace("good", "bad")})
     intact.commit({"note": ""})
     run("sh", "-c", test, cwd=repo)
+    # The danger is real: without wtsafe's environment, the broken tree passes.
+    plain = f"GOWORK=off {test}" if ecosystem == "go" else test
+    for tree in (intact, broken):
+        assert run("sh", "-c", plain, cwd=tree, check=False).returncode == 0
 
     def passes(branch):
         return wtsafe.run(branch, ["sh", "-c", test], repo=repo).status == 0
 
     def land_while_another_builds(branch, other):
-        check = f'wtsafe exec {other} -- sh -c "$TEST"; {test}'
+        build = f'wtsafe exec {other} -- sh -c "$TEST"'
+        check = f"{build}; {build} & {test}; status=$?; wait; exit $status"
         return wtsafe.land([branch], repo=repo, check=check).results[0].outcome
 
     monkeypatch.setenv("TEST", test)
