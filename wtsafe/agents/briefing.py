@@ -91,6 +91,8 @@ def _describe_own_tree(here: Place) -> list[str]:
         lines.append(how_to_finish(here, branch or "your branch"))
     if here.tree is None:
         lines.append("`wtsafe adopt` gives this worktree its own dependencies.")
+    else:
+        lines.append("If a git command discards work that you need, `wtsafe restore` lists what was saved.")
     return lines
 
 

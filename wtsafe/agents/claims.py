@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from wtsafe.agents import notes
+from wtsafe.layout import State
 
 FILE = "wtsafe-sessions.json"  # in the tree's git folder
 QUIET_SECONDS = 3600  # with no call in the tree for this long, its sessions count as finished
@@ -42,3 +43,12 @@ def mark_finished(git_dir: Path) -> None:
 
 def is_finished(git_dir: Path) -> bool:
     return time.time() - notes.changed_at(git_dir / FILE) > QUIET_SECONDS
+
+
+def note_start_in_shared(state: State, session: str) -> None:
+    notes.write(notes.of_agent(state, f"{session}-start"))
+
+
+def started_in_shared(state: State, session: str) -> bool:
+    """Such a session was not put in the tree where it stands: it went there by `cd` or `workdir`."""
+    return bool(notes.read(notes.of_agent(state, f"{session}-start")))

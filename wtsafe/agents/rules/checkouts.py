@@ -118,6 +118,8 @@ class Checkouts:
         here = self.at(self.cwd)
         if here is None or holders(here) != holders(place):
             return True
+        if session != self.session and claims.started_in_shared(place.state, self.session):
+            return True
         return any(self._holds(other) for other in linked(place))
 
     def _holds(self, place: Place) -> bool:

@@ -47,9 +47,9 @@ def _check(places: Checkouts, command: Command) -> Command | None:
         return wtsafe_commands.check(places, command)
     if name == "git":
         git.check(places, command)
-    elif name == "gh":
-        git.check_gh(places, command)
     else:
+        if name == "gh":
+            git.check_gh(places, command)
         kills.check(places, command)
         wtsafe_commands.check_other_program(places, command)
         files.check(places, command)

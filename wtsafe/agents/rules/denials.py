@@ -55,7 +55,15 @@ def off_limits(places: Checkouts, place: Place, what: str, advice: str = "") -> 
     if place.shared:
         cause = f"{what} refused: {place.root} is the shared checkout, and other agents depend on it."
         return Denial("shared_checkout", place, cause, advice)
-    return Denial("other_owner", place, f"{what} refused: {place.root} is the tree of {_who(place)}.", advice)
+    cause = f"{what} refused: {place.root} is the tree of {_who(place)}."
+    if place.tree and place.tree.branch:
+        advice = f"{_take_over(places, place, place.tree.branch)}\n{advice}"
+    return Denial("other_owner", place, cause, advice)
+
+
+def _take_over(places: Checkouts, place: Place, branch: str) -> str:
+    command = wtsafe_command(places, place, "create", branch, "--takeover")
+    return f"Only if the user has handed that work to you:  {command}"
 
 
 def _who(place: Place) -> str:
@@ -63,12 +71,11 @@ def _who(place: Place) -> str:
 
 
 def tree_in_use(places: Checkouts, place: Place, branch: str) -> Denial:
-    takeover = wtsafe_command(places, place, "create", branch, "--takeover")
     return Denial(
         "other_owner",
         place,
         f"wtsafe create refused: {branch} has a tree already, and {_who(place)} is working in it.",
-        f"If the user has handed that work to you:  {takeover}\n"
+        f"{_take_over(places, place, branch)}\n"
         f"Otherwise use another name:  {create_command(places, place, f'{branch}-2')}",
     )
 

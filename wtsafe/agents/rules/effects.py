@@ -33,4 +33,5 @@ class Effects:
         self.renamed: list[str] = []  # the roots of trees whose branch gets another name
         self.discards: list[Discard] = []
         self.stashed: list[Push] = []  # not popped yet
+        self.sorts_processes = False  # it has asked in which folder a process runs
         self.pops_in = ""  # the root of the tree in which a push is popped again

@@ -1,5 +1,6 @@
 """Whether a tool call or a plain shell command may write, copy or remove the files that it names."""
 
+import itertools
 import os
 
 from wtsafe.agents.rules import checkouts, denials
@@ -91,9 +92,17 @@ def _check_borrowing(places: Checkouts, command: Command) -> None:
     borrowed = [part for each in _DEPENDENCY_VARIABLES for part in command.env.get(each, "").split(":")]
     borrowed = [part for part in borrowed if {*_DEPENDENCY_FOLDERS, "target"}.intersection(part.split("/"))]
     links_package = name in ("npm", "pnpm", "yarn", "bun") and "link" in words[:1]
-    installs_editable = name in ("pip", "pip3", "uv") and ("-e" in words or "--editable" in words)
-    if links_package or installs_editable:
+    if links_package:
         borrowed += [word for word in words if "/" in word]
+    elif name in ("pip", "pip3", "uv"):
+        borrowed += [word for option, word in itertools.pairwise(words) if option in ("-e", "--editable")]
+    elif name == "mount":
+        borrowed += [word for word in Arguments(words).operands[:1] if word.endswith(_DEPENDENCY_FOLDERS)]
+    elif name == "tar":
+        arguments = Arguments(words, ("-C", "-f", "--exclude"))
+        packed = [word for word in arguments.operands if word.rstrip("/").endswith(_DEPENDENCY_FOLDERS)]
+        if arguments.has("-c") and arguments.get("-f") in (None, "-"):  # into a pipe
+            borrowed += [os.path.join(arguments.get("-C") or "", word) for word in packed]
     here = places.at(command.cwd) if borrowed else None
     if here is None or not here.checkout.linked or places.is_off_limits(here):
         return
@@ -119,7 +128,7 @@ def _check_copy(places: Checkouts, command: Command) -> None:
     into_folder = _copies_into(name, arguments, resolve(cwd, target))
     makes_symlink = name == "ln" and arguments.has("-s", "--symbolic")
     for source in sources:
-        if name == "mv":
+        if name == "mv" or arguments.has("--remove-source-files"):
             _check_removal(places, cwd, source, "moving")
         written = os.path.join(target, os.path.basename(source)) if into_folder else target
         check_write(places, cwd, written, "writing", follow=name in ("cp", "rsync"))

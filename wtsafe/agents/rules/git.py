@@ -59,6 +59,8 @@ _OUTPUT = {
 }
 _VALUED = {
     "archive": _OUTPUT["archive"],
+    "clone": ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--filter", "--reference", "-j"),
+    "init": ("-b", "--initial-branch"),
     "config": ("-f", "--file", "--type"),
     "format-patch": _OUTPUT["format-patch"],
     "pull": ("-s", "-X", "--depth"),
@@ -98,7 +100,7 @@ def check(places: Checkouts, command: Command) -> None:
         path = resolve(cwd, arguments.operands[1])
         if path and not os.path.lexists(path):
             places.planned.append(os.path.realpath(path))
-    if output := arguments.get(*_OUTPUT.get(verb, ())):
+    if output := _output(verb, arguments):
         files.check_write(places, cwd, output, "writing")
     for place in filter(None, map(places.at, dict.fromkeys(folders))):
         if places.is_off_limits(place):
@@ -107,6 +109,18 @@ def check(places: Checkouts, command: Command) -> None:
             _check_own(places, place, cwd, verb, arguments)
         _check_other_checkouts(places, cwd, verb, arguments)
         refs.check(places, place, verb, arguments, command.stdin)
+
+
+def _output(verb: str, arguments: Arguments) -> str | None:
+    """The file or folder that the command writes, beside what it does to a repository."""
+    operands = arguments.operands
+    if named := arguments.get(*_OUTPUT.get(verb, ())):
+        return named
+    if verb == "format-patch" and not arguments.has("--stdout", "--output"):
+        return "."
+    if verb == "clone" and operands:
+        return operands[1] if len(operands) > 1 else "."
+    return operands[0] if verb == "init" and operands else None
 
 
 def _check_own(places: Checkouts, place: Place, cwd: str | None, verb: str, arguments: Arguments) -> None:
@@ -164,6 +178,10 @@ def check_gh(places: Checkouts, command: Command) -> None:
     if deletes_branch and (place := places.at(command.cwd)):
         for branch in arguments.operands[2:3]:
             refs.check_branch(places, place, "gh pr", branch)
+    changes_by_api = arguments.operands[:1] == ["api"] and {"DELETE", "PATCH"}.intersection(command.words)
+    if changes_by_api and (place := places.at(command.cwd)):
+        for word in arguments.operands:
+            refs.check_branch(places, place, "gh api", word.partition("/git/refs/heads/")[2])
     if command.words[1:3] == ["pr", "checkout"] and (place := places.at(command.cwd)):
         if places.is_off_limits(place):
             raise denials.off_limits(places, place, "gh pr checkout")

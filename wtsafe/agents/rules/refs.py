@@ -68,7 +68,7 @@ def _refs_changed(verb: str, arguments: Arguments, stdin: str) -> list[str]:
         return ["refs/stash" for name in operands[1:] if name.removeprefix("refs/").startswith("stash")]
     if verb in ("fetch", "pull"):
         # Without a force, git itself keeps to a fast-forward of a branch that is not checked out.
-        forced = arguments.has("-u", "--update-head-ok", *_FORCE)
+        forced = arguments.has("-u", "--update-head-ok", *_FORCE) or operands[:1] == ["."]
         return [spec.partition(":")[2] for spec in operands[1:] if forced or spec.startswith("+")]
     if verb == "replay" and arguments.get("--ref-action") != "print":
         target = arguments.get("--advance", "--revert", "--ref")

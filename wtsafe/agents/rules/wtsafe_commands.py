@@ -15,7 +15,10 @@ _FOR_PEOPLE = (
     ["agents", "uninstall"],
 )
 _CHANGE_A_TREE = ("remove", "stop", "sync")
-_VALUED = ("--repo", "--reason", "--owner", "--deps", "--base", "--nested", "--pr", "--check", "--message")
+_VALUED = (
+    *("--repo", "--reason", "--owner", "--deps", "--base", "--nested", "--pr"),
+    *("--check", "--message", "-m", "--timeout", "--grace"),
+)
 # Programs that can remove wtsafe or its timer, with the words that make them do so.
 _REMOVERS = {
     "brew": {"uninstall", "remove"},
@@ -28,7 +31,7 @@ _REMOVERS = {
 }
 # Hook managers, with the verbs that replace the git hooks of all worktrees.
 _HOOK_MANAGERS = {
-    "husky": ("init", "install", "uninstall"),
+    "husky": ("", "init", "install", "uninstall"),
     "lefthook": ("install", "uninstall"),
     "pre-commit": ("install", "uninstall"),
     "pre_commit": ("install", "uninstall"),
@@ -57,18 +60,22 @@ def check(places: Checkouts, command: Command) -> Command | None:
         _check_trees(places, place, "deps sync", names[1:], arguments)
     if names and (verb == "create" or (verb == "exec" and arguments.has("--create"))):
         _note_create(places, place, names[0], takeover=arguments.has("--takeover"))
-    if verb != "exec":
+    if verb not in ("exec", "shell"):
         return None
+    if not names and len(nested) > 1 and checkouts.tree_of(place, nested[0]):  # exec -- BRANCH CMD
+        names, nested = nested[:1], nested[1:]
     tree = checkouts.tree_of(place, names[0]) if names else place
-    return Command(nested or names[1:], tree.root if tree else None, {}, stdin=command.stdin)
+    runs = ["sh"] if verb == "shell" else nested or names[1:]
+    return Command(runs, tree.root if tree else None, {}, stdin=command.stdin)
 
 
 def check_other_program(places: Checkouts, command: Command) -> None:
     """Deny replacing the shared git hooks, and removing wtsafe or its watchdog by other means."""
     name, words = command.name, command.words[1:]
-    if words and words[0] in _HOOK_MANAGERS.get(name, ()) and (place := places.at(command.cwd)):
+    verb = "".join(words[:1])
+    if verb in _HOOK_MANAGERS.get(name, ()) and (place := places.at(command.cwd)):
         advice = "Ask the user to run it. To try the hooks' checks, run them yourself, then:  git commit"
-        raise denials.shared_by_all(place, f"{name} {words[0]}", "all worktrees share the git hooks", advice)
+        raise denials.shared_by_all(place, name, "all worktrees share the git hooks", advice)
     removes_us = _REMOVERS.get(name, set()).intersection(words) and any("wtsafe" in word for word in words)
     clears_timers = name == "crontab" and "-r" in words
     if (removes_us or clears_timers) and (place := places.at(places.cwd)):
@@ -78,7 +85,9 @@ def check_other_program(places: Checkouts, command: Command) -> None:
 def _check_trees(places: Checkouts, place: Place, verb: str, names: list[str], arguments: Arguments) -> None:
     """Deny a command on a tree that another agent is still working in."""
     if arguments.has("--all"):
-        trees: list[Place | None] = list(checkouts.linked(place))
+        # The command itself passes over other owners' trees. It knows nothing of claims.
+        unowned = (each for each in checkouts.linked(place) if each.tree and not each.tree.owner)
+        trees: list[Place | None] = list(unowned)
     else:
         trees = [checkouts.tree_of(place, name) for name in names] or [place]
     for tree in filter(None, trees):

@@ -94,6 +94,15 @@ def enter(cwd: str | None, word: str) -> str | None:
     return os.path.normpath(first) if os.path.isdir(first) else None
 
 
+def expanded(word: str, cwd: str | None) -> list[str]:
+    """A word with its wildcards filled in, spelt from `cwd` if it was."""
+    pattern = resolve(cwd, word)
+    if pattern is None or "*" not in word or UNKNOWN in word:
+        return [word]
+    prefix = "" if os.path.isabs(word) else os.path.join(cwd or "", "")
+    return [path.removeprefix(prefix) for path in matches(pattern)]
+
+
 def matches(path: str) -> list[str]:
     """The files that a wildcard path matches, or else the path itself."""
     wildcard_parts = sum("*" in part or "?" in part for part in path.split("/"))
@@ -103,6 +112,9 @@ def matches(path: str) -> list[str]:
     import glob
 
     if found := sorted(itertools.islice(glob.iglob(path.replace("[", "[[]")), _MAX_MATCHES)):
+        return found
+    # A bracket is part of a name first, as in `app/[id]/*`, and only then a class of letters.
+    if "[" in path and (found := sorted(itertools.islice(glob.iglob(path), _MAX_MATCHES))):
         return found
     # `../*/.next` is aimed at every sibling, whether or not it has one just now.
     folder, name = os.path.split(path.rstrip("/"))

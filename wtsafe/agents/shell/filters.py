@@ -1,12 +1,14 @@
-"""What `head`, `grep`, `cut`, `awk` and `sed` make of lines that are known, in their plainest uses."""
+"""What filters such as `grep`, `cut`, `awk` and `sed` make of lines that are known, in their plainest uses."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 
 from wtsafe.agents.shell.command import Arguments
 
 _AWK = r"\s*(?P<test>[^{]*?)\s*\{\s*print\s+(?P<value>[^;}]+?)\s*(?P<exit>;\s*exit\s*)?;?\s*\}\s*"
-_SED = r"(?P<line>[0-9]{1,4})?(?:s(?P<mark>[/|#])(?P<old>\^?[\w ]+)(?P=mark){2})?(?P<then>[pdq]?)"
+_SED = r"(?P<line>[0-9]{1,4})?(?:s(?P<mark>[/|#])(?P<old>[\w ^$./*\\]+?)(?P=mark){2}g?)?(?P<then>[pdq]?)"
+_JQ = r'\.trees\[\] *(?:\| *select\(\.branch *(?P<test>[=!]=) *"(?P<branch>[^"]*)"\) *)?\|? *\.(?P<field>path|branch)'
 
 
 class _NotPlain(Exception):
@@ -19,7 +21,7 @@ def apply(name: str, words: Sequence[str], text: str) -> str:
         return ""
     try:
         return "\n".join(_FILTERS[name](words, text.split("\n")))
-    except (_NotPlain, ValueError, re.error):
+    except (_NotPlain, ValueError, LookupError, TypeError, re.error):
         return ""
 
 
@@ -38,18 +40,21 @@ def _tail(words: Sequence[str], lines: list[str]) -> list[str]:
 
 
 def _grep(words: Sequence[str], lines: list[str]) -> list[str]:
-    arguments = Arguments(words, ("-m",))
-    if set(arguments.options) - {"-v", "-E", "-F", "-m", "-w"}:
+    arguments = Arguments(words, ("-m", "-A", "-B"))
+    if set(arguments.options) - {"-v", "-E", "-F", "-m", "-w", "-A", "-B"}:
         raise _NotPlain
     (pattern,) = arguments.operands
     if arguments.has("-F"):
         pattern = re.escape(pattern)
     elif not arguments.has("-E"):
-        pattern = pattern.replace("\\|", "|")
+        pattern = pattern.replace("\\|", "|").replace("+", "\\+")
     if arguments.has("-w"):
         pattern = rf"\b(?:{pattern})\b"
-    kept = [line for line in lines if _matches(pattern, line) != arguments.has("-v")]
-    return kept[: int(arguments.get("-m") or len(kept))]
+    hits = [index for index, line in enumerate(lines) if _matches(pattern, line) != arguments.has("-v")]
+    hits = hits[: int(arguments.get("-m") or len(hits))]
+    before, after = int(arguments.get("-B") or 0), int(arguments.get("-A") or 0)
+    shown = {index for hit in hits for index in range(len(lines))[max(0, hit - before) : hit + after + 1]}
+    return [lines[index] for index in sorted(shown)]
 
 
 def _matches(pattern: str, line: str) -> bool:
@@ -106,7 +111,7 @@ def _sed(words: Sequence[str], lines: list[str]) -> list[str]:
     arguments = Arguments(words)
     (source,) = arguments.operands
     script = re.fullmatch(_SED, source)
-    if script is None:
+    if script is None or source.count("*") > 1:
         raise _NotPlain
     printed = []
     for number, line in enumerate(lines, start=1):
@@ -122,11 +127,41 @@ def _sed(words: Sequence[str], lines: list[str]) -> list[str]:
     return printed
 
 
+def _sort(words: Sequence[str], lines: list[str]) -> list[str]:
+    if list(words) not in ([], ["-u"]):
+        raise _NotPlain
+    return sorted(lines)
+
+
+def _tr(words: Sequence[str], lines: list[str]) -> list[str]:
+    option, letters = words
+    if option == "-d" and not set(letters).intersection("\\[-"):
+        return ["".join(letter for letter in line if letter not in letters) for line in lines]
+    if (option, letters) == ("-s", " "):
+        return [re.sub(" +", " ", line) for line in lines]
+    raise _NotPlain
+
+
+def _jq(words: Sequence[str], lines: list[str]) -> list[str]:
+    """A field of the trees in `wtsafe list --json`."""
+    (source,) = Arguments(words).operands
+    query = re.fullmatch(_JQ, source)
+    if query is None or not lines[0].startswith('{"trees": [{"path"'):
+        raise _NotPlain
+    trees = json.loads(lines[0])["trees"]
+    if query["test"]:
+        trees = [tree for tree in trees if (tree["branch"] == query["branch"]) == (query["test"] == "==")]
+    return [tree[query["field"]] for tree in trees]
+
+
 _FILTERS: dict[str, Callable[[Sequence[str], list[str]], list[str]]] = {
     "awk": _awk,
     "cut": _cut,
     "grep": _grep,
     "head": _head,
+    "jq": _jq,
     "sed": _sed,
+    "sort": _sort,
     "tail": _tail,
+    "tr": _tr,
 }

@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 
 from wtsafe.agents.shell import worktrees
-from wtsafe.agents.shell.command import enter
+from wtsafe.agents.shell.command import Arguments, enter
 from wtsafe.agents.shell.syntax import UNKNOWN
 
 MAX_PARTS = 20  # of its folders, and of its actions
 _MAX_FOLDERS_SEARCHED = 200
+_FD_VALUED = ("-e", "--extension", "-t", "--type", "-E", "--exclude", "-d", "--max-depth")
 
 
 def starts(words: Sequence[str]) -> list[str]:
@@ -30,7 +31,7 @@ def found(cwd: str | None, start: str, words: Sequence[str] = ()) -> list[str]:
     limit = next(iter(_values(words, "-maxdepth")), "")
     max_depth = int(limit) if limit.isdecimal() and len(limit) < 5 else 9999
     names = _values(words, "-name", "-iname")
-    for root, _ in worktrees.around(cwd):
+    for root, _ in worktrees.around(cwd) or worktrees.below(folder):
         if not root.startswith(prefix):
             continue
         spelt = os.path.join(start, root.removeprefix(prefix))
@@ -46,6 +47,17 @@ def found(cwd: str | None, start: str, words: Sequence[str] = ()) -> list[str]:
         if is_aimed or not names or _holds(root, names):
             paths.append(f"{spelt}/{UNKNOWN}")
     return paths
+
+
+def found_by_fd(cwd: str | None, words: Sequence[str]) -> list[str]:
+    """The same for `fd PATTERN FOLDER...`."""
+    folders = Arguments(words, _FD_VALUED).operands[1:MAX_PARTS] or ["."]
+    return [each for folder in folders for each in found(cwd, folder)]
+
+
+def with_checkouts_below(cwd: str | None, word: str) -> list[str]:
+    """What a program reaches that goes through the whole of `word`, if that is a folder."""
+    return [word, *found(cwd, word)[1:]]
 
 
 def _values(words: Sequence[str], *tests: str) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from wtsafe.agents.shell import find, processes, worktrees
-from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
+from wtsafe.agents.shell.command import Arguments, Command, enter, expanded, matches, resolve
 from wtsafe.agents.shell.syntax import MAX_WORD, UNKNOWN
 
 _FILTERS = ("grep", "head", "sort", "tail", "uniq")
@@ -34,6 +34,8 @@ def path(command: Command) -> str:
     name, words = command.name, list(command.words[1:])
     if name == "pwd":
         return command.cwd or ""
+    if name == "xargs" and words == ["dirname"] and UNKNOWN not in command.stdin:
+        return os.path.dirname(command.stdin)
     if name in ("dirname", "realpath", "readlink"):
         return _other_spelling(command)
     if name == "git" and (answer := worktrees.printed_by_git(command.cwd, words)):
@@ -73,12 +75,26 @@ def _listed(command: Command) -> list[str]:
         return [each for start in find.starts(words) for each in find.found(cwd, start, words)]
     if name == "git" and _git_lists_files(words):
         return [f"./{UNKNOWN}"]
-    if name == "ls" and words[:1] == ["-d"]:
-        patterns = filter(None, (resolve(cwd, word) for word in words[1:]))
-        return [each for pattern in patterns for each in matches(pattern)]
+    if name in ("fd", "fdfind") and not {"-x", "-X", "--exec", "--exec-batch"}.intersection(words):
+        return find.found_by_fd(cwd, words)
+    if name == "ls":
+        return _listed_by_ls(cwd, Arguments(words))
     if name in ("grep", "rg") and (folder := _searched(command)):
         return find.found(cwd, folder)
     return []
+
+
+def _listed_by_ls(cwd: str | None, arguments: Arguments) -> list[str]:
+    if set(arguments.options) - {"-1", "-A", "-d"}:
+        return []
+    found = []
+    for word in arguments.operands or ["."]:
+        folder = None if "*" in word or arguments.has("-d") else enter(cwd, word)
+        if folder:
+            found += [os.path.basename(path) for path in matches(f"{folder}/*") if os.path.lexists(path)]
+        elif UNKNOWN not in word:
+            found += expanded(word, cwd)
+    return found
 
 
 def _searched(command: Command) -> str:

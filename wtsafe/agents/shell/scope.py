@@ -1,5 +1,6 @@
 """What one shell knows as it goes through a script."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,18 @@ class Scope:
 
     def environment(self) -> dict[str, str]:
         return {name: self.variables[name] for name in self.exported if name in self.variables}
+
+    def modified(self, expansion: str) -> str:
+        """The value of `NAME:-TEXT`, `NAME:?TEXT` or `NAME%SUFFIX`, where that is plain. Otherwise empty."""
+        parts = re.fullmatch(r"(\w+)(:-|:\?|%)([^$`]*)", expansion)
+        value = self.variables.get(parts[1], "") if parts else ""
+        if parts is None or UNKNOWN in value:
+            return ""
+        if parts[2] != "%":
+            return value
+        if parts[3] == "/*":
+            return value.rpartition("/")[0]
+        return "" if set(parts[3]).intersection("*?[%\\'\"") else value.removesuffix(parts[3])
 
     def read(self, command: Command) -> None:
         names = Arguments(command.words[1:], ("-d", "-p", "-t", "-n", "-u")).operands

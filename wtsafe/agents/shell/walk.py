@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from wtsafe.agents.shell import output, syntax, worktrees, wrappers
-from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
+from wtsafe.agents.shell.command import Arguments, Command, expanded
 from wtsafe.agents.shell.scope import Scope
 from wtsafe.agents.shell.syntax import UNKNOWN
 
@@ -167,6 +167,9 @@ class _Walker:
             node = children[0]
             redirects = ()
         self.statement(node, scope)
+        # A `cd` to a folder that exists succeeds.
+        if scope.cwd and syntax.text(node).startswith("cd ") and links[-1][0] and node.type != "pipeline":
+            links.pop()
         for after_or, right, its_redirects in reversed(links):
             branch = scope.copy() if after_or else scope
             self.statement(right, branch, its_redirects)
@@ -213,7 +216,7 @@ class _Walker:
         if name and body:
             items = []
             for word in self.words(node.children_by_field_name("value"), scope):
-                items += _expanded(word, scope.cwd)[:_MAX_TURNS]
+                items += expanded(word, scope.cwd)[:_MAX_TURNS]
             for item in items[:_MAX_TURNS] or [UNKNOWN]:
                 scope.variables[syntax.text(name)] = item
                 self.statement(body, scope)
@@ -338,6 +341,8 @@ class _Walker:
             return scope.cwd or UNKNOWN
         if name in scope.variables:
             return scope.variables[name]
+        if node.type == "expansion" and (value := scope.modified(name)):
+            return value
         self.path = ""
         self.statement(node, scope)
         # Only a substitution of one command has an output that can be known.
@@ -348,15 +353,6 @@ class _Walker:
         if not is_one_command and not _follows_cd(only):
             return UNKNOWN
         return self.path.strip("\n") or UNKNOWN
-
-
-def _expanded(word: str, cwd: str | None) -> list[str]:
-    """A loop's word with its wildcards filled in, spelt from `cwd` if it was."""
-    pattern = resolve(cwd, word)
-    if pattern is None or "*" not in word or UNKNOWN in word:
-        return [word]
-    prefix = "" if os.path.isabs(word) else os.path.join(cwd or "", "")
-    return [path.removeprefix(prefix) for path in matches(pattern)]
 
 
 def _follows_cd(node: "Node") -> bool:

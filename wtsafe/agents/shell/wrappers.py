@@ -13,6 +13,8 @@ _MAX_ITEMS = 50  # of those that xargs is given
 _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "builtin": ((), 0),
     "command": ((), 0),
+    "corepack": ((), 0),
+    "cross-env": ((), 0),
     "doas": (("-u",), 0),
     "env": (("-u", "--unset", "-C", "--chdir", "-S", "--split-string"), 0),
     "exec": (("-a",), 0),
@@ -22,6 +24,7 @@ _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "nocorrect": ((), 0),
     "noglob": ((), 0),
     "nohup": ((), 0),
+    "parallel": (("-j", "--jobs", "-I", "-n"), 0),
     "repeat": ((), 1),
     "setsid": ((), 0),
     "stdbuf": (("-i", "-o", "-e"), 0),
@@ -46,12 +49,22 @@ _LAUNCHERS = {
     "uvx": (),
     "yarn": ("exec", "dlx", "run"),
 }
+_FD = ("fd", "fdfind")
 _LAUNCHER_FOLDER = ("--directory", "-C", "--dir", "--cwd")
 _LAUNCHER_VALUED = (
     *_LAUNCHER_FOLDER,
     *("--with", "--python", "--spec", "--project", "--from", "-p", "--package", "--prefix", "--filter"),
     *("--group", "--extra"),
 )
+
+
+def runs_another(command: Command) -> bool:
+    """Whether its words may be another program's, which is judged in its turn."""
+    return command.name in (*_WRAPPERS, *_LAUNCHERS, *_FD) or _runs_module(command)
+
+
+def _runs_module(command: Command) -> bool:
+    return command.name.startswith("python") and "-m" in command.words[1:4]
 
 
 def wrapped(command: Command) -> Iterator[Command]:
@@ -61,7 +74,7 @@ def wrapped(command: Command) -> Iterator[Command]:
         yield from _unwrap(command)
     elif name in _LAUNCHERS:
         yield from _launched(command)
-    elif name.startswith("python") and "-m" in words[:3]:
+    elif _runs_module(command):
         module = list(words[words.index("-m") + 1 :])
         if module:
             # The folder stays, since it tells whose environment pip changes.
@@ -69,11 +82,15 @@ def wrapped(command: Command) -> Iterator[Command]:
             yield command._replace(words=module)
     elif name == "find":
         yield from _run_by_find(command)
+    elif name in _FD:
+        yield from _run_by_fd(command)
 
 
 def _launched(command: Command) -> Iterator[Command]:
     arguments = Arguments(command.words[1:], _LAUNCHER_VALUED, stop=True)
     cwd = enter(command.cwd, arguments.get(*_LAUNCHER_FOLDER) or ".")
+    if command.name == "pnpm":
+        cwd = enter(cwd, arguments.get("--prefix") or ".")
     words = arguments.operands
     verbs = _LAUNCHERS[command.name]
     if words and words[0] in verbs:
@@ -97,7 +114,7 @@ def _unwrap(command: Command) -> Iterator[Command]:
     words, env = arguments.operands[skipped:], dict(command.env)
     if name == "command" and arguments.has("-v", "-V"):
         return
-    if name in ("env", "sudo"):
+    if name in ("cross-env", "env", "sudo"):
         words = (arguments.get("-S", "--split-string") or "").split() + words
         env.pop(arguments.get("-u", "--unset") or "", None)
         assignments = list(itertools.takewhile(lambda word: "=" in word, words))
@@ -106,7 +123,7 @@ def _unwrap(command: Command) -> Iterator[Command]:
             env[variable] = value
         words = words[len(assignments) :]
         command = command._replace(cwd=enter(command.cwd, arguments.get("-C", "-D", "--chdir") or "."))
-    elif name == "xargs" and words:
+    elif name in ("parallel", "xargs") and words:
         yield from _run_by_xargs(command, arguments, words)
         return
     yield command._replace(words=words, env=env)
@@ -114,7 +131,8 @@ def _unwrap(command: Command) -> Iterator[Command]:
 
 def _run_by_xargs(command: Command, arguments: Arguments, words: Sequence[str]) -> Iterator[Command]:
     placeholder = arguments.get("-I")
-    if not placeholder and arguments.has("-i"):
+    uses_braces = command.name == "parallel" and any("{}" in word for word in words)
+    if not placeholder and (uses_braces or arguments.has("-i")):
         placeholder = "{}"
     by_line = placeholder or command.listed or arguments.has("-0", "-d")
     items = command.stdin.splitlines() if by_line else command.stdin.split()
@@ -140,3 +158,15 @@ def _run_by_find(command: Command) -> Iterator[Command]:
                     folder, name = os.path.split(found)
                     beside = [word.replace("{}", f"./{name}") for word in nested]
                     yield command._replace(words=beside, cwd=enter(command.cwd, folder))
+
+
+def _run_by_fd(command: Command) -> Iterator[Command]:
+    words = list(command.words[1:])
+    for index, word in enumerate(words):
+        if word in ("-x", "--exec", "-X", "--exec-batch"):
+            nested = words[index + 1 :]
+            if not any("{" in each for each in nested):
+                nested.append("{}")
+            for found in find.found_by_fd(command.cwd, words[:index]):
+                yield command._replace(words=[each.replace("{}", found) for each in nested])
+            return

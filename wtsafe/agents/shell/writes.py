@@ -3,13 +3,15 @@
 import os
 from collections.abc import Sequence
 
-from wtsafe.agents.shell import programs
+from wtsafe.agents.shell import find, programs, wrappers
 from wtsafe.agents.shell.command import Arguments, Command, resolve
 
 _CURL_VALUED = ("--output", "--output-dir", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
+_SQL_CHANGES = ("alter ", "create ", "delete ", "drop ", "insert ", "update ")
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 # Programs that change each of their operands: their options with a value, and how many operands come first.
 _WRITERS: dict[str, tuple[tuple[str, ...], int]] = {
+    "chgrp": ((), 1),
     "chmod": ((), 1),
     "chown": ((), 1),
     "shred": (("-n", "-s"), 0),
@@ -33,7 +35,11 @@ def files_written(command: Command) -> list[str]:
         # `chmod -x FILE` has its mode among the options.
         if name == "chmod" and any(word in ("-x", "-w", "-r") for word in words):
             skipped = 0
-        return Arguments(words, valued).operands[skipped:]
+        arguments = Arguments(words, valued)
+        paths = arguments.operands[skipped:]
+        if arguments.has("-R", "--recursive"):
+            return [each for path in paths for each in find.with_checkouts_below(command.cwd, path)]
+        return paths
     if name == "mkdir":
         folders = Arguments(words, ("-m", "--mode")).operands
         return [word for word in folders if not os.path.isdir(resolve(command.cwd, word) or "/")]
@@ -54,7 +60,18 @@ def files_written(command: Command) -> list[str]:
         target = arguments.get("-o", "--output") or next(iter(arguments.operands), ".")
         folder = arguments.get("-d", "--directory") or ""
         return [] if arguments.has("--dry-run") else [os.path.join(folder, target)]
-    return programs.written(command)
+    if name == "sqlite3":
+        return _changed_database(command)
+    if wrappers.runs_another(command):
+        return programs.written(command)
+    return programs.written(command) or programs.guessed(command)
+
+
+def _changed_database(command: Command) -> list[str]:
+    operands = [word for word in command.words[1:] if not word.startswith("-")]
+    statements = ";".join([*operands[1:], command.stdin]).lower().split(";")
+    changes = any(statement.lstrip().startswith(_SQL_CHANGES) for statement in statements)
+    return [path for path in operands[:1] if changes and path != ":memory:"]
 
 
 def _downloaded(arguments: Arguments) -> list[str]:

@@ -3,17 +3,9 @@
 A note for each agent says when its shell call began, and what can only be done once that has run.
 """
 
-import contextlib
-import os
-import time
-from pathlib import Path
-
 from wtsafe.agents import claims, notes
 from wtsafe.agents.rules import checkouts, stash
 from wtsafe.agents.rules.checkouts import Checkouts, Place
-
-FOLDER = "calls"  # in wtsafe's state folder
-_KEEP_SECONDS = 7 * 24 * 3600
 
 
 def before(places: Checkouts, *, is_shell: bool) -> None:
@@ -44,7 +36,7 @@ def after(places: Checkouts, about_cd: str) -> str:
     here = places.at(places.cwd)
     if here is None:
         return ""
-    path = _note_path(places, here)
+    path = notes.of_agent(here.state, places.caller)
     note, began = notes.read(path), notes.changed_at(path)
     finish_previous(places)
     if notes.read(here.state.dir / stash.HOLD_FILE).get("caller") == places.caller:
@@ -65,14 +57,16 @@ def finish_previous(places: Checkouts) -> None:
     here = places.at(places.cwd)
     if here is None:
         return
-    note = notes.read(_note_path(places, here))
+    note = notes.read(notes.of_agent(here.state, places.caller))
     for root in notes.texts(note, "renamed"):
         tree = checkouts.guarded(root)
         if tree and tree.tree and tree.head() != tree.tree.branch:
+            from wtsafe.commands.hook import session_environment
             from wtsafe.project import Project
             from wtsafe.trees import rename
 
             rename.follow(Project.open(root))
+            session_environment.store(tree)
             places.forget()
     for branch in notes.texts(note, "created"):
         tree = checkouts.tree_of(here, branch)
@@ -88,23 +82,8 @@ def _claim(places: Checkouts, tree: Place) -> None:
 
 
 def _note_start(places: Checkouts, here: Place, *, created: list[str], renamed: list[str]) -> None:
-    path = _note_path(places, here)
+    path = notes.of_agent(here.state, places.caller)
     if not path.exists():
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(exist_ok=True)
-            _drop_old_notes(path.parent)
+        notes.drop_old(here.state)
     shared = checkouts.shared_checkout(here)
     notes.write(path, shared_branch=shared.head() if shared else None, created=created, renamed=renamed)
-
-
-def _note_path(places: Checkouts, here: Place) -> Path:
-    name = "".join(
-        letter if letter.isascii() and letter.isalnum() else "-" for letter in places.caller[-150:]
-    )
-    return here.state.dir / FOLDER / f"{name or 'unnamed'}.json"
-
-
-def _drop_old_notes(folder: Path) -> None:
-    for item in os.scandir(folder):
-        if time.time() - item.stat().st_mtime > _KEEP_SECONDS:
-            os.unlink(item)

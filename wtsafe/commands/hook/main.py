@@ -19,7 +19,14 @@ from wtsafe.state import events
 MAX_BYTES = 64 << 20
 
 _TOOL_EVENTS = ("PreToolUse", "BeforeTool", "preToolUse", "beforeShellExecution", "")
-_AFTER_EVENTS = ("PostToolUse", "PostToolUseFailure", "AfterTool", "postToolUse", "tool.execute.after")
+_AFTER_EVENTS = (
+    "PostToolUse",
+    "PostToolUseFailure",
+    "AfterTool",
+    "postToolUse",
+    "postToolUseFailure",
+    "tool.execute.after",
+)
 _LONG_SCRIPT = 4096
 _SUBAGENT_TOOLS = ("Agent", "Task")
 
@@ -63,7 +70,7 @@ def _decode(data: bytes) -> Json:
 
 def _answer(tool: str, payload: Json) -> Json | str:
     event = text(payload, "hook_event_name")
-    if event in ("SessionStart", "sessionStart", "SessionEnd", "shell.env"):
+    if event in ("SessionStart", "sessionStart", "SessionEnd", "sessionEnd", "shell.env"):
         from wtsafe.commands.hook import sessions
 
         return sessions.handle(tool, event, payload, _say)

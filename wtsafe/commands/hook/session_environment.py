@@ -18,6 +18,11 @@ unset wtsafe_dir
 
 def variables(place: Place) -> dict[str, str]:
     """The variables that a command in this tree gets. Empty unless it is a tree that is ready."""
+    return {name: value for name, value in _changes(place).items() if value is not None}
+
+
+def _changes(place: Place) -> dict[str, str | None]:
+    """None is a variable to unset."""
     if place.tree is None:
         return {}
     from wtsafe.project import Project
@@ -27,22 +32,22 @@ def variables(place: Place) -> dict[str, str]:
     entry = registry.entry_in(place.checkout.git_dir)
     if entry is None or entry.phase != "ready":
         return {}
-    changes = environment.tree_variables(Project.open(place.root), entry, place.checkout.root)
-    return {name: value for name, value in changes.items() if value is not None}
+    return environment.tree_variables(Project.open(place.root), entry, place.checkout.root)
 
 
 def store(place: Place) -> None:
     """Write the tree's variables where Claude Code's shell finds them."""
-    values = variables(place)
+    values = _changes(place)
     if not values:
         return
     from wtsafe.system import files
 
     # The shell's own PATH, from the user's start-up files, is longer than a hook's.
     inherited = os.environ.get("PATH", "").split(os.pathsep)
-    search_path = values.pop("PATH", "").split(os.pathsep)
+    search_path = (values.pop("PATH", "") or "").split(os.pathsep)
     added = [part for part in search_path if part.startswith(f"{place.root}/") or part not in inherited]
-    lines = [f"export {name}={shlex.quote(value)}\n" for name, value in values.items()]
+    lines = [f"export {name}={shlex.quote(value)}\n" for name, value in values.items() if value is not None]
+    lines += [f"unset {name}\n" for name, value in values.items() if value is None]
     if added:
         lines.append(f'export PATH={shlex.quote(os.pathsep.join(added))}:"$PATH"\n')
     files.write_atomic(place.checkout.git_dir / FILE, os.fsencode(_HEADER + "".join(lines)))

@@ -14,7 +14,7 @@ def handle(tool: str, event: str, payload: Json, say: Callable[[str], None]) -> 
     here = places.at(places.cwd)
     if here is None:
         return {}
-    if event == "SessionEnd":
+    if event in ("SessionEnd", "sessionEnd"):
         _end(places, here, cleared=text(payload, "reason") == "clear")
         return {}
     if event == "shell.env":  # OpenCode's plugin
@@ -22,6 +22,8 @@ def handle(tool: str, event: str, payload: Json, say: Callable[[str], None]) -> 
     # After a compaction, the session stands wherever it had wandered to.
     if here.tree and places.session and text(payload, "source") != "compact":
         claims.add(here.checkout.git_dir, places.session)
+    if here.shared and places.session and text(payload, "source") == "startup":
+        claims.note_start_in_shared(here.state, places.session)
     answer = briefing.answer(event, briefing.describe(tool, payload))
     try:
         if tool == "claude":
