@@ -251,22 +251,28 @@ def case_hook(folder, rounds):
     repo.wtsafe("agents", "install", "claude")
     settings = json.loads((repo / ".claude/settings.local.json").read_text())
     handler = shlex.split(settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"])
-    script = f"npm test 2>&1 | tail && cd {repo} && git checkout other"
-    payload = {
-        "hook_event_name": "PreToolUse",
-        "tool_name": "Bash",
-        "tool_input": {"command": script},
-        "cwd": tree,
-    }
+    Repo(tree).write({"draft.txt": "not committed"})
 
-    def direct(command, expected):
+    def direct(command, payload, expected):
         began = timing.clock()
         done = subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True, check=True)
+        elapsed = timing.clock() - began
         assert expected in done.stdout
-        return timing.clock() - began
+        assert done.stderr == ""
+        return elapsed
 
+    def call(event, script, expected="{}"):
+        payload = {"hook_event_name": event, "session_id": "s1", "cwd": tree, "tool_name": "Bash"}
+        return lambda: direct(handler, {**payload, "tool_input": {"command": script}}, expected)
+
+    calls = {
+        "a denial": call("PreToolUse", f"npm test 2>&1 | tail && cd {repo} && git checkout other", "deny"),
+        "an allowed call": call("PreToolUse", "npx prettier --write src && git commit -am x"),
+        "a reset with nothing at stake": call("PreToolUse", "git reset --hard"),
+        "after a call": call("PostToolUse", "npm test"),
+    }
     bare = [sys.executable, "-c", "pass"]
-    medians = interleave(
-        rounds * 10, {"ours": lambda: direct(handler, "deny"), "bare": lambda: direct(bare, "")}
-    )
-    report("agent hook, a denial", medians["ours"], "python -c pass", medians["bare"], 5)
+    medians = interleave(rounds * 10, {**calls, "bare": lambda: direct(bare, {}, "")})
+    assert repo.git("for-each-ref", "refs/wtsafe/rescue") == ""
+    for name in calls:
+        report(f"agent hook, {name}", medians[name], "python -c pass", medians["bare"], 5)

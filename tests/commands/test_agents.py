@@ -1,5 +1,8 @@
 import codecs
 import json
+import os
+import re
+import shlex
 import shutil
 import sys
 
@@ -174,3 +177,42 @@ def test_commands_say_what_is_left_to_do(repo):
     assert "preToolUse" in json.loads(repo.wtsafe("agents", "install", "cursor", "--print").stdout)["hooks"]
     assert 'WT=$(wtsafe create BRANCH) && cd "$WT"' in repo.wtsafe("agents", "instructions").stdout
     assert all("wtsafe adopt" in install_agent(tool).next_steps[-1] for tool in ("cursor", "conductor"))
+
+
+def on_path(monkeypatch, tmp_path, tool, prints):
+    program = tmp_path / "bin" / tool
+    program.parent.mkdir(exist_ok=True)
+    program.write_text(f"#!/bin/sh\necho '{prints}'\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+
+
+def test_doctor_fails_a_codex_that_omits_workdir(repo, tmp_path, monkeypatch):
+    install_agent("codex", repo=repo)
+    on_path(monkeypatch, tmp_path, "codex", "codex-cli 0.153.3")
+    (check,) = check_handlers(repo=repo)
+    assert (check.ok, check.fix) == (False, "Update codex to 0.177.3 or later.")
+    on_path(monkeypatch, tmp_path, "codex", "codex-cli 0.180.0")
+    (check,) = check_handlers(repo=repo)
+    assert (check.ok, check.advice, check.version) == (True, False, "0.180.0")
+
+
+@pytest.mark.full
+def test_doctor_fails_the_first_plugin_under_opencode_2_until_it_is_reinstalled(repo, tmp_path, monkeypatch):
+    (change,) = install_agent("opencode", repo=repo).files
+    command = json.dumps(shlex.split(settings.command_line("opencode")))
+    sample = (FIXTURES / "formats/v1/opencode-plugin.js").read_text()
+    change.path.write_text(re.sub(r"(?<=const COMMAND = ).*(?=;)", command, sample))
+    for version, works in (("1.19.5", True), ("2.2.5", False)):
+        on_path(monkeypatch, tmp_path, "opencode", version)
+        (check,) = check_handlers(repo=repo)
+        assert (check.ok, check.fix) == (works, "wtsafe agents install opencode")
+    install_agent("opencode", repo=repo)
+    assert [(check.ok, check.fix) for check in check_handlers(repo=repo)] == [(True, "")]
+
+
+def test_plugin_of_format_2_is_known():
+    path = tools.user_file("opencode")
+    path.parent.mkdir(parents=True)
+    shutil.copy(FIXTURES / "formats/opencode-plugin-v2.js", path)
+    assert agent_status("opencode").files[0].command == "/opt/bin/wtsafe hook opencode"

@@ -120,6 +120,27 @@ def test_subagent_that_may_write_is_isolated(repo):
     assert spawn(repo) == {}
 
 
+def test_definitions_are_found_by_name_in_any_subfolder_and_teammates_are_left_alone(repo, home, monkeypatch):
+    install_agent("claude", repo=repo)
+    reads, writes = "---\nname: {}\ntools: Read, Grep\n---\n", "---\nname: {}\n---\ntools: Read"
+    repo.write(
+        {
+            ".claude/agents/a/b/one.md": reads.format('"reviewer"'),
+            ".claude/agents/two.md": writes.format("both"),
+        }
+    )
+    Repo(home).write(
+        {".claude/agents/x/both.md": reads.format("both"), ".claude/agents/y.md": reads.format("mine")}
+    )
+    isolated = {kind for kind in ("reviewer", "one", "both", "mine") if spawn(repo, subagent_type=kind)}
+    assert isolated == {"one", "both"}
+
+    assert spawn(repo, name="researcher")
+    monkeypatch.setenv("CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS", "1")
+    assert spawn(repo, name="researcher") == {}
+    assert spawn(repo)
+
+
 def test_removal_rescues_and_can_be_repeated(repo):
     tree = worktree(repo, "x")
     tree.write({"idea.txt": "precious"})

@@ -43,6 +43,7 @@ _READING_VERBS = {
     "bisect": ("", "log", "visualize", "view", "terms", "help"),
     "sparse-checkout": ("", "list", "check-rules"),
     "stash": ("list", "show", "create"),
+    "subtree": ("", "split", "push"),
     "submodule": ("", "status", "summary", "foreach", "init", "sync"),
 }
 # Options that beat `-c pull.ff=only`.
@@ -74,6 +75,7 @@ _VALUED = {
     "rebase": ("--onto", "-x", "--exec", "-s", "--strategy", "-X", "--strategy-option"),
     "stash": ("-m", "--message"),
     "switch": ("-c", "-C", "--create", "--force-create", "--orphan"),
+    "subtree": ("-P", "--prefix", "-m"),
     "symbolic-ref": ("-m",),
     "update-ref": ("-m",),
     "worktree": ("-b", "-B", "--reason"),
@@ -273,6 +275,9 @@ def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
         return not arguments.has(*_CHANGING[verb])
     if verb in _READING_VERBS:
         return (operands[0] if operands else "") not in _READING_VERBS[verb]
+    if verb == "lfs":
+        changes_patterns = len(operands) > 1 and operands[0] in ("track", "untrack")
+        return changes_patterns or operands[:2] == ["migrate", "import"]
     if verb == "apply":
         return arguments.has("--apply") or not arguments.has("--check", "--stat", "--numstat", "--summary")
     if verb == "symbolic-ref":

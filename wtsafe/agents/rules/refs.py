@@ -125,6 +125,8 @@ def _harm_to_all(place: Place, verb: str, arguments: Arguments) -> tuple[str, st
         upstream = place.policy.upstream or "refs/remotes/origin/"
         if upstream.startswith(f"refs/remotes/{operands[1]}/"):
             return f"all worktrees use the remote {operands[1]}", "Add another:  git remote add NAME URL"
+    if verb == "replace" and operands and not arguments.has("-l", "--list", "-d", "--delete"):
+        return "it changes the history that all worktrees see", _ASK
     if verb == "refs" and operands[:1] == ["migrate"]:
         return "it rewrites the refs of all worktrees", _ASK
     return None

@@ -1,6 +1,7 @@
 """What a command prints, where its words alone tell. Empty where they don't."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from wtsafe.agents.shell import find, processes, worktrees
@@ -8,6 +9,7 @@ from wtsafe.agents.shell.command import Arguments, Command, enter, expanded, mat
 from wtsafe.agents.shell.syntax import MAX_WORD, UNKNOWN
 
 _FILTERS = ("grep", "head", "sort", "tail", "uniq")
+_PATH_OF_STATUS = ("-c4-", "{print$2}", "{print$NF}")  # ways to cut it from `git status -s`
 _FIND_PRINTS_OTHER_TEXT = {"-exec", "-execdir", "-printf", "-ls"}
 _SEARCH_VALUED = (
     *("-e", "--regexp", "-f", "-m", "-g", "--glob", "-t", "--type"),
@@ -47,12 +49,25 @@ def path(command: Command) -> str:
     if found_processes := processes.listed(command):
         return found_processes
     if command.listed:
-        return command.listed if name in _FILTERS and _only_selects(command) else ""
+        return _filtered_list(command)
     if not 0 < len(command.stdin) <= MAX_WORD or UNKNOWN in "".join([command.stdin, *words]):
         return ""
     from wtsafe.agents.shell import filters
 
     return filters.apply(name, words, command.stdin)
+
+
+def _filtered_list(command: Command) -> str:
+    """What a filter makes of a list of files."""
+    name, script = command.name, "".join(command.words[1:])
+    if name in _FILTERS and _only_selects(command):
+        return command.listed
+    if name in ("awk", "cut") and script.replace(" ", "") in _PATH_OF_STATUS:
+        return command.listed
+    prefixes = re.fullmatch(r"s([|#,])\^\1([^|#,&]*)\1", script) if name == "sed" else None
+    if prefixes:
+        return "\n".join(prefixes[2] + line for line in command.listed.split("\n"))
+    return ""
 
 
 def _other_spelling(command: Command) -> str:
@@ -119,6 +134,8 @@ def _git_lists_files(words: Sequence[str]) -> bool:
         return arguments.has("-l", "--files-with-matches")
     if verb == "diff":
         return arguments.has("--name-only")
+    if verb == "status":
+        return arguments.has("-s", "--short", "--porcelain")
     return verb == "ls-files"
 
 

@@ -26,7 +26,7 @@ NODE_FOLDER = "--prefix -C --dir --cwd"
 NODE_VALUED = "--workspace --filter -F --registry --loglevel --cache"
 _NODE = Use(
     verbs="install i in ci clean-install add remove rm r un uninstall update up upgrade dedupe prune "
-    "rebuild link unlink init import patch-commit shrinkwrap pkg:set pkg:delete pkg:fix audit:fix "
+    "upgrade-interactive rebuild link unlink init import patch-commit shrinkwrap pkg:set pkg:delete pkg:fix audit:fix "
     "set:version version:patch version:minor version:major version:prerelease version:NUMBER",
     unless="-g --global --location -h",
     folder=NODE_FOLDER,
@@ -101,7 +101,8 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     # Formatters and linters that fix
     "prettier": (Use(needs="--write -w", operands=ALL, valued=f"{_CONFIG} --log-level --parser --plugin"),),
     "eslint oxlint stylelint markdownlint markdownlint-cli2 standard xo": (
-        Use(needs="--fix", operands=ALL, valued=f"{_CONFIG} --rule --max-warnings -f --format"),
+        Use(needs="--fix", operands=ALL, valued=f"{_CONFIG} --rule --max-warnings -f --format "
+            "--rulesdir --cache-location --resolve-plugins-relative-to"),
     ),
     "biome": (Use("format check lint", needs="--write --fix --apply --apply-unsafe", operands=ALL),),
     "dprint taplo sqlfluff php-cs-fixer zig": (Use("fmt format fix", unless=_CHECKS, operands=ALL),),
@@ -138,7 +139,10 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
         Use("build generate g add", output="--outDir --dist-dir -d --site-dir"),
     ),
     "webpack tsup": (Use(output="--output-path -o --out-dir -d"),),
-    "esbuild babel swc rollup tailwindcss openapi-typescript openapi-generator-cli pandoc gcc cc g++ clang "
+    "babel swc rollup": (
+        Use(needs="-o --out-file --file -d --out-dir --dir", output="-o --out-file --file -d --out-dir --dir"),
+    ),
+    "esbuild tailwindcss openapi-typescript openapi-generator-cli pandoc gcc cc g++ clang "
     "postcss terser uglifyjs svgo jsdoc rustc iconv": (
         Use(needs="-o --outfile --outdir --out-dir --out-file --output",
             output="-o --outfile --outdir --out-dir --out-file --output"),
@@ -168,9 +172,10 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "split csplit": (Use(operands=slice(1, 2), valued="-l -b -n -a"),),
     "7z 7za": (Use("x e", output="-o"), Use("a", operands=_FIRST)),
     "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": (_COMPRESSOR,),
-    "cpio": (Use(needs="-i --extract", unless="-t", folder="-D"),),
+    "cpio": (Use(needs="-i --extract", unless="-t", folder="-D"), Use(needs="-p", operands=_LAST)),
+    "zipfile tarfile": (Use(needs="-e", operands=slice(1, 2)), Use(needs="-c", operands=_FIRST)),
     "wget": (Use(unless="--spider", output="-O --output-document -P --directory-prefix"),),
-    "scp": (Use(operands=_LAST, valued="-i -P -o -F"),),
+    "scp ditto": (Use(operands=_LAST, valued="-i -P -o -F"),),
     "docker podman kubectl": (Use("cp", operands=_LAST),),
     "aws gsutil rclone": (Use("s3:cp s3:sync cp copy sync", operands=_LAST, valued="--profile --region"),),
     "gh": (Use("run:download release:download", output="-D --dir -O --output"),

@@ -8,6 +8,10 @@ from wtsafe.agents.rules import checkouts, stash
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 
 
+class NoCheckpoint(Exception):
+    """The call goes ahead, and what it discards was not saved."""
+
+
 def before(places: Checkouts, *, is_shell: bool) -> None:
     effects = places.effects
     for tree in filter(None, map(places.at, effects.taken_over)):
@@ -28,7 +32,11 @@ def before(places: Checkouts, *, is_shell: bool) -> None:
     if effects.discards:
         from wtsafe.commands.hook import checkpoints
 
-        checkpoints.before(effects.discards)
+        try:
+            checkpoints.before(effects.discards)
+        except Exception as error:
+            cause = f"no checkpoint was taken before git {effects.discards[0].verb}: {error}"
+            raise NoCheckpoint(cause) from error
 
 
 def after(places: Checkouts, about_cd: str) -> str:

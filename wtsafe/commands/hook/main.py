@@ -57,6 +57,9 @@ def respond(tool: str, data: bytes) -> tuple[int, str]:
         if payload.get("hook_event_name") in ("WorktreeCreate", "WorktreeRemove"):
             return 1, ""
         answer = TRANSLATORS[tool].allow
+        # The user should know that this work is about to go for good.
+        if isinstance(error, calls.NoCheckpoint) and tool != "cursor":
+            answer = {"systemMessage": f"wtsafe: {error}"}
     output = answer if isinstance(answer, str) else json.dumps(answer)
     return 0, f"{output}\n"
 

@@ -1,0 +1,97 @@
+"""What a command discards in the agent's own tree can be brought back."""
+
+import pytest
+
+import wtsafe
+from tests.support.repos import Repo
+from tests.support.sessions import Session
+from wtsafe.trees import checkpoint
+
+
+@pytest.fixture
+def tree(repo):
+    repo.commit({".gitignore": "*.local\n", "src/a.txt": "a"})
+    return Repo(wtsafe.create("feat", repo=repo).path)
+
+
+def saved(repo):
+    return wtsafe.rescues(repo=repo).rescues
+
+
+@pytest.mark.repeats
+@pytest.mark.parametrize(
+    ("script", "lost"),
+    [
+        ("git reset -q --hard", "src/a.txt"),
+        ("git clean -qfd", "new/b.txt"),
+        ("git clean -qfdx", "keys.local"),
+        ("git checkout -- src", "src/a.txt"),
+        ("git checkout -f", "src/a.txt"),
+        ("cd src && git restore a.txt", "src/a.txt"),
+        ("git diff --name-only | xargs git checkout HEAD --", "src/a.txt"),
+    ],
+)
+def test_command_runs_and_restore_brings_the_work_back_as_a_new_tree(repo, tree, script, lost):
+    tree.write(dict.fromkeys(("src/a.txt", "new/b.txt", "keys.local"), "precious"))
+    Session("mine", tree).run(script)
+    assert not (tree / lost).exists() or (tree / lost).read_text() == "a"
+    assert [rescue.reason for rescue in saved(repo)] == ["checkpoint"]
+    back = wtsafe.restore("feat", repo=repo)
+    assert back.path != tree.path
+    assert (back.path / lost).read_text() == "precious"
+    assert tree.branch() == "feat"
+
+
+def test_none_is_taken_when_nothing_is_at_stake(repo, tree):
+    session = Session("mine", tree)
+    session.run("git reset --hard && git clean -fdx && git checkout -- . && git restore .")
+    tree.write({"src/a.txt": "edited", "keys.local": ""})
+    session.run("git clean -fd; git restore README.md; git restore --staged src; git clean -nx; git reset")
+    assert session.refusal(f"git reset --hard && rm {repo}/README.md")
+    assert saved(repo) == ()
+
+
+@pytest.mark.full
+def test_commits_that_a_reset_drops_come_back(repo, tree):
+    tree.commit({"work.txt": "precious"})
+    tip = tree.head()
+    Session("mine", tree).run("git reset -q --hard main")
+    assert Repo(wtsafe.restore("feat", repo=repo).path).head() == tip
+
+
+@pytest.mark.full
+def test_each_tree_keeps_its_last_twenty(repo, tree):
+    peer = Repo(wtsafe.create("peer", repo=repo).path)
+    for checkout, turns in ((peer, 1), (tree, 22)):
+        for turn in range(turns):
+            checkout.write({"README.md": str(turn)})
+            Session(checkout.path.name, checkout).run("git checkout .")
+    rescues = saved(repo)
+    assert [rescue.branch for rescue in rescues] == ["peer"] + ["feat"] * 20
+    for rescue, turn in ((rescues[1].id, "2"), ("feat", "21")):
+        assert (wtsafe.restore(rescue, repo=repo).path / "README.md").read_text() == turn
+
+
+@pytest.mark.full
+def test_checkpoint_leaves_the_index_and_files_alone_and_does_not_hide_a_removals_rescue(repo, tree):
+    tree.write({"src/a.txt": "staged"})
+    tree.git("add", ".")
+    tree.write({"src/a.txt": "edited", "keys.local": "k"})
+    Session("mine", tree).begin("git reset --hard; git clean -fdx")
+    assert (tree.status(), (tree / "keys.local").read_text(), len(saved(repo))) == ("MM src/a.txt", "k", 1)
+    tree.write({"src/a.txt": "last"})
+    wtsafe.remove(["feat"], repo=repo, force=True)
+    assert (wtsafe.restore("feat", repo=repo).path / "src/a.txt").read_text() == "last"
+
+
+def test_failed_checkpoint_is_said_and_logged_and_blocks_nothing(repo, tree, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(checkpoint, "take", full_disk)
+    tree.write({"README.md": "x"})
+    call = {"tool_name": "Bash", "tool_input": {"command": "git reset --hard"}}
+    answer = Session("mine", tree).event("PreToolUse", **call)
+    assert list(answer) == ["systemMessage"]
+    assert "No space left" in answer["systemMessage"]
+    assert "hook_error" in (repo / ".git/wtsafe/events.jsonl").read_text()
