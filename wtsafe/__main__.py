@@ -5,13 +5,15 @@ import sys
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
+    gc.set_threshold(200_000)
     args = sys.argv[1:]
     if args[:1] == ["hook"] and "--help" not in args:
         from wtsafe.commands.hook.main import main as hook
 
-        sys.exit(hook(args[1:]))
-    # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
-    gc.set_threshold(200_000)
+        status = hook(args[1:])
+        gc.freeze()
+        sys.exit(status)
     try:
         import wtsafe.system.host  # noqa: F401
     except ImportError as unsupported:

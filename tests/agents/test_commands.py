@@ -8,6 +8,7 @@ import pytest
 from tests.support.repos import Repo
 from tests.support.sessions import Session
 from wtsafe import create
+from wtsafe.agents.payloads import Call
 from wtsafe.agents.rules import decide
 from wtsafe.agents.rules.checkouts import Checkouts
 
@@ -35,7 +36,7 @@ def test_table_gets_the_right_decision(folders):
     for verdict, where, call in CALLS:
         script = re.sub(r"<([a-z]+)>", lambda match: str(folders[match[1]]), call).replace("⏎", "\n")
         cwd = str(folders[where])
-        denial = decide.decide(decide.Call(cwd, "claude:mine", script), Checkouts(cwd, "claude:mine"))
+        denial = decide.decide(Call(cwd, "claude:mine", script), Checkouts(cwd, "claude:mine"))
         if bool(denial) != (verdict == "deny"):
             wrong.append(f"should {verdict} in {where}: {call}")
     assert len(CALLS) > 700

@@ -2,12 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from wtsafe.agents.rules import checkouts
-from wtsafe.agents.rules.decide import Call
-from wtsafe.agents.shell import writes
 from wtsafe.agents.shell.command import MAX_PATH
 
 Json = dict[str, Any]
@@ -15,6 +13,16 @@ Json = dict[str, Any]
 
 class UnknownPayload(ValueError):
     """Not what this tool is known to send."""
+
+
+class Call(NamedTuple):
+    """A tool call, whichever agent tool made it."""
+
+    cwd: str | None  # where the agent stands
+    caller: str = ""  # see Checkouts
+    script: str = ""
+    workdir: str = ""  # where the script runs, if not in `cwd`
+    edits: Sequence[str] = ()
 
 
 class Translator(NamedTuple):
@@ -71,6 +79,8 @@ def _call(
         script = shlex.join(map(str, words)) if isinstance(words, list) else text(given, "command")
         return Call(cwd, script=script, workdir=text(given, "workdir", "dir_path", "working_directory"))
     if tool in ("apply_patch", "ApplyPatch", "patch"):
+        from wtsafe.agents.shell import writes
+
         return Call(cwd, edits=writes.patched_files(text(given, "command", "patchText", "patch", "input")))
     if tool in editors:
         path = text(given, "file_path", "filePath", "notebook_path", "path", "target_notebook")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from wtsafe.agents import notes, queries
-from wtsafe.agents.rules import denials, files
+from wtsafe.agents.rules import denials, tool_files
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 
 # In wtsafe's state folder: the files that were missing from the shared checkout at the last look.
@@ -53,7 +53,7 @@ def _look(shared: Place, since: float) -> tuple[list[str], list[str]]:
     for name in queries.changes(shared.root):
         path = shared.checkout.root / name
         # A name that ends in a slash is a repository of its own.
-        if name.endswith("/") or files.belongs_to_tool(str(path), shared.root):
+        if name.endswith("/") or tool_files.belongs_to_tool(str(path), shared.root):
             continue
         if not os.path.lexists(path):
             deleted.append(name)

@@ -6,10 +6,8 @@ its caller dies.
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import deque
@@ -17,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-# `files` and `locks` are imported where they are used: the agent hook needs only `query`, and must start fast.
+# The slower modules are imported where they are used: the agent hook needs only `query`, and must start fast.
 from wtsafe.system import descendants
 
 OVERRIDE_VARIABLE = "WTSAFE_ALLOW_SHARED_COMMIT"
@@ -91,6 +89,8 @@ def run(
 
     `env` is its whole environment. A missing program is status 127.
     """
+    import tempfile
+
     # A file, not a pipe: a server that the command leaves running must neither block us nor get SIGPIPE.
     with (
         tempfile.NamedTemporaryFile(prefix="wtsafe-") as sink,
@@ -133,6 +133,8 @@ def capture(
     input: bytes = b"",
 ) -> Captured:
     """Like `run`, for a command that is given input, or whose exact output is wanted."""
+    import tempfile
+
     with (
         tempfile.TemporaryFile() as stdin,
         tempfile.TemporaryFile() as stdout,
@@ -180,6 +182,8 @@ def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str])
 
 def detach(module: str, *args: str, low_priority: bool = True) -> None:
     """Start `python -m module`, holding none of our pipes, locks or folders."""
+    import shutil
+
     from wtsafe.system import locks
 
     env = {**environment(), descendants.VARIABLE: descendants.MUST_FINISH}

@@ -1,24 +1,13 @@
 """The one decision: may this tool call go ahead? It changes nothing."""
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
 
+from wtsafe.agents.payloads import Call
 from wtsafe.agents.rules import denials, files, git, kills, wtsafe_commands
 from wtsafe.agents.rules.checkouts import Checkouts
 from wtsafe.agents.rules.denials import Denial
 from wtsafe.agents.shell import walk
 from wtsafe.agents.shell.command import Command, enter
-
-
-class Call(NamedTuple):
-    """A tool call, whichever agent tool made it."""
-
-    cwd: str | None  # where the agent stands
-    caller: str = ""  # see Checkouts
-    script: str = ""
-    workdir: str = ""  # where the script runs, if not in `cwd`
-    edits: Sequence[str] = ()
 
 
 def decide(call: Call, places: Checkouts) -> Denial | None:

@@ -5,14 +5,11 @@ import os
 
 from wtsafe.agents.rules import checkouts, denials
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.agents.rules.tool_files import belongs_to_tool
 from wtsafe.agents.shell import writes
 from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
-# What the agent tools keep for themselves in a checkout: plans, memory, settings and their own worktrees.
-_TOOL_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".opencode")
-_TOOL_FILES = ("plans", "agent-memory", "worktrees", "settings.", "hooks.json", "config.toml", "mcp.json")
-_OPEN_FILES = ("opencode.json", "opencode.jsonc", "CLAUDE.local.md", ".git/info/exclude")
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv")
 # Variables that tell a program where its dependencies or its build are.
 _DEPENDENCY_VARIABLES = ("NODE_PATH", "PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
@@ -198,16 +195,3 @@ def _check_removal(places: Checkouts, cwd: str | None, word: str, what: str) -> 
 
 def _matches(path: str | None) -> list[str]:
     return matches(path) if path else []
-
-
-def belongs_to_tool(path: str, root: str) -> bool:
-    relative = path.removeprefix(f"{root}/")
-    folder, _, rest = relative.partition("/")
-    if folder not in _TOOL_FOLDERS:
-        return relative in _OPEN_FILES
-    # Where the home folder is the checkout, these hold the tools' whole state.
-    if root == os.path.realpath(os.path.expanduser("~")):
-        return True
-    if not rest:
-        return not os.path.exists(path)  # the tool may create its folder
-    return rest.startswith(_TOOL_FILES)

@@ -10,8 +10,8 @@ import os
 import sys
 
 from wtsafe.agents import payloads
-from wtsafe.agents.payloads import TRANSLATORS, Json, UnknownPayload, text
-from wtsafe.agents.rules import checkouts, decide
+from wtsafe.agents.payloads import TRANSLATORS, Call, Json, UnknownPayload, text
+from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts
 from wtsafe.commands.hook import calls
 from wtsafe.state import events
@@ -97,7 +97,9 @@ def _answer(tool: str, payload: Json) -> Json | str:
     return _verdict(tool, call)
 
 
-def _verdict(tool: str, call: decide.Call) -> Json:
+def _verdict(tool: str, call: Call) -> Json:
+    from wtsafe.agents.rules import decide  # other events need none of the rules
+
     translator = TRANSLATORS[tool]
     places = Checkouts(call.cwd, call.caller)
     calls.finish_previous(places)
