@@ -83,6 +83,27 @@ def test_claude_gets_on_by_following_the_denials_advice(repo, way):
     assert way == "cd" or (tree / "a.txt").read_text() == "my-branch\n"
 
 
+def test_gemini_gets_on_by_following_the_denials_advice(repo):
+    install_agent("gemini", repo=repo)
+    tree = Repo(f"{repo}.worktrees/my-branch")
+    scripts = ("touch mine", 'WT=$(wtsafe create my-branch) && cd "$WT"', f"cd {tree} && touch mine")
+    heard = drive("gemini", repo, {"CUE_ADVICE": [shell_call("gemini", each) for each in scripts]})[
+        "CUE_ADVICE"
+    ]
+    assert "start every command with `cd TREE &&`" in heard
+    assert ((tree / "mine").exists(), repo.status()) == (True, "")
+
+
+def test_codex_cannot_enter_another_sessions_tree_by_workdir(repo):
+    tree = create("feat", repo=repo).path
+    claims.add(repo / ".git/worktrees/feat", "claude:s1")
+    install_agent("codex", repo=repo)
+    name, given = shell_call("codex", "touch mine")
+    heard = drive("codex", repo, {"CUE_DIR": [[name, {**given, "workdir": str(tree)}]]})["CUE_DIR"]
+    assert "is the tree of claude:s1" in heard
+    assert not (tree / "mine").exists()
+
+
 @pytest.mark.parametrize("tool", ["codex", "opencode", "opencode2"])
 def test_workdir_takes_a_command_to_the_tree(repo, tool):
     tree = create("feat", repo=repo).path
