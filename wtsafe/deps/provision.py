@@ -13,7 +13,7 @@ from wtsafe.deps import after_install, discover, freshness, install_times
 from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproject
 from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
 from wtsafe.deps.replace import replacing
-from wtsafe.deps.store import entries, key
+from wtsafe.deps.store import entries, families, key
 from wtsafe.deps.store.fill import WantedEntry, ensure, obtain
 from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
@@ -206,10 +206,11 @@ def _copy_from_shared(project: Subproject, options: Options, report: Reporter) -
 
 
 def _wanted_entry(project: Subproject, options: Options) -> WantedEntry | None:
-    name = key.compute(project, options.storage, scripts=options.scripts)
-    if name is None:
+    computed = key.of(project, options.storage, scripts=options.scripts)
+    if computed is None:
         return None
-    return WantedEntry(project, options.storage, name, scripts=options.scripts)
+    name = families.best_key(project, options.storage, computed)
+    return WantedEntry(project, options.storage, name, options.scripts, computed)
 
 
 def _through_store(project: Subproject, options: Options, report: Reporter) -> _Provided | None:

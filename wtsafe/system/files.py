@@ -145,3 +145,14 @@ def last_modified(paths: Iterable[Path]) -> float:
         with contextlib.suppress(OSError):
             latest = max(latest, path.lstat().st_mtime)
     return latest
+
+
+def holds(path: Path | str, text: bytes) -> bool:
+    """Whether `text` is anywhere in the file, which may be of any size."""
+    with open(path, "rb") as stream:
+        carried = b""
+        while block := stream.read(1 << 20):
+            if text in carried + block:
+                return True
+            carried = block[-len(text) :]
+    return False

@@ -333,12 +333,33 @@ class Ecosystem(Protocol):
         """Install, leaving out the scripts that `run_scripts` will run in each tree."""
         raise StoreUnusable
 
+    def essentials(self, project: Subproject) -> object:
+        """The stamp and `StoreInputs.files`, less whatever can't affect an install. Projects that differ
+        only in the rest share an entry. None if the ecosystem can't tell."""
+        return None
+
+    def distance(self, project: Subproject, stored: Path) -> int | None:
+        """How many packages `update_for_store` would change in the install in `stored`. None if too many."""
+        return None
+
+    def update_for_store(
+        self,
+        project: Subproject,
+        storage: Storage,
+        report: Reporter,
+        seed: Callable[[], None],
+        *,
+        scripts: bool,
+    ) -> PristineInstall:
+        """Like `install_for_store`, but starting from another install, which `seed` puts in the project."""
+        raise StoreUnusable
+
     def relocate(self, project: Subproject) -> None:
         """Make outputs that were copied or renamed into the project what an install there would be."""
         return
 
     def run_scripts(self, project: Subproject, unbuilt: Sequence[str], report: Reporter) -> bool:
-        """Run these packages' install scripts, then the project's own. False if there were none."""
+        """Run these packages' install scripts, then the project's own. False if none ran that may change the tree."""
         return False
 
     def can_copy(self, project: Subproject) -> bool:

@@ -1,7 +1,7 @@
 """Node as an `Ecosystem`."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from wtsafe.deps.ecosystems.base import (
@@ -22,6 +22,7 @@ from wtsafe.deps.ecosystems.node import (
     conditions,
     copy,
     detect,
+    essentials,
     installed,
     managers,
     modules,
@@ -126,6 +127,27 @@ class Node(Ecosystem):
         self, project: Subproject, storage: Storage, report: Reporter, *, scripts: bool
     ) -> PristineInstall:
         return relocate.install_pristine(project, storage, report, with_scripts=scripts)
+
+    def essentials(self, project: Subproject) -> object:
+        return essentials.of(project)
+
+    def distance(self, project: Subproject, stored: Path) -> int | None:
+        from wtsafe.deps.ecosystems.node import near_miss  # here, so that most creates don't load it
+
+        return near_miss.distance(project, stored)
+
+    def update_for_store(
+        self,
+        project: Subproject,
+        storage: Storage,
+        report: Reporter,
+        seed: Callable[[], None],
+        *,
+        scripts: bool,
+    ) -> PristineInstall:
+        from wtsafe.deps.ecosystems.node import near_miss
+
+        return near_miss.update(project, storage, report, seed, with_scripts=scripts)
 
     def relocate(self, project: Subproject) -> None:
         relocate.finish_copy(project)

@@ -46,6 +46,8 @@ class NodeRunner(Runner):
         return env | _QUICK_RETRIES
 
     def full_command(self, command: Sequence[str]) -> Sequence[str]:
+        if command[0] != self.manager.program:
+            return command
         # Or pnpm would install the workspace in a folder above, even one that this project is no member of.
         if self.manager is managers.PNPM and not (self.project.path / workspaces.PNPM_FILE).is_file():
             return [command[0], "--ignore-workspace", *command[1:]]

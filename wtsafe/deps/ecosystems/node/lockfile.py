@@ -33,6 +33,7 @@ class Locked(msgspec.Struct, frozen=True, rename="camel"):
     libc: list[str] | str = ""
     engines: Any = None
     in_bundle: bool = False
+    bin: Any = None
     dependencies: dict[str, Any] = {}
     dev_dependencies: dict[str, Any] = {}
     optional_dependencies: dict[str, Any] = {}
@@ -58,6 +59,11 @@ def packages(project: Subproject) -> dict[str, Locked] | None:
     if project.manager is not managers.NPM or not project.lockfile:
         return None
     return {path: locked for path, locked in _parse(project.lock_text, project.lockfile).items() if path}
+
+
+def lists_packages(project: Subproject) -> bool:
+    """False for a lockfile of version 1, which says much less about each."""
+    return '"packages"' in project.lock_text[:1000]
 
 
 def as_asked(project: Subproject) -> dict[str, dict[str, str]]:

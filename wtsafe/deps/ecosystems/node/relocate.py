@@ -1,9 +1,11 @@
 """Making an install that can be copied to another tree, and finishing the copy there."""
 
 import contextlib
+import json
 import os
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from wtsafe.deps.ecosystems.base import InstalledPackages, Machine, PristineInstall, StoreUnusable, Subproject
@@ -24,9 +26,24 @@ def finish_copy(project: Subproject) -> None:
             if stat.S_ISREG(mode) and not mode & stat.S_IXUSR:
                 executable_by_readers = (mode & 0o444) >> 2
                 os.chmod(project.path / name, mode | executable_by_readers)
+    if project.manager is managers.NPM:
+        _note_own_version(project)
     # npm trusts its record only while no package's folder is newer.
     with contextlib.suppress(FileNotFoundError):
         os.utime(project.path / lockfile.HIDDEN)
+
+
+def _note_own_version(project: Subproject) -> None:
+    """npm's record begins with the project's version, and the copy may have been made for another."""
+    record = project.path / lockfile.HIDDEN
+    version = package_json.read(project.path).get("version")
+    if not isinstance(version, str) or record.is_symlink() or not record.is_file():
+        return
+    text = record.read_bytes()
+    noted = re.search(rb'(?m)^  "version": (".*"),$', text[:1000])
+    wanted = json.dumps(version).encode()
+    if noted and noted[1] != wanted:
+        files.write_atomic(record, text[: noted.start(1)] + wanted + text[noted.end(1) :], durable=False)
 
 
 def install_pristine(
@@ -44,15 +61,28 @@ def install_pristine(
         if skipped_preinstall and not failure.unreachable:
             raise StoreUnusable from None
         raise
+    made = make_pristine(project, storage, report, lambda _: in_one_step, with_scripts=with_scripts)
+    if in_one_step and made.unbuilt:
+        return PristineInstall(refused="its lockfile hides an install script")
+    return made
+
+
+def make_pristine(
+    project: Subproject,
+    storage: Storage,
+    report: Reporter,
+    is_built: Callable[[str], bool],
+    *,
+    with_scripts: bool,
+) -> PristineInstall:
+    """Build the installed packages whose builds can be stored, and examine the result."""
     found = modules.survey(project)
     scripted = scripts.packages_with_scripts(project, found.packages) if with_scripts else []
     built = [path for path in scripted if scripts.is_self_contained(project, path)]
     unbuilt = tuple(path for path in scripted if path not in built)
-    if in_one_step and unbuilt:
-        return PristineInstall(refused="its lockfile hides an install script")
-    if not in_one_step:
+    if pending := [path for path in built if not is_built(path)]:
         try:
-            scripts.rebuild(project, built, report)
+            scripts.rebuild(project, pending, report)
         except InstallFailed:
             raise StoreUnusable from None
         found = modules.survey(project)
@@ -70,7 +100,7 @@ def _only_self_contained_scripts(project: Subproject) -> bool:
     if locked is None or scripts.has_own_scripts(project):
         return False
     # A lockfile of version 1 doesn't say which packages have scripts.
-    if '"packages"' not in project.lock_text[:1000]:
+    if not lockfile.lists_packages(project):
         return False
     return all(scripts.is_self_contained(project, path) for path in locked if locked[path].has_install_script)
 
@@ -96,19 +126,9 @@ def _objections(
         if os.fsdecode(folder.path) in found.folders or (folder.path + b"/").startswith(written):
             for name, *_ in folder.files:
                 path = os.fsdecode(folder.path + b"/" + name)
-                if any(_mentions(project.path / path, place) for place in here):
+                if any(files.holds(project.path / path, place) for place in here):
                     yield f"{path} holds the path of the tree that it was built in"
 
 
 def _is_empty(path: Path) -> bool:
     return path.is_dir() and not files.children(path)
-
-
-def _mentions(path: Path, text: bytes) -> bool:
-    with open(path, "rb") as stream:
-        carried = b""
-        while block := stream.read(1 << 20):
-            if text in carried + block:
-                return True
-            carried = block[-len(text) :]
-    return False

@@ -1,6 +1,8 @@
 """Lifecycle scripts: who has them, and running those that a stored or copied install still needs."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 
@@ -18,6 +20,9 @@ _SELF_CONTAINED = {
     *("@parcel/watcher", "@swc/core", "@tailwindcss/oxide", "core-js", "core-js-pure", "es5-ext"),
     *("esbuild", "fsevents", "sharp", "unrs-resolver", "workerd"),
 }
+_HUSKY = r"husky((?: [\w./-]+)*)"
+_HUSKY_COMMAND = "node_modules/.bin/husky"
+_STEERS_SCRIPTS = r"(?i)(ignore|enable)[-_]?scripts|script[-_]?shell|node[-_]?options"
 
 
 def packages_with_scripts(project: Subproject, packages: Sequence[str]) -> list[str]:
@@ -59,7 +64,7 @@ def rebuild(project: Subproject, packages: Sequence[str], report: Reporter) -> N
 
 
 def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bool:
-    """Run these packages' install scripts, then the project's own. False if there were none."""
+    """Run these packages' install scripts, then the project's own. False if none ran but husky."""
     if not has_scripts_to_replay(project, packages):
         return False
     manager = project.manager
@@ -68,12 +73,32 @@ def replay(project: Subproject, packages: Sequence[str], report: Reporter) -> bo
         rebuild(project, packages, report)
         if not has_own_scripts(project):
             return True
+        if run_husky_alone(project, report):
+            return bool(packages)
     for name in manager.receipts:
         files.delete(project.path / name)
     report.step(f"running the scripts of the {project}")
     with tempfile.TemporaryDirectory(prefix="wtsafe-") as cache:
         env = {manager.cache_variable: cache} if manager.cache_variable else {}
         NodeRunner(project, report).run(manager.replay, env, own_scripts=True)
+    return True
+
+
+def run_husky_alone(project: Subproject, report: Reporter) -> bool:
+    """If husky is the project's only script, run it without the manager, which is far slower to start."""
+    declared = package_json.scripts(project.path)
+    call = re.fullmatch(_HUSKY, str(declared.get("prepare")).strip())
+    others = [name for name in PROJECT_SCRIPTS if name != "prepare"]
+    if not call or _has_script(project, ".", others):
+        return False
+    if any(_has_script(project, folder, PROJECT_SCRIPTS) for folder in modules.local_folders(project)):
+        return False
+    if not os.path.exists(project.path / _HUSKY_COMMAND) or not shutil.which("node"):
+        return False
+    if any(re.search(_STEERS_SCRIPTS, line) for line in settings.that_matter(project)):
+        return False
+    report.step("setting up husky's hooks")
+    NodeRunner(project, report).run([str(project.path / _HUSKY_COMMAND), *call[1].split()])
     return True
 
 

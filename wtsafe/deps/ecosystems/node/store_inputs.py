@@ -25,7 +25,7 @@ def of(project: Subproject, storage: Storage) -> StoreInputs | None:
     if project.manager is managers.NPM and int(tools[1].partition(".")[0]) < 11 and _links_prepare(project):
         # Release 0.1 let those scripts run, so its entries may hold what they made of one branch.
         chosen.append("no prepare has run")
-    return StoreInputs(files=_other_files(project), present=commands, versions=tools, settings=chosen)
+    return StoreInputs(files=other_files(project), present=commands, versions=tools, settings=chosen)
 
 
 def _links_prepare(project: Subproject) -> bool:
@@ -66,7 +66,7 @@ def _is_fixed_by_lockfile(project: Subproject, path: str, package: lockfile.Lock
     return not source.startswith("git")
 
 
-def _other_files(project: Subproject) -> list[str]:
+def other_files(project: Subproject) -> list[str]:
     """Linked folders' manifests, `file:` tarballs, and the patches and deletions that the manager applies."""
     names = [f"{local}/package.json" for local in modules.local_folders(project)]
     for package in (lockfile.packages(project) or {}).values():
