@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.npm import npm_files, npm_repo, package
 from tests.support.processes import killed_at
-from tests.support.repos import Repo
+from tests.support.repos import Repo, run
 from wtsafe import create, doctor, guard_uninstall, install_agent, remove, watchdog_run
-from wtsafe.commands.doctor import leftovers, state
+from wtsafe.commands.doctor import leftovers, machine, state
 from wtsafe.project import Project
 from wtsafe.trees import spares
 from wtsafe.trees.scratch import scratch_tree
@@ -215,3 +215,16 @@ def test_nothing_counts_as_fixed_when_the_second_look_fails(repo, monkeypatch):
     monkeypatch.setattr(state, "_rebuild", lambda project: registry_file.write_text("version = 2"))
     found = findings(repo, fix=True)
     assert ("newer_format", "problem") in found and ("registry_damaged", "fixed") not in found
+
+
+@pytest.mark.full
+def test_reflinks_are_suggested_only_where_they_would_save_much(tmp_path, monkeypatch):
+    repo = npm_repo(tmp_path / "shop")
+    create("a", repo=repo)
+    project = Project.open(repo)
+    assert machine.disk(project).faults == []
+    monkeypatch.setattr(machine, "WORTH_REFLINKS", 1)
+    can_clone = (
+        run("cp", "--reflink=always", repo / "package.json", tmp_path / "clone", check=False).returncode == 0
+    )
+    assert [fault.rule for fault in machine.disk(project).faults] == ([] if can_clone else ["no_reflinks"])

@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +10,7 @@ from tests.support import verdicts
 from tests.support.npm import contents, loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at, leftovers, wait_for, writes
 from tests.support.repos import Repo
-from wtsafe import create, warm
+from wtsafe import create, warm, watchdog_run
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.trees import spares
@@ -205,3 +206,54 @@ def test_spare_that_has_lost_a_file_is_not_handed_out(shop, no_refill, swept, li
     created = create("a", repo=shop)
     assert (methods(created), ready(shop), Repo(created.path).status()) == (["spare"], [], "")
     assert loads(created.path, "greet") == "greet 1.0.0"
+
+
+@pytest.mark.full
+def test_refill_is_for_the_protected_branch_not_for_the_caller(shop):
+    shop.git("branch", "old")
+    shop.commit(npm_files({"greet": package("greet", "2.0.0")}))
+    create("old", repo=shop)
+    wait_for(lambda: ready(shop), 120)
+    created = create("new", repo=shop)
+    assert (methods(created), loads(created.path, "greet")) == (["spare"], "greet 2.0.0")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("change", ["attributes", "config", "lost file"])
+def test_dependencies_are_kept_when_only_the_checkout_is_unusable(shop, no_refill, change):
+    shop.commit({"a.txt": "a\n"})
+    warm(repo=shop)
+    if change == "attributes":
+        shop.commit({".gitattributes": "*.txt eol=crlf\n"})
+    elif change == "config":
+        shop.write({".git/info/attributes": "*.txt eol=crlf\n"})
+    else:
+        (ready(shop)[0] / "tree/a.txt").unlink()
+    created = create("a", repo=shop)
+    assert (methods(created), Repo(created.path).status()) == (["spare"], "")
+    assert (created.path / "a.txt").read_bytes() == (b"a\n" if change == "lost file" else b"a\r\n")
+
+
+@pytest.mark.full
+def test_refill_leaves_no_lent_setting_and_no_changed_mode(tmp_path, no_refill):
+    lib = package("lib", files={"cli.js": ""}, bin={"lib": "cli.js"})
+    repo = npm_repo(tmp_path / "shop", members={"lib": lib})
+    repo.configure(ON)
+    repo.write({".git/info/exclude": ".npmrc\n", ".npmrc": "legacy-peer-deps=true\n"})
+    assert spares.fill(Project.open(repo), 1, None, Reporter()) == 1
+    repo.git("worktree", "add", "-q", "--detach", tmp_path / "plain")
+    assert contents(ready(repo)[0] / "tree") | {".git": None} == contents(tmp_path / "plain") | {".git": None}
+    assert methods(create("a", repo=repo)) == ["spare"]
+
+
+def test_spares_that_nobody_claims_expire(repo, monkeypatch):
+    monkeypatch.setattr(spares, "_AGEING_SECONDS", 0)
+    repo.configure(ON)
+    warm(3, repo=repo)
+    left = []
+    for days in (0.5, 2, 8):
+        for folder in ready(repo):
+            os.utime(folder, (time.time() - days * 86400,) * 2)
+        watchdog_run(repo=repo)
+        left.append(len(ready(repo)))
+    assert left == [3, 1, 0]

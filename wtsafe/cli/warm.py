@@ -22,5 +22,5 @@ def command(
     with output.progress() as progress:
         warmed = warm(count, repo=repo, fetch=not no_fetch, progress=progress)
     output.emit(
-        warmed, [f"Spares ready: {warmed.spares}. Installs in each: {len(warmed.stored)}."], as_json=as_json
+        warmed, [f"Spares ready: {warmed.spares}. Installs in each: {warmed.installs}."], as_json=as_json
     )

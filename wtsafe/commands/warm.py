@@ -1,19 +1,18 @@
 """`warm`: fill the store and make spares before a fleet starts."""
 
 from wtsafe.branches import remote, start_point
-from wtsafe.deps import provision
 from wtsafe.errors import UsageError
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
-from wtsafe.trees import local_settings, prepare, spares
-from wtsafe.trees.scratch import scratch_tree
+from wtsafe.trees import spare_dependencies, spares
 
 
 class Warmed(Record, frozen=True):
     spares: int  # how many are ready
     stored: tuple[str, ...]  # the keys of the store entries that they hold
     warnings: tuple[str, ...]
+    installs: int = 0  # how many each spare holds, whether or not they are in the store
 
 
 @operation
@@ -33,17 +32,12 @@ def warm(
         report.warn(f"could not fetch {project.remote}: {failure}")
     commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     project.record()
-    keys: tuple[str, ...] = ()
-    if settings.mode == "auto":
-        with (
-            scratch_tree(project, commit) as (_, path),
-            local_settings.for_install(project, local_settings.Recipient(path=path), report),
-        ):
-            stored = provision.fill(path, prepare.deps_options(project, prepare.PrepareOptions()), report)
-            keys = tuple(sorted(set(stored)))
-    ready = spares.fill(project, count, keys, report) if settings.spares else 0
+    stored, movable = (
+        spare_dependencies.fill_store(project, commit, report) if settings.mode == "auto" else ((), ())
+    )
+    ready = spares.fill(project, count, stored + movable, report) if settings.spares else 0
     if count and not settings.spares:
         report.warn("no spares were made, because the config has `spares = 0`")
     elif ready < count and not spares.has_room(project):
         report.warn(f"only {ready} of {count} spares were made, because the disk is nearly full")
-    return Warmed(ready, keys, tuple(report.warnings))
+    return Warmed(ready, stored, tuple(report.warnings), spares.installs_in_each(project))

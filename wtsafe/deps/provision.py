@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wtsafe.deps import after_install, discover, freshness, install_times
-from wtsafe.deps.ecosystems.base import Choices, Machine, StoreUnusable, Subproject
+from wtsafe.deps.ecosystems.base import Choices, Machine, NotMovable, StoreUnusable, Subproject
 from wtsafe.deps.ecosystems.runner import InstallFailed, PartlyInstalled
 from wtsafe.deps.replace import replacing
 from wtsafe.deps.store import entries, families, key
@@ -28,7 +28,8 @@ class Options(Record, frozen=True):
     scripts: bool
     shared: Path | None
     storage: Storage
-    prepared: Path | None = None  # a claimed spare's copies of store entries
+    prepared: Path | None = None  # a claimed spare's dependencies
+    commit: str = ""  # which a new tree holds unchanged
     keep: tuple[Deps, ...] = ()  # projects to leave alone
     choices: Choices = Choices()
     # For a check tree and `deps sync`: a project that can't be brought up to date is an error.
@@ -47,6 +48,7 @@ class _Provided(NamedTuple):
     ran_programs: bool  # a manager or a script
     key: str = ""
     problem: str = ""
+    left_files: bool = False  # outside the dependency folders, though no program ran
 
 
 def provision(tree: Path, options: Options, report: Reporter) -> Provisioned:
@@ -63,7 +65,7 @@ def provision(tree: Path, options: Options, report: Reporter) -> Provisioned:
         if kept := keep.get((project.dir, project.manager.name)):
             done.append(replace(kept, method="kept"))
         elif provided := _install(project, options, report):
-            ran_programs |= provided.ran_programs
+            ran_programs |= provided.ran_programs or provided.left_files
             deps = freshness.record(project, machine, provided.method, scripts=options.scripts)
             done.append(replace(deps, key=provided.key, problem=provided.problem))
     after_install.hide_outputs(tree, found, report)
@@ -170,7 +172,8 @@ def _provide(project: Subproject, options: Options, report: Reporter) -> _Provid
         needs = ", or ".join(each.copy_needs for each in discover.ECOSYSTEMS if each.copy_needs)
         report.warn(f"`--deps copy` needs {needs}, so the {project} is installed.")
     try:
-        if options.mode == "auto" and (provided := _through_store(project, options, report)):
+        ready = _move_from_spare if project.manager.movable else _through_store
+        if options.mode == "auto" and (provided := ready(project, options, report)):
             return provided
         project.delete_outputs()
         ecosystem.install(project, options.storage, report, scripts=options.scripts)
@@ -230,3 +233,28 @@ def _through_store(project: Subproject, options: Options, report: Reporter) -> _
         report.info(f"a script failed, so the {project} gets a plain install.")
         return None
     return _Provided(method, ran_programs=ran_scripts or method == "install", key=wanted.key)
+
+
+def _move_from_spare(project: Subproject, options: Options, report: Reporter) -> _Provided | None:
+    """None if the project needs a plain install. A spare's was made with scripts on."""
+    if options.prepared is None or not options.scripts:
+        return None
+    from wtsafe.deps.movable import claim  # here, so that most creates don't load it
+
+    found = claim.find(project, options.storage, options.prepared)
+    if found is None:
+        return None
+    folder, install = found
+    same_commit = install.commit == options.commit
+    try:
+        claim.move_in(project, folder, install, same_commit=same_commit)
+        ran_programs = project.ecosystem.finish_move(
+            project, options.storage, install.unbuilt, report, same_commit=same_commit
+        )
+    except (NotMovable, InstallFailed, PartlyInstalled, OSError) as reason:
+        cause = str(reason).partition("\n")[0].rstrip(".:")
+        report.info(f"the {project} gets a plain install, in place of the spare's: {cause}.")
+        return None
+    for warning in install.warnings:
+        report.warn(warning)
+    return _Provided("spare", ran_programs=ran_programs, left_files=bool(install.by_products))

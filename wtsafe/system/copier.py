@@ -8,6 +8,7 @@ import errno
 import os
 import stat
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Container, Iterator, Sequence
 from pathlib import Path
@@ -231,3 +232,13 @@ class _Copy:
         while done < size and (data := os.pread(old, min(size - done, 1 << 20), done)):
             done += os.pwrite(new, data, done)
         return done
+
+
+def has_reflinks(folder: Path) -> bool:
+    """Whether copies in this folder share their blocks. It makes one, to see."""
+    with tempfile.TemporaryDirectory(prefix=".probe-", dir=folder) as place:
+        Path(place, "old").mkdir()
+        Path(place, "old/file").write_bytes(bytes(4096))
+        job = _Copy(os.fsencode(f"{place}/old/"), os.fsencode(f"{place}/new/"), sys.maxsize)
+        job.copy_folder(scan(Path(place, "old"))[0])
+    return job.clones_files or job.clones_content

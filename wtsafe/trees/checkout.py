@@ -30,6 +30,8 @@ _FEW_FILES = 100
 # For git in a staging folder. Nothing may start watching a folder that is about to be renamed,
 # and a hook there could be the branch's own code.
 ASIDE = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", *NO_SYNC)
+# For a spare's index, which must suit any worktree.
+PLAIN_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false")
 
 
 def add_worktree(project: Project, path: Path, reason: str, *target: str) -> Path:

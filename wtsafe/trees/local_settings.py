@@ -30,6 +30,7 @@ class Recipient(Record, frozen=True, kw_only=True):
     path: Path
     trusted: bool = True  # False under --no-scripts
     unused: bool = True  # nobody has worked in it yet
+    settings_only: bool = False  # a spare gets its included files after the claim
 
 
 def is_setting(name: str) -> bool:
@@ -40,7 +41,7 @@ def is_setting(name: str) -> bool:
 @contextlib.contextmanager
 def for_install(project: Project, tree: Recipient, report: Reporter) -> Iterator[None]:
     """Copy the included files and the settings, and take back afterwards what was only lent."""
-    included = include.copy_included(project, tree.path, report)
+    included = [] if tree.settings_only else include.copy_included(project, tree.path, report)
     shared = project.shared_root
     names = _wanted(shared, tree, included) if shared else []
     if shared is None or not names:

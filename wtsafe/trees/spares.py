@@ -1,8 +1,8 @@
-"""Spares: checkouts with their stored dependencies, made ahead of time and claimed by rename.
+"""Spares: checkouts with their dependencies, made ahead of time and claimed by rename.
 
 A spare is a folder with `tree/`, its `index`, `deps/<key>/`, the list `folders` and `spare.json`.
-Git doesn't know of it, and nothing has ever run in it. The dependencies lie beside the checkout, so that
-a changed lockfile wastes only them.
+Git doesn't know of it, and none of the project's code has run in it. The dependencies lie beside the
+checkout, so that either can be used without the other.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ import msgspec
 
 from wtsafe import parsing
 from wtsafe.branches import start_point
-from wtsafe.deps import provision
+from wtsafe.deps import discover
 from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import GitError
 from wtsafe.model import Entry
@@ -32,6 +32,7 @@ VERSION = 1
 MIN_FILES = 1000
 MIN_FREE_BYTES = 2 << 30
 MAX_AGE = 7 * 86400
+MAX_AGE_OF_EXTRAS = 86400  # those that `warm` made beyond the config's number
 _AGEING_SECONDS = 1.1
 
 # The settings that change what a checkout writes.
@@ -55,11 +56,17 @@ class _Spare(msgspec.Struct, frozen=True):
 
 
 def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_deps: bool) -> bool:
-    """Rename a spare to `staging`, and bring its checkout to the entry's base. False if none would do."""
+    """Rename a spare to `staging`, and bring its checkout to the entry's base. False if none would do.
+
+    Even then, `staging` may hold the dependencies of a spare whose checkout was of no use.
+    """
     if not project.config.deps.spares or _is_sparse(git_dir):
         return False
     mode = os.stat(entry.path).st_mode
-    for folder, spare in _usable(project):
+    settings = _settings(project)
+    candidates = [each for each in _unexpired(project) if each[1].settings == settings or each[1].keys]
+    candidates.sort(key=lambda each: each[1].settings != settings)
+    for folder, spare in candidates:
         if spare.keys and not with_deps:
             continue
         try:
@@ -69,48 +76,71 @@ def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_
             os.rename(folder, staging)
         except OSError:
             continue  # another caller won it, or it is on another filesystem
+        changed = _changed_parts(staging)
         with contextlib.suppress(GitError, FileNotFoundError):
-            if _is_whole(staging) and _bring_to(entry.base, spare.commit, staging, git_dir):
+            if (
+                not changed
+                and spare.settings == settings
+                and _bring_to(entry.base, spare.commit, staging, git_dir)
+            ):
                 return True
         (git_dir / "index").unlink(missing_ok=True)
+        # After damage, the next spare may be whole. Any other fault is that one's too.
+        try_next = bool(changed) and folder != candidates[-1][0]
+        if spare.keys and "deps" not in changed and not try_next:
+            trash.discard(staging / "tree", project.storage.trash)
+            return False
         trash.discard(staging, project.storage.trash)
     return False
 
 
 def refill_later(project: Project, entry: Entry, git_dir: Path) -> None:
-    """Start a detached refill, with the dependencies that this tree got, if spares would save time."""
-    keys = sorted({deps.key for deps in entry.deps if deps.key})
+    """Start a detached refill, if spares would save time for a tree like this one."""
+    expire(project)
     wanted = project.config.deps.spares
     if not wanted or _is_sparse(git_dir):
         return
     if entry.deps_mode != project.config.deps.mode:
         return
-    if not keys and _tracked_files(git_dir) < MIN_FILES:
+    if not _could_be_prepared(entry) and _tracked_files(git_dir) < MIN_FILES:
         return
     if len(_usable(project)) >= wanted:
         return
     refilling = locks.is_held(_lock(project))
     if not refilling and has_room(project):
-        process.detach(__name__, str(project.home), *keys)
+        process.detach(__name__, str(project.home))
 
 
-def fill(project: Project, count: int, keys: tuple[str, ...], report: Reporter) -> int:
-    """Make spares until there are `count`, or the disk is nearly full. Returns how many there are."""
+def fill(project: Project, count: int, keys: tuple[str, ...] | None, report: Reporter) -> int:
+    """Make spares until there are `count`, or the disk is nearly full. Returns how many there are.
+
+    Spares are replaced unless they hold `keys`, or, once one has been made, the same as that one.
+    """
     with locks.lock(_lock(project), waiting_for="a refill", outlive=True):
-        unwanted = stale(project)
-        for folder, spare in _usable(project):
-            if spare.keys != keys or not _is_whole(folder):
-                unwanted.append(folder)
+        unwanted = stale(project) + [folder for folder, _ in _usable(project) if _changed_parts(folder)]
         for folder in unwanted:
             trash.discard(folder, project.storage.trash)
         # Bounded, because a fleet may claim them as fast as they come.
         for _ in range(count + 8):
+            for folder, spare in _usable(project):
+                if keys is not None and set(spare.keys) != set(keys):
+                    trash.discard(folder, project.storage.trash)
             have = len(_usable(project))
             if have >= count or not has_room(project):
                 break
             report.step(f"making spare {have + 1} of {count}")
-            _build(project, keys)
+            keys = _build(project, report)
         return len(_usable(project))
+
+
+def installs_in_each(project: Project) -> int:
+    return min((len(spare.keys) for _, spare in _usable(project)), default=0)
+
+
+def expire(project: Project) -> None:
+    """Give back the disk space of the spares that nobody has claimed in time."""
+    for folder in _expired(project):
+        trash.discard(folder, project.storage.trash)
 
 
 def has_room(project: Project) -> bool:
@@ -136,18 +166,23 @@ def stale(project: Project) -> list[Path]:
     return found
 
 
-def _is_whole(folder: Path) -> bool:
-    """Whether no file has been deleted, added or replaced since the spare was made: each changes its folder's time."""
+def _changed_parts(folder: Path) -> set[str]:
+    """Where in "tree" and "deps" a file has been deleted, added or replaced: each changes its folder's time."""
     top = os.fsencode(folder) + b"/"
     try:
         made = os.stat(top + b"spare.json").st_mtime_ns
-        listed = folder / "folders"
-        names = (
-            listed.read_bytes().split(b"\0") if listed.exists() else _folders_in(folder)
-        )  # 0.1 kept no list
-        return all(os.lstat(top + name).st_ctime_ns <= made for name in names)
+        listed = folder / "folders"  # 0.1 kept no list
+        names = listed.read_bytes().split(b"\0") if listed.exists() else _folders_in(folder)
     except OSError:
-        return False
+        return {"tree", "deps"}
+    changed = []
+    for name in names:
+        try:
+            if os.lstat(top + name).st_ctime_ns > made:
+                changed.append(name)
+        except OSError:
+            changed.append(name)
+    return {os.fsdecode(name).partition("/")[0] for name in changed}
 
 
 def _folders_in(folder: Path) -> list[bytes]:
@@ -171,7 +206,10 @@ def _bring_to(commit: str, made_at: str, staging: Path, git_dir: Path) -> bool:
     return True
 
 
-def _build(project: Project, keys: tuple[str, ...]) -> None:
+def _build(project: Project, report: Reporter) -> tuple[str, ...]:
+    """Make one spare of the protected branch. Returns the keys of its dependencies."""
+    from wtsafe.trees import spare_dependencies  # here, so that create doesn't load it
+
     commit = start_point.protected_tip(project, project.protected_refs(), Reporter()).commit
     files.delete(_staging(project))
     # Under a name of its own, so that if gc takes the staging folder meanwhile, nothing partial is published.
@@ -181,32 +219,56 @@ def _build(project: Project, keys: tuple[str, ...]) -> None:
     git = checkout.git_for(folder / "tree", project.repo.common_dir).with_env(
         GIT_INDEX_FILE=str(folder / "index")
     )
-    plain = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false")
-    checkout.write_files(project, git, commit, *plain)
+    checkout.write_files(project, git, commit, *checkout.PLAIN_INDEX)
     written = time.monotonic()
-    copied = provision.prepare(project.storage, keys, folder / "deps")
+    keys = spare_dependencies.add(project, folder, commit, report)
     # Git reads again every file that is as new as the index, so let them age.
     time.sleep(max(0.0, written + _AGEING_SECONDS - time.monotonic()))
-    git(*checkout.ASIDE, *plain, "update-index", "--refresh", "--force-write-index")
-    spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), copied)
+    git(*checkout.ASIDE, *checkout.PLAIN_INDEX, "update-index", "--refresh", "--force-write-index")
+    spare = _Spare(VERSION, str(project.repo.common_dir), commit, _settings(project), keys)
     (folder / "folders").write_bytes(b"\0".join(_folders_in(folder)))
     (folder / "spare.json").write_bytes(msgspec.json.encode(spare))
     _home(project).mkdir(parents=True, exist_ok=True)
     disk.sync_whole(folder)
     os.rename(folder, _home(project) / folder.name)
     files.delete(_staging(project))
+    return keys
+
+
+def _could_be_prepared(entry: Entry) -> bool:
+    """Whether the tree has dependencies of a kind that spares hold."""
+    if entry.deps_mode != "auto":
+        return False
+    for deps in entry.deps:
+        installed = discover.recorded(Path(entry.path), deps.dir, deps.manager)
+        if deps.key or (installed and installed.manager.movable):
+            return True
+    return False
 
 
 def _usable(project: Project) -> list[tuple[Path, _Spare]]:
-    found = []
+    found = _unexpired(project)
+    settings = _settings(project) if found else ""
+    return [(folder, spare) for folder, spare in found if spare.settings == settings]
+
+
+def _unexpired(project: Project) -> list[tuple[Path, _Spare]]:
+    expired = _expired(project)
+    found = [(folder, _read(folder)) for folder in files.children(_home(project)) if folder not in expired]
+    return [(folder, spare) for folder, spare in found if spare]
+
+
+def _expired(project: Project) -> list[Path]:
+    ages = {}
     for folder in files.children(_home(project)):
         with contextlib.suppress(FileNotFoundError):
-            spare = _read(folder)
-            if spare is None or spare.settings != _settings(project):
-                continue
-            if time.time() - folder.stat().st_mtime < MAX_AGE:
-                found.append((folder, spare))
-    return found
+            ages[folder] = time.time() - folder.stat().st_mtime
+    expired = []
+    for number, folder in enumerate(sorted(ages, key=ages.__getitem__)):
+        limit = MAX_AGE if number < project.config.deps.spares else MAX_AGE_OF_EXTRAS
+        if ages[folder] >= limit:
+            expired.append(folder)
+    return expired
 
 
 def _read(folder: Path) -> _Spare | None:
@@ -254,13 +316,16 @@ def _lock(project: Project) -> Path:
     return project.state.lock("spares")
 
 
-def _refill(home: str, *keys: str) -> None:
+def _refill(home: str) -> None:
+    from wtsafe.trees import spare_dependencies
+
     project = Project.open(home)
     try:
-        fill(project, project.config.deps.spares, keys, Reporter())
+        spare_dependencies.wait_for_creates(project)
+        fill(project, project.config.deps.spares, None, Reporter())
     except (WtsafeError, OSError) as error:
         events.append(project.state, "refill_failed", cause=str(error))
 
 
 if __name__ == "__main__":
-    _refill(*sys.argv[1:])
+    _refill(sys.argv[1])

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.npm import contents, loads, npm_ci, npm_files, npm_repo, package
 from tests.support.provisioning import Yard
+from tests.support.repos import Repo, run
 from wtsafe import WtsafeError, create, sync_deps
 from wtsafe.deps.store import entries
 
@@ -68,6 +69,8 @@ def test_manifest_that_disagrees_with_the_lockfile_is_still_refused(tmp_path):
 @full
 def test_new_script_and_version_bump_use_the_same_entry(tmp_path):
     yard = Yard(npm_repo(tmp_path / "shop"))
+    run("npm", "install", "--package-lock-only", cwd=yard.repo)
+    yard.repo.commit({})
     first = yard.provide()
     # As release 0.1 left the store. Its entry joins the index when it is next used.
     shutil.rmtree(yard.storage.store / "families-1")
@@ -111,7 +114,7 @@ def test_packages_that_compete_for_a_command_are_installed_afresh(tmp_path):
 @full
 def test_deps_sync_starts_from_the_nearest_entry(tmp_path):
     repo = npm_repo(tmp_path / "shop", BEFORE)
-    tree = type(repo)(create("a", repo=repo).path)
+    tree = Repo(create("a", repo=repo).path)
     tree.commit(npm_files(BEFORE | {"new": package("new")}))
     assert [deps.method for deps in sync_deps("a", repo=repo).deps] == ["store"]
     assert loads(tree, "new") == "new 1.0.0"

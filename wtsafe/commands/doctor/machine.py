@@ -1,9 +1,11 @@
 """Checks of the tools, the settings and the disk."""
 
+import os
 import platform
 import re
 import shlex
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,9 +19,11 @@ from wtsafe.errors import WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.system import files
+from wtsafe.system import copier, files
 from wtsafe.text import count, size
 from wtsafe.trees import nested, spares
+
+WORTH_REFLINKS = 1 << 30
 
 
 def tools(project: Project) -> Examined:
@@ -132,6 +136,21 @@ def disk(project: Project) -> Examined:
     if free < spares.MIN_FREE_BYTES:
         fix = f"Free some space: try `{project.command('gc', '--idle', '1d')}`."
         faults.append(Fault("disk_low", f"only {size(free)} is free where the trees are.", fix))
+    faults += _missing_reflinks(project)
     return Examined(
         f"{', '.join(f'{name} {size(used)}' for name, used in parts.items())}; {size(free)} free", faults
     )
+
+
+def _missing_reflinks(project: Project) -> Iterator[Fault]:
+    copies = Counter(deps.key for entry in project.entries() for deps in entry.deps if deps.key)
+    store = project.storage.store
+    saving = sum(number * files.disk_usage(store / key) for key, number in copies.items())
+    if saving >= WORTH_REFLINKS and os.access(store, os.W_OK) and not copier.has_reflinks(store):
+        yield Fault(
+            "no_reflinks",
+            f"the trees' copies of the store take {size(saving)}. Reflinks would save most of that, "
+            "and their filesystem has none.",
+            "Set `root` under [trees] to a folder on XFS, Btrfs or APFS. Give agents that only read `--deps none`.",
+            advice=True,
+        )

@@ -1,5 +1,6 @@
 """One pass of the watchdog."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import locks
 from wtsafe.text import parse_duration
-from wtsafe.trees import after_crash
+from wtsafe.trees import after_crash, spares
 from wtsafe.watchdog import alerts, repositories, state
 from wtsafe.watchdog.incidents import Round, Watched, cause
 
@@ -72,6 +73,8 @@ def _watch(project: Project, report: Reporter) -> Watched:
                 return Watched(repo=project.home, outcome="skipped")
             after_crash.recover(project, report)
             project.record()
+            with contextlib.suppress(OSError):
+                spares.expire(project)
             with state.edit(project.state) as memory:
                 watched = Round(project, memory, report).run()
             return replace(watched, unsent=alerts.deliver(project, report))

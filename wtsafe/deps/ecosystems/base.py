@@ -41,6 +41,7 @@ class Manager(NamedTuple):
     # Its default is to hard-link its cache, so an edit anywhere may have poisoned the user's. It gets ours.
     cache_variable: str = ""
     storable: bool = False
+    movable: bool = False  # its installs hold their path, so each spare gets one of its own
     rebuild: Words = ()  # runs packages' install scripts, where `replay` runs only the project's own
     replay: Words = ()  # runs the scripts that a stored or scrubbed install lacks
     receipts: Words = ()  # files that would tell `replay` that there is nothing to do
@@ -151,6 +152,17 @@ class PristineInstall(NamedTuple):
     unbuilt: tuple[str, ...] = ()  # packages whose install scripts must run in each tree
     refused: str = ""  # why no install of these inputs can be stored
     incomplete: str = ""  # why this one can't, though the next may
+
+
+class Rewritten(NamedTuple):
+    """The content of a file in an install that is being moved."""
+
+    old: bytes
+    new: bytes
+
+
+class NotMovable(Exception):
+    """Says why an install wouldn't work, or wouldn't be the same, at another path."""
 
 
 class StoreUnusable(Exception):
@@ -382,6 +394,27 @@ class Ecosystem(Protocol):
     def locked_versions(self, project: Subproject) -> set[tuple[str, str]]:
         """The names and versions in the lockfile."""
         return set()
+
+    # Installs that are made in a spare, for a `movable` manager. See `deps/movable/`.
+
+    def movable_inputs(self, project: Subproject, storage: Storage) -> object:
+        """Plain data on all that decides the install, the same at any path. None if that can't be known."""
+        return None
+
+    def install_to_move(self, project: Subproject, storage: Storage, report: Reporter) -> Words:
+        """Install, running none of the project's code. Returns what `finish_move` must still build."""
+        raise NotMovable
+
+    def correct_rewritten(self, project: Subproject, contents: dict[Path, Rewritten]) -> None:
+        """The path has been replaced in `contents`. Change or add whatever must follow from that."""
+        return
+
+    def finish_move(
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+    ) -> bool:
+        """Complete the install at its new path. Unless the tree has the `same_commit` as the spare, nothing
+        that was built from the project's files may stay. Returns the same as `run_scripts`."""
+        return False
 
     # Running commands
 

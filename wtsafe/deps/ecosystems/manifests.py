@@ -26,6 +26,11 @@ def digest_files(folder: Path, names: Iterable[str]) -> str:
     return total.hexdigest()[:32]
 
 
+def user_config() -> Path:
+    """The folder in which most programs keep the user's settings."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
 def unreadable(path: Path, cause: str) -> WtsafeError:
     return WtsafeError(
         "bad_manifest",

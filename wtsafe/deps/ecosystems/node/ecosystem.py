@@ -14,6 +14,7 @@ from wtsafe.deps.ecosystems.base import (
     Recogniser,
     StoreInputs,
     Subproject,
+    Words,
 )
 from wtsafe.deps.ecosystems.manifest_format import ManifestFormat
 from wtsafe.deps.ecosystems.node import (
@@ -154,6 +155,23 @@ class Node(Ecosystem):
 
     def run_scripts(self, project: Subproject, unbuilt: Sequence[str], report: Reporter) -> bool:
         return scripts.replay(project, unbuilt, report)
+
+    def movable_inputs(self, project: Subproject, storage: Storage) -> object:
+        from wtsafe.deps.ecosystems.node import movable  # here, so that most creates don't load it
+
+        return movable.inputs(project, storage)
+
+    def install_to_move(self, project: Subproject, storage: Storage, report: Reporter) -> Words:
+        from wtsafe.deps.ecosystems.node import movable
+
+        return movable.install(project, storage, report)
+
+    def finish_move(
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+    ) -> bool:
+        from wtsafe.deps.ecosystems.node import movable
+
+        return movable.finish(project, storage, unbuilt, report)
 
     def can_copy(self, project: Subproject) -> bool:
         return copy.is_possible(project)

@@ -5,7 +5,7 @@ from typing import Any
 from wtsafe import parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
-from wtsafe.deps.ecosystems.node import managers, modules, package_json, scripts, store_inputs
+from wtsafe.deps.ecosystems.node import lockfile, managers, modules, package_json, scripts, store_inputs
 
 # Fields of package.json that no manager reads when it installs. An unknown one counts.
 _IRRELEVANT = {
@@ -13,7 +13,6 @@ _IRRELEVANT = {
     *("main", "module", "browser", "exports", "imports", "type", "types", "typings", "sideEffects"),
     *("browserslist", "babel", "commitlint", "eslintConfig", "jest", "lint-staged", "prettier", "stylelint"),
 }
-_RUN_BY_AN_INSTALL = {*scripts.PROJECT_SCRIPTS, "dependencies", "pnpm:devPreinstall"}
 
 
 def of(project: Subproject) -> object:
@@ -31,7 +30,9 @@ def _relevant(manifest: dict[str, Any]) -> dict[str, Any]:
     found = {name: value for name, value in manifest.items() if name not in _IRRELEVANT}
     declared = found.pop("scripts", None)
     if isinstance(declared, dict):
-        found |= {f"scripts {name}": declared[name] for name in _RUN_BY_AN_INSTALL.intersection(declared)}
+        found |= {
+            f"scripts {name}": declared[name] for name in scripts.RUN_BY_AN_INSTALL.intersection(declared)
+        }
     return dict(sorted(found.items()))
 
 
@@ -45,7 +46,8 @@ def _without_own_version(manifest: dict[str, Any], lock_text: str) -> object:
         packages = lock["packages"]
         if any(entry.get("link") and entry.get("resolved") in ("", ".") for entry in packages.values()):
             return lock_text
-        lock.pop("version", None)
+        if lockfile.own_version(lock_text):
+            lock["version"] = "any"
         packages[""].pop("version", None)
     except (parsing.Unparsable, LookupError, TypeError, AttributeError):
         return lock_text

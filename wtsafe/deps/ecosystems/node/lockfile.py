@@ -1,6 +1,7 @@
 """What npm's lockfile says should be installed."""
 
 import functools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,11 @@ def packages(project: Subproject) -> dict[str, Locked] | None:
 def lists_packages(project: Subproject) -> bool:
     """False for a lockfile of version 1, which says much less about each."""
     return '"packages"' in project.lock_text[:1000]
+
+
+def own_version(text: str) -> re.Match[str] | None:
+    """The project's version, with which a lockfile and npm's record both begin."""
+    return re.match(r'\{\s*"name":\s*"[^"]*",\s*"version":\s*"([^"]+)"', text)
 
 
 def as_asked(project: Subproject) -> dict[str, dict[str, str]]:

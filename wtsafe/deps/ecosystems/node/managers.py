@@ -68,6 +68,7 @@ PNPM = Manager(
     unlocked=(*_PNPM, "--no-lockfile"),
     relock=("pnpm", "install", "--no-frozen-lockfile"),
     env_no_scripts=_NO_GIT,
+    movable=True,
     rebuild=("pnpm", "rebuild", "--recursive", "--config.side-effects-cache=false"),
     replay=(*_PNPM, "--frozen-lockfile", "--prefer-offline", "--config.optimistic-repeat-install=false"),
 )
@@ -79,6 +80,7 @@ BUN = Manager(
     no_scripts=("--ignore-scripts",),
     unlocked=("bun", "install", "--backend=copyfile", "--no-save"),
     relock=("bun", "install"),
+    movable=True,
     replay=("bun", "install", "--backend=copyfile", "--frozen-lockfile", "--force"),
     env={"BUN_INSTALL_GLOBAL_STORE": "0"},
     cache_variable="BUN_INSTALL_CACHE_DIR",

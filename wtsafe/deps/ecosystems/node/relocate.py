@@ -1,9 +1,7 @@
 """Making an install that can be copied to another tree, and finishing the copy there."""
 
 import contextlib
-import json
 import os
-import re
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -34,16 +32,16 @@ def finish_copy(project: Subproject) -> None:
 
 
 def _note_own_version(project: Subproject) -> None:
-    """npm's record begins with the project's version, and the copy may have been made for another."""
+    """The copy may have been made for another version of the project."""
     record = project.path / lockfile.HIDDEN
-    version = package_json.read(project.path).get("version")
-    if not isinstance(version, str) or record.is_symlink() or not record.is_file():
+    wanted = lockfile.own_version(project.lock_text)
+    if not wanted or not record.is_file():
         return
-    text = record.read_bytes()
-    noted = re.search(rb'(?m)^  "version": (".*"),$', text[:1000])
-    wanted = json.dumps(version).encode()
-    if noted and noted[1] != wanted:
-        files.write_atomic(record, text[: noted.start(1)] + wanted + text[noted.end(1) :], durable=False)
+    text = os.fsdecode(record.read_bytes())
+    noted = lockfile.own_version(text)
+    if noted and noted[1] != wanted[1]:
+        corrected = text[: noted.start(1)] + wanted[1] + text[noted.end(1) :]
+        files.write_atomic(record, corrected, durable=False)
 
 
 def install_pristine(

@@ -15,14 +15,14 @@ from wtsafe.system import files
 
 _INSTALL_SCRIPTS = ("preinstall", "install", "postinstall")
 PROJECT_SCRIPTS = (*_INSTALL_SCRIPTS, "prepublish", "preprepare", "prepare", "postprepare")
+RUN_BY_AN_INSTALL = {*PROJECT_SCRIPTS, "dependencies", "pnpm:devPreinstall"}
 # Packages whose install script reads nothing but the package and the machine.
-_SELF_CONTAINED = {
+SELF_CONTAINED = {
     *("@parcel/watcher", "@swc/core", "@tailwindcss/oxide", "core-js", "core-js-pure", "es5-ext"),
     *("esbuild", "fsevents", "sharp", "unrs-resolver", "workerd"),
 }
 _HUSKY = r"husky((?: [\w./-]+)*)"
 _HUSKY_COMMAND = "node_modules/.bin/husky"
-_STEERS_SCRIPTS = r"(?i)(ignore|enable)[-_]?scripts|script[-_]?shell|node[-_]?options"
 
 
 def packages_with_scripts(project: Subproject, packages: Sequence[str]) -> list[str]:
@@ -38,7 +38,7 @@ def is_self_contained(project: Subproject, path: str) -> bool:
     # An alias or a tarball only has the name.
     if locked.name or locked.source.startswith("file:"):
         return False
-    return lockfile.name_of(path) in _SELF_CONTAINED
+    return lockfile.name_of(path) in SELF_CONTAINED
 
 
 def has_own_scripts(project: Subproject) -> bool:
@@ -95,7 +95,7 @@ def run_husky_alone(project: Subproject, report: Reporter) -> bool:
         return False
     if not os.path.exists(project.path / _HUSKY_COMMAND) or not shutil.which("node"):
         return False
-    if any(re.search(_STEERS_SCRIPTS, line) for line in settings.that_matter(project)):
+    if settings.steer_scripts(project):
         return False
     report.step("setting up husky's hooks")
     NodeRunner(project, report).run([str(project.path / _HUSKY_COMMAND), *call[1].split()])

@@ -1,4 +1,4 @@
-"""npm's and Yarn's settings, read as they would read them, but without starting node."""
+"""The managers' settings, read as they would read them, but without starting node."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Subproject
-from wtsafe.deps.ecosystems.node import managers
+from wtsafe.deps.ecosystems.node import managers, workspaces
 from wtsafe.errors import WtsafeError
 
 # Credentials, and what changes only how an install is fetched or reported. Anything else may matter.
@@ -18,6 +18,8 @@ _HARMLESS = (
     r"|offline|prefer-o(ff|n)line|(global-|local-)?prefix|progress|strict-ssl|update-notifier|user-agent|yes"
     r"|call|package|lastupdatecheck"
 )
+_ABOUT_SCRIPTS = r"(?i)(ignore|enable)[-_]?(dep[-_]?)?scripts|script[-_]?shell|node[-_]?options"
+_OWN_VARIABLES = {"yarn": ("YARN_",), "pnpm": ("PNPM_", "pnpm_config_", "XDG_DATA_HOME"), "bun": ("BUN_",)}
 
 
 def npm(project: Subproject) -> dict[str, str]:
@@ -71,10 +73,9 @@ def that_matter(project: Subproject) -> list[str]:
     if machines_file != _machines_file(above) and os.path.exists(machines_file):
         found.append("with the global npmrc")
     prefixes: tuple[str, ...] = ("NODE_ENV", "ESBUILD_", "SHARP_", "SWC_")
-    if project.manager.program == "yarn":
-        prefixes += ("YARN_",)
+    prefixes += _OWN_VARIABLES.get(project.manager.program, ())
     found += sorted(f"{name}={value}" for name, value in os.environ.items() if name.startswith(prefixes))
-    for path in yarn_files(project):
+    for path in yarn_files(project) or _own_files(project):
         for line in lines(path):
             if line.strip() and not re.search(r"lastUpdateCheck|npmAuth|^#", line):
                 found.append(line)
@@ -101,6 +102,23 @@ def yarn_files(project: Subproject) -> list[Path]:
     name = ".yarnrc.yml" if project.manager is managers.BERRY else ".yarnrc"
     places = dict.fromkeys([project.path, *project.path.parents, Path.home()])
     return [place / name for place in places]
+
+
+def _own_files(project: Subproject) -> list[Path]:
+    """Where pnpm and bun have settings, besides npm's files."""
+    home, config = Path.home(), manifests.user_config()
+    if project.manager is managers.BUN:
+        return [project.path / "bunfig.toml", home / ".bunfig.toml", config / ".bunfig.toml"]
+    if project.manager is managers.PNPM:
+        folders = (config / "pnpm", home / "Library/Preferences/pnpm")
+        users = [folder / name for folder in folders for name in ("rc", "config.yaml")]
+        return [project.path / workspaces.PNPM_FILE, *users]
+    return []
+
+
+def steer_scripts(project: Subproject) -> bool:
+    """Whether a setting may turn scripts off, or change how the manager runs them."""
+    return any(re.search(_ABOUT_SCRIPTS, line) for line in that_matter(project))
 
 
 def ignores_scripts(project: Subproject) -> bool:

@@ -7,14 +7,18 @@ import re
 import shutil
 from pathlib import Path
 
-from wtsafe.deps.ecosystems import runner
+from wtsafe.deps.ecosystems import runner, shims
 from wtsafe.deps.ecosystems.base import Machine, Subproject
 from wtsafe.deps.ecosystems.node import package_json, settings
 from wtsafe.layout import Storage
 from wtsafe.system import files
 
-# Anything else may be a version manager's shim, whose answer depends on files that we don't know.
-_REAL_PROGRAMS = ("node", "nodejs", "npm-cli.js", "yarn.js")
+# Anything else may be a wrapper, whose answer depends on files that we don't know.
+_ENTRY_POINTS = ("npm-cli.js", "yarn.js", "pnpm.js", "pnpm.cjs", "pnpm.mjs")
+_BINARIES = ("node", "nodejs", "pnpm", "bun", "bun.exe")
+_SMALLEST_BINARY = 10_000
+# The fields of package.json by which a project chooses its node or its manager.
+_CHOOSING_FIELDS = ("packageManager", "devEngines", "engines", "volta")
 
 # The files in which version managers look for a project's node.
 _CHOOSE_NODE = {".nvmrc", ".node-version", ".tool-versions", "mise.toml", ".mise.toml", ".prototools"}
@@ -33,7 +37,7 @@ def of_node(project: Subproject, machine: Machine) -> str:
 
 def of(program: str, project: Subproject, storage: Storage) -> str:
     """The version that runs in this project; empty if it won't say."""
-    note = _note(runner.locate(program, project), project, storage)
+    note = _note(program, project, storage)
     with contextlib.suppress(OSError, ValueError):
         if note and (remembered := note.read_text()):
             return remembered
@@ -48,20 +52,45 @@ def of(program: str, project: Subproject, storage: Storage) -> str:
     return version[1]
 
 
-def _note(real: Path, project: Subproject, storage: Storage) -> Path | None:
-    """Where this program's version is remembered. None if it may change while the file stays the same."""
-    pinned = package_json.read(project.path).get("packageManager")
-    if real.name not in _REAL_PROGRAMS or "shims" in real.parts:
+def _note(program: str, project: Subproject, storage: Storage) -> Path | None:
+    """Where this program's version is remembered. None if it may change while all that we know stays the same."""
+    real = runner.locate(program, project)
+    manifest = package_json.read(project.path)
+    pinned = manifest.get("packageManager")
+    identity: list[object] | None = None
+    reached = [real]
+    if shims.is_shim(program):
+        identity = _behind_shim(program, project)
+        reached = [path.resolve() for path in shims.targets(program)]
+    elif _is_real(real):
+        identity = shims.file_state(real)
+    if identity is None:
         return None
-    if "corepack" in real.parts and not pinned:
+    if not pinned and any("corepack" in path.parts for path in reached):
         return None
-    status = real.stat()
-    if real.name.startswith("node") and status.st_size < 10_000:
-        return None  # a wrapper script
-    identity = [real, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    if real.name == "yarn.js":  # it hands over to the release that the project names
+    # These two hand over to the release that the project names.
+    if program == "yarn":
         identity += [
             pinned,
             *(files.read_text(project.path / rc, 1 << 20) for rc in (".yarnrc", ".yarnrc.yml")),
         ]
+    elif program == "pnpm":
+        identity += [pinned, manifest.get("devEngines")]
     return storage.store / "versions-1" / hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]
+
+
+def _is_real(path: Path) -> bool:
+    if "shims" in path.parts:
+        return False
+    return path.name in _ENTRY_POINTS or (path.name in _BINARIES and path.stat().st_size >= _SMALLEST_BINARY)
+
+
+def _behind_shim(program: str, project: Subproject) -> list[object] | None:
+    state = shims.state(program, project.path)
+    chosen = []
+    for folder in (project.path, *project.path.parents):
+        manifest = package_json.of_package(folder) if os.access(folder / "package.json", os.R_OK) else {}
+        chosen += [(name, manifest[name]) for name in _CHOOSING_FIELDS if name in manifest]
+    if state is None or "extends" in ascii(chosen):  # Volta then reads another file
+        return None
+    return [program, state, chosen]

@@ -13,6 +13,7 @@ from wtsafe.deps.ecosystems.base import (
     Ecosystem,
     Manager,
     Recogniser,
+    Rewritten,
     Subproject,
     Words,
 )
@@ -123,6 +124,28 @@ class Python(Ecosystem):
         from wtsafe.deps.ecosystems.python import install
 
         install.install(project, storage, report, scripts=scripts)
+
+    def movable_inputs(self, project: Subproject, storage: Storage) -> object:
+        from wtsafe.deps.ecosystems.python import movable_inputs
+
+        return movable_inputs.of(project)
+
+    def install_to_move(self, project: Subproject, storage: Storage, report: Reporter) -> Words:
+        from wtsafe.deps.ecosystems.python import movable
+
+        return movable.make(project, storage, report)
+
+    def correct_rewritten(self, project: Subproject, contents: dict[Path, Rewritten]) -> None:
+        from wtsafe.deps.ecosystems.python import relocate
+
+        relocate.correct(project, contents)
+
+    def finish_move(
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+    ) -> bool:
+        from wtsafe.deps.ecosystems.python import relocate
+
+        return relocate.finish(project, storage, unbuilt, report, same_commit=same_commit)
 
     def is_new(self, project: Subproject) -> bool:
         return project.lockfile is None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
+from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.python.declared import items, value
 from wtsafe.deps.ecosystems.python.wanted import Asked
 from wtsafe.errors import WtsafeError
@@ -21,7 +22,7 @@ def suit_uv(asked: Asked) -> bool:
     if _project_needs_uv(asked) or any(map(os.environ.get, _UV_VARIABLES)):
         return True
     home = Path.home()
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    config = manifests.user_config()
     if _names_an_index(config / "uv/uv.toml") or _names_an_index(Path("/etc/uv/uv.toml")):
         return True
     folders = (Path("/etc"), home / ".pip", config / "pip", platformdirs.user_config_path("pip"))

@@ -9,8 +9,9 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
-from wtsafe.deps.ecosystems.base import Subproject, Words
+from wtsafe.deps.ecosystems.base import NotMovable, Subproject, Words
 from wtsafe.deps.ecosystems.python import (
     indexes,
     interpreter,
@@ -21,7 +22,7 @@ from wtsafe.deps.ecosystems.python import (
     requirement_files,
     venv,
 )
-from wtsafe.deps.ecosystems.python.declared import plain_name, strings
+from wtsafe.deps.ecosystems.python.declared import plain_name, strings, table
 from wtsafe.deps.ecosystems.python.interpreter import Interpreter
 from wtsafe.deps.ecosystems.python.lockfile import locked_packages
 from wtsafe.deps.ecosystems.python.wanted import Asked
@@ -30,23 +31,31 @@ from wtsafe.errors import WtsafeError
 from wtsafe.layout import Storage
 from wtsafe.progress import Reporter
 
-_PYTHON = f"{venv.NAME}/bin/python"
-_PIP = (_PYTHON, "-I", "-m", "pip", "install", "--no-input")
-_UV_PIP = ("uv", "pip", "install", "--python", _PYTHON, "--link-mode=copy")
+PYTHON = f"{venv.NAME}/bin/python"
+_PIP = (PYTHON, "-I", "-m", "pip", "install", "--no-input")
+_UV_PIP = ("uv", "pip", "install", "--python", PYTHON, "--link-mode=copy")
 _FIRST_PIP_FOR_EDITABLES = (21, 3)
+
+_Part = Literal["all", "dependencies", "own packages"]
 
 
 def install(project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> None:
+    _job(project, storage, report, scripts=scripts).perform("all")
+
+
+def install_dependencies(project: Subproject, storage: Storage, report: Reporter) -> None:
+    """Make the venv, leaving out the packages in the tree. Raises NotMovable if the two can't be parted."""
+    _job(project, storage, report, scripts=True).perform("dependencies")
+
+
+def add_own_packages(project: Subproject, storage: Storage, report: Reporter) -> None:
+    """Complete a venv that lacks the packages in the tree."""
+    _job(project, storage, report, scripts=True).perform("own packages")
+
+
+def _job(project: Subproject, storage: Storage, report: Reporter, *, scripts: bool) -> "_PythonInstall":
     kinds = {"uv": _UvInstall, "poetry": _PoetryInstall, "pip": _PipInstall}
-    job = kinds[project.manager.name](project, storage, report, scripts=scripts)
-    report.step(f"installing the {project}")
-    job.warn_of_unknown_choices()
-    try:
-        job.fill()
-    finally:
-        job.warn_of_interpreter()
-        if venv.is_venv(job.venv):
-            own_code.refuse_gone_packages(project)
+    return kinds[project.manager.name](project, storage, report, scripts=scripts)
 
 
 class _PythonInstall(Runner):
@@ -57,7 +66,17 @@ class _PythonInstall(Runner):
         self.asked = Asked(project)
         self.venv = project.path / venv.NAME
 
-    def fill(self) -> None:
+    def perform(self, part: _Part) -> None:
+        self.report.step(f"installing the {self.project}")
+        self.warn_of_unknown_choices()
+        try:
+            self.fill(part)
+        finally:
+            self.warn_of_interpreter()
+            if venv.is_venv(self.venv):
+                own_code.refuse_gone_packages(self.project)
+
+    def fill(self, part: _Part) -> None:
         raise NotImplementedError
 
     def environment(self) -> dict[str, str]:
@@ -126,12 +145,14 @@ class _PythonInstall(Runner):
 
 
 class _UvInstall(_PythonInstall):
-    def fill(self) -> None:
+    def fill(self, part: _Part) -> None:
         locate("uv", self.project)
         sync = self.manager.install
         if not self.scripts:
             # The branch's own choice of Python may be a program in the branch.
             sync += (*self.manager.no_scripts, "--python", self.pythons()[0].path)
+        if part == "dependencies":
+            sync += self._without_own_packages()
         more = self._extras_and_groups()
         try:
             self.run(sync + more)
@@ -145,6 +166,11 @@ class _UvInstall(_PythonInstall):
             if more:
                 with self.optional("the dev and test extras"):
                     self.run(sync + more)
+
+    def _without_own_packages(self) -> Words:
+        locked = locked_packages(self.project)
+        own = [each for each in locked if {"editable", "directory"}.intersection(table(each, "source"))]
+        return tuple(f"--no-install-package={each.get('name')}" for each in own)
 
     def _extras_and_groups(self) -> Words:
         packages = self.asked.packages.values()
@@ -162,9 +188,11 @@ class _UvInstall(_PythonInstall):
 
 
 class _PoetryInstall(_PythonInstall):
-    def fill(self) -> None:
+    def fill(self, part: _Part) -> None:
         locate("poetry", self.project)
         command = self.manager.install
+        if part == "dependencies":
+            command += ("--no-root", "--no-directory")
         if self.scripts:
             attempts = [[command]]
             if self.asked.pin:
@@ -174,34 +202,63 @@ class _PoetryInstall(_PythonInstall):
             # Given a venv, Poetry doesn't look for a Python in the project's folder.
             command += self.manager.no_scripts
             attempts = [[_new_venv(self.pythons()[0]), command]]
-        self.first_that_works(attempts)
+        if part != "own packages":
+            self.first_that_works(attempts)
         more = [f"--extras={name}" for name in self.asked.extras(self.asked.root)]
         more += [f"--with={name}" for name in self.asked.optional_poetry_groups if name in self.asked.names]
         if more:
             with self.optional("the dev and test extras"):
                 self.run((*command, *more))
+        elif part == "own packages":
+            self.run(command)
 
 
 class _PipInstall(_PythonInstall):
     """Requirement files, and projects with no lockfile. uv stands in for pip where there is no requirements.txt."""
 
-    def fill(self) -> None:
+    def fill(self, part: _Part) -> None:
         self.has_main = requirement_files.MAIN in self.asked.files
         self.use_uv = not self.project.lockfile and bool(shutil.which("uv")) and indexes.suit_uv(self.asked)
         with tempfile.TemporaryDirectory(prefix="wtsafe-") as scratch:
             self.scratch = Path(scratch)
             if not self.scripts:
                 self._wheels_only()
+            elif part == "dependencies":
+                self._requirement_files_only()
+            elif part == "own packages":
+                self._own_packages()
             elif self.has_main:
-                requirement_files.refuse_cycles(self.project.path, requirement_files.MAIN)
-                pythons = self.pythons()
-                self.first_that_works([[_new_venv(each), self.manager.install] for each in pythons])
+                self._make_venv_with_main_file()
                 with self.optional("the project itself or its dev and test requirements"):
                     self._everything_else()
             else:
                 self._make_venv()
                 with self.optional("its packages"):
                     self._everything_else()
+
+    def _make_venv_with_main_file(self) -> None:
+        requirement_files.refuse_cycles(self.project.path, requirement_files.MAIN)
+        self.first_that_works([[_new_venv(each), self.manager.install] for each in self.pythons()])
+
+    def _requirement_files_only(self) -> None:
+        """What the project itself needs is known only by building it."""
+        if not self.asked.files or self._files_name_a_folder():
+            raise NotMovable("installing its dependencies runs the project's own build")
+        if self.has_main:
+            self._make_venv_with_main_file()
+        else:
+            self._make_venv()
+        self._other_files()
+
+    def _own_packages(self) -> None:
+        if self._files_name_a_folder():
+            for name in self.asked.files:
+                self._add("-r", name)
+        self._project_itself()
+
+    def _files_name_a_folder(self) -> bool:
+        paths = filter(None, map(requirement_files.local_path, self.asked.lines.requirements))
+        return any(os.path.isdir(self.project.path / path) for path in paths)
 
     def _make_venv(self) -> None:
         python = self.pythons()[0]
@@ -217,8 +274,11 @@ class _PipInstall(_PythonInstall):
         )
 
     def _everything_else(self) -> None:
-        asked = self.asked
-        others = [name for name in asked.files if name != requirement_files.MAIN]
+        self._other_files()
+        self._project_itself()
+
+    def _other_files(self) -> None:
+        others = [name for name in self.asked.files if name != requirement_files.MAIN]
         if others:
             self.report.info(f"installing {', '.join(others)}.")
         # One at a time, because a file with hashes makes pip want them for everything.
@@ -226,6 +286,9 @@ class _PipInstall(_PythonInstall):
             if not self.use_uv:
                 requirement_files.refuse_cycles(self.project.path, name)
             self._add("-r", name)
+
+    def _project_itself(self) -> None:
+        asked = self.asked
         if asked.root.error:
             raise asked.root.error
         if asked.root.is_project or asked.members:

@@ -9,6 +9,7 @@ UV = Manager(
     install=("uv", "sync", "--frozen", "--all-packages", "--link-mode=copy"),
     no_scripts=("--no-build", "--no-install-workspace", "--no-compile-bytecode"),
     relock=("uv", "lock"),
+    movable=True,
     env={"UV_PROJECT_ENVIRONMENT": ".venv"},
 )
 POETRY = Manager(
@@ -18,6 +19,7 @@ POETRY = Manager(
     install=("poetry", "install", "--no-interaction"),
     no_scripts=("--no-root", "--no-directory", "--no-plugins"),
     relock=("poetry", "lock"),
+    movable=True,
     env={"POETRY_VIRTUALENVS_CREATE": "true", "POETRY_VIRTUALENVS_IN_PROJECT": "true"},
     env_no_scripts={"POETRY_INSTALLER_ONLY_BINARY": ":all:"},
 )
@@ -28,6 +30,7 @@ PIP = Manager(
     lockfiles=("requirements.txt",),
     install=(".venv/bin/python", "-I", "-m", "pip", "install", "--no-input", "-r", "requirements.txt"),
     no_scripts=("--only-binary=:all:",),
+    movable=True,
 )
 
 # Where a folder has several lockfiles, the first row wins.

@@ -16,7 +16,8 @@ from wtsafe.deps.ecosystems.python.wanted import Asked
 from wtsafe.system import files
 
 # In a venv: a module that refuses to load, for each package that only the shared checkout has.
-_GONE = "share/wtsafe/gone"
+GONE = "share/wtsafe/gone"
+SOURCE_LINK = "_wtsafe_source.pth"
 _REFUSAL = 'raise ModuleNotFoundError("No module named %r in this tree" % __name__, name=__name__)\n'
 # Careless wheels install these, and projects have their own.
 _NOBODYS = {"tests", "test", "docs", "examples", "scripts", "benchmarks", "conftest", "setup"}
@@ -27,8 +28,8 @@ def search_path(project: Subproject) -> list[Path]:
     folder = project.path / venv.NAME
     found = [path for path in venv.editable_folders(folder) if path.is_relative_to(project.tree)]
     found += _source_folders(project)
-    if os.path.isdir(folder / _GONE):
-        found.append(folder / _GONE)
+    if os.path.isdir(folder / GONE):
+        found.append(folder / GONE)
     taken = _taken_names(folder) if found else set()
     return [
         path
@@ -51,14 +52,14 @@ def refuse_gone_packages(project: Subproject) -> None:
     for source in (*_source_folders(project), *venv.editable_folders(folder)):
         gone = {name for name in gone if not _provides(source, name)}
     for name in gone - _taken_names(folder) - _NOBODYS:
-        files.write_atomic(folder / _GONE / f"{name}.py", _REFUSAL)
+        files.write_atomic(folder / GONE / f"{name}.py", _REFUSAL, durable=False)  # synced with the tree
 
 
 def link_source(packages: list[Declared], folder: Path) -> None:
     """Make packages that weren't built importable in the venv, as an editable install would."""
     lines = "".join(f"{path}\n" for package in packages for path in package.source_folders())
     for site in venv.site_folders(folder) if lines else ():
-        files.write_atomic(site / "_wtsafe_source.pth", lines)
+        files.write_atomic(site / SOURCE_LINK, lines)
 
 
 def _source_folders(project: Subproject) -> list[Path]:
