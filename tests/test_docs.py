@@ -7,7 +7,7 @@ from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.quick
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_reference_pages_are_up_to_date():
