@@ -44,6 +44,8 @@ def acquire(token: str, tree: Path) -> Lease:
             else:
                 lease = Lease(_free_block(stored), _tmp_for(token), str(tree))
             stored.leases[token] = lease
+    if holder := holder_of(Path(lease.tmp)):
+        _make_private(holder)
     _make_private(Path(lease.tmp))
     return lease
 
@@ -53,9 +55,14 @@ def leased() -> dict[str, int]:
     return {token: lease.port for token, lease in _read().leases.items()}
 
 
+def leases() -> list[Lease]:
+    return list(_read().leases.values())
+
+
 def release(token: str) -> None:
     if lease := _read().leases.get(token):
-        if Path(lease.tmp).name == _TMP_PREFIX + token:
+        # Release 0.1 put the prefix on each folder.
+        if Path(lease.tmp).name in (token, _TMP_PREFIX + token):
             with contextlib.suppress(OSError):
                 files.delete(Path(lease.tmp))
         with _edit() as stored:
@@ -94,7 +101,14 @@ def _tmp_for(token: str) -> str:
     base = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
     if base.name.startswith(_TMP_PREFIX):
         base = base.parent
-    return str(base / f"{_TMP_PREFIX}{token}")
+    elif (holder := holder_of(base)) and os.access(holder, os.W_OK):
+        base = holder.parent
+    return str(base / f"{_TMP_PREFIX}{os.geteuid()}" / token)
+
+
+def holder_of(tmp: Path) -> Path | None:
+    """The folder around all of a user's trees' temporary folders. With it, a confinement covers later ones too."""
+    return tmp.parent if tmp.parent.name == f"{_TMP_PREFIX}{os.geteuid()}" else None
 
 
 def _make_private(folder: Path) -> None:
