@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Caller = Literal["ignored", "open files", "counted"]
 
+# A process that serves a confined caller sets this to that caller's ID, since it is not its descendant.
+asked_by = 0
+
 
 class Worker(Record, frozen=True):
     pid: int
@@ -33,8 +36,7 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
     found: dict[Path, list[Worker]] = {}
     if not folders:
         return found
-    me = psutil.Process()
-    own = set() if caller == "counted" else {me.pid, *(parent.pid for parent in me.parents())}
+    own = set() if caller == "counted" else _callers()
     for pid in psutil.pids():
         if pid in own and caller == "ignored":
             continue
@@ -46,6 +48,16 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
                 worker = Worker(pid, process.name())
                 for path in used:
                     found.setdefault(path, []).append(worker)
+    return found
+
+
+def _callers() -> set[int]:
+    import psutil
+
+    found = set()
+    for pid in filter(None, (os.getpid(), asked_by)):
+        with contextlib.suppress(psutil.Error):
+            found |= {pid, *(parent.pid for parent in psutil.Process(pid).parents())}
     return found
 
 

@@ -49,6 +49,9 @@ _THROUGH_SHELL = ("/bin/sh", "-c", '"$@"; exit $?', "wtsafe")
 _TAIL_LINES = 200
 _LONGEST_LINE = 1 << 16
 
+# Goes before every command line that the user wrote. A process that serves a confined caller sets it.
+shell_prefix: Sequence[str] = ()
+
 
 class Finished(NamedTuple):
     status: int
@@ -121,7 +124,7 @@ def shell(
     on_line: Callable[[str], None] | None = None,
 ) -> Finished:
     """Run a command line that the user wrote."""
-    return run(["/bin/sh", "-c", script], cwd=cwd, deadline=deadline, env=env, on_line=on_line)
+    return run([*shell_prefix, "/bin/sh", "-c", script], cwd=cwd, deadline=deadline, env=env, on_line=on_line)
 
 
 def capture(
@@ -178,6 +181,50 @@ def run_for_person(command: Sequence[str], *, cwd: Path, env: Mapping[str, str])
     if child.returncode < 0:
         return 128 - child.returncode
     return child.returncode
+
+
+def start_for_caller(
+    command: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    umask: int,
+    streams: list[int],
+    also_pass: int,
+) -> subprocess.Popen[bytes]:
+    """Start a command as another process would have, on its three streams. It has no deadline."""
+    stdin, stdout, stderr = streams
+    return subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        umask=umask,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        pass_fds=[also_pass],
+        # That process passes on the signals that are meant for it.
+        start_new_session=True,
+    )
+
+
+def fork(function: Callable[[], int]) -> int:
+    """Call `function` in a copy of this process, which exits with its result. Returns the copy's ID."""
+    pid = os.fork()
+    if pid:
+        return pid
+    status = 1
+    try:
+        status = function()
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(status)
+
+
+def isolated_python(module: str) -> list[str]:
+    """Runs one of our modules in a tree's environment, whose PYTHONPATH may hold the branch's code."""
+    return [sys.executable, "-E", "-P", "-m", module]
 
 
 def detach(module: str, *args: str, low_priority: bool = True) -> None:
