@@ -68,7 +68,7 @@ def test_judging_a_call_loads_only_the_rules(repo):
     )
     allowed = re.compile(
         r"wtsafe\.(__main__|commands\.hook\.(main|calls)|agents\.(rules\..*|shell\..*|payloads|claims|notes)"
-        r"|guard\.policy|state\.events|layout|errors|parsing)"
+        r"|guard\.policy|state\.(events|confined)|layout|errors|parsing)"
     )
     for call in (
         payloads.shell("claude", "git checkout other", repo),

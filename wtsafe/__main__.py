@@ -1,6 +1,7 @@
 """The entry point. An agent tool calls `hook` before every action, so that skips the CLI's imports."""
 
 import gc
+import os
 import sys
 
 
@@ -8,6 +9,10 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
     gc.set_threshold(200_000)
     args = sys.argv[1:]
+    if "WTSAFE_CONFINED" in os.environ:
+        from wtsafe.runtime.sandbox.client import hand_over
+
+        hand_over(args)
     if args[:1] == ["hook"] and "--help" not in args:
         from wtsafe.commands.hook.main import main as hook
 

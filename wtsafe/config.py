@@ -40,6 +40,10 @@ class DepsSection(Section, frozen=True):
     spares: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 1
 
 
+class ExecSection(Section, frozen=True):
+    confine: bool = False
+
+
 class LandSection(Section, frozen=True):
     enabled: bool = True
     check: str = ""
@@ -73,6 +77,7 @@ class Config(Section, frozen=True):
     repo: RepoSection = RepoSection()
     trees: TreesSection = TreesSection()
     deps: DepsSection = DepsSection()
+    exec: ExecSection = ExecSection()
     land: LandSection = LandSection()
     watchdog: WatchdogSection = WatchdogSection()
     gc: GcSection = GcSection()

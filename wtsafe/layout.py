@@ -115,6 +115,89 @@ class State(NamedTuple):
         return self.dir / "locks" / f"{name}.lock"
 
 
+class GitView(NamedTuple):
+    """What a confined command finds in a git folder, besides git's own files."""
+
+    common_dir: Path
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.private)
+
+    @property
+    def read_only(self) -> Path:
+        """The real git folder."""
+        return self.common_dir / ".ro"
+
+    @property
+    def writable(self) -> Path:
+        """The same, for what git must lock where everyone else does."""
+        return self.common_dir / ".rw"
+
+    @property
+    def ref_hook(self) -> Path:
+        return self.common_dir / ".ref-hook"
+
+    @property
+    def dispatchers(self) -> Path:
+        return self.common_dir / "dispatch.d"
+
+    @property
+    def private(self) -> Path:
+        """A writable folder in memory, which ends with the confinement."""
+        return self.common_dir / ".confined"
+
+    @property
+    def broker(self) -> Path:
+        return self.private / "broker"
+
+    @property
+    def config(self) -> Path:
+        return self.private / "config"
+
+    @property
+    def hooks_path_config(self) -> Path:
+        return self.private / "hooks-path"
+
+    @property
+    def own_branches(self) -> Path:
+        return self.private / "own-branches"
+
+
+class PrivateState(NamedTuple):
+    """What a tree keeps from one confined command to the next. In its git folder, it is rescued with it."""
+
+    git_dir: Path
+
+    @property
+    def dir(self) -> Path:
+        # The number is the format's version.
+        return self.git_dir / "confined-1"
+
+    @property
+    def refs(self) -> Path:
+        """The `refs` that confined commands see, but for the shared folders that are mounted in it."""
+        return self.dir / "refs"
+
+    @property
+    def logs(self) -> Path:
+        return self.dir / "logs"
+
+    @property
+    def ref_journal(self) -> Path:
+        """The ref hook adds `+REF` for each branch or tag that the tree makes, and `-REF` when it deletes one."""
+        return self.dir / "made-refs"
+
+    @property
+    def tree_list(self) -> Path:
+        """The token of each tree that was created from inside, one a line."""
+        return self.dir / "made-trees"
+
+    @property
+    def anchored(self) -> Path:
+        """Exists once the ref hook has anchored a private ref."""
+        return self.dir / "anchored"
+
+
 class Storage(NamedTuple):
     """What wtsafe keeps on the trees' filesystem, so that renames work. Repositories may share one."""
 

@@ -102,6 +102,8 @@ class Project(KnownTrees):
     def __init__(self, here: Checkout, place: Path | None = None, *, despite_config: bool = False) -> None:
         gateway.require_git()
         super().__init__(here)
+        if layout.GitView(here.common_dir).exists():
+            raise _confined()
         self.place = place  # for a nested repository: where its tree belongs inside an outer tree
         self.repo = Repository(here.common_dir)
         self.git = self.repo.git
@@ -378,6 +380,15 @@ def label(entry: Entry) -> str:
 
 def resolve_owner(owner: str | None) -> str:
     return os.environ.get("WTSAFE_OWNER", "") if owner is None else owner
+
+
+def _confined() -> WtsafeError:
+    return errors.Refused(
+        "confined",
+        "this process is confined, and can't reach wtsafe outside the confinement.",
+        "The Python API doesn't work in here: run the `wtsafe` command, with --json. That needs WTSAFE_CONFINED "
+        "in its environment, the `wtsafe exec` above it still running, and no other sandbox blocking Unix sockets.",
+    )
 
 
 def _cut_off(here: Checkout) -> WtsafeError:

@@ -1,5 +1,3 @@
-import os
-import signal
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
@@ -9,6 +7,8 @@ from typer.core import TyperCommand
 from wtsafe.cli import options, output
 from wtsafe.commands.exec import Environment, env, split_words
 from wtsafe.errors import UsageError
+from wtsafe.runtime.sandbox import client
+from wtsafe.state import confined
 
 app = typer.Typer()
 
@@ -32,6 +32,7 @@ def command(
     base: Annotated[
         str | None, typer.Option("--base", metavar="REV", help="With --create: where a new branch starts.")
     ] = None,
+    confine: options.Confine = None,
     no_scripts: options.NoScripts = False,
     deps: options.Deps = None,
     owner: options.Owner = None,
@@ -57,20 +58,20 @@ def command(
             takeover=takeover,
             progress=progress,
         )
-    become(tree, to_run)
+    become(tree, to_run, confine=confine)
 
 
-def become(tree: Environment, words: Sequence[str]) -> NoReturn:
-    """Replace this process with a command in the tree."""
-    os.chdir(tree.path)
-    # Python ignores these two, and the command would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        # Becoming the command passes on signals, the terminal and the status exactly.
-        os.execvpe(words[0], list(words), {**tree.whole(), "PWD": str(tree.path)})
-    except (OSError, ValueError) as error:
-        output.say(f"wtsafe: can't run {words[0]!r} in {tree.path}: {getattr(error, 'strerror', error)}.")
-        # As a shell does: 127 for a program that isn't there, 126 for one that can't be run.
-        not_found = isinstance(error, FileNotFoundError | ValueError)
-        raise typer.Exit(127 if not_found else 126) from None
+def become(tree: Environment, words: Sequence[str], *, confine: bool | None) -> NoReturn:
+    """Replace this process with a command in the tree. `confine` defaults to the config's."""
+    if confined.caller:
+        # The caller runs it, inside the confinement that it is in.
+        variables = {**tree.whole(), client.VARIABLE: "1"}
+        confined.notes["become"] = {"words": list(words), "cwd": str(tree.path), "env": variables}
+        raise typer.Exit
+    if confine is None:
+        confine = tree.confine
+    if not confine:
+        client.become(list(words), str(tree.path), tree.whole())
+    from wtsafe.commands.confine import become_confined
+
+    become_confined(tree.path, words, tree.whole(), lambda note: output.say(f"wtsafe: warning: {note.text}"))

@@ -38,3 +38,10 @@ Deps = Annotated[DepsMode | None, typer.Option("--deps", help="How to get depend
 NoScripts = Annotated[bool, typer.Option("--no-scripts", help="Run no lifecycle scripts or set-up commands.")]
 NoGuard = Annotated[bool, typer.Option("--no-guard", help="Don't install or repair the guard.")]
 NoFetch = Annotated[bool, typer.Option("--no-fetch", help="Leave the remote alone.")]
+Confine = Annotated[
+    bool | None,
+    typer.Option(
+        "--confine/--no-confine",
+        help="Have the kernel keep it from changing what is other agents'. Default: exec.confine.",
+    ),
+]

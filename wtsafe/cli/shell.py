@@ -11,6 +11,7 @@ app = typer.Typer()
 def command(
     branch: options.BranchOrHere = None,
     *,
+    confine: options.Confine = None,
     owner: options.Owner = None,
     takeover: options.Takeover = False,
     repo: options.Repo = None,
@@ -19,4 +20,4 @@ def command(
     with output.progress() as progress:
         ready = shell(branch, repo=repo, owner=owner, takeover=takeover, progress=progress)
     output.say(f"wtsafe: starting {ready.program} in {ready.environment.path}. Leave it with `exit`.")
-    become(ready.environment, [ready.program])
+    become(ready.environment, [ready.program], confine=confine)

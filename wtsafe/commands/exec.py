@@ -13,6 +13,7 @@ from wtsafe.model import DepsMode, Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime.environment import apply, tree_variables
+from wtsafe.state import confined
 from wtsafe.system import process
 from wtsafe.trees import lookup, outdated, prepare
 from wtsafe.trees.create import Request
@@ -23,6 +24,7 @@ class Environment(Record, frozen=True):
     branch: str
     env: dict[str, str]  # to set
     unset: tuple[str, ...]
+    confine: bool = False  # the config's `exec.confine`: commands here should go through `exec`
 
     def whole(self) -> dict[str, str]:
         """This process's environment with these changes: pass it as `env=` to subprocess."""
@@ -85,6 +87,7 @@ def env(
         entry.branch,
         {name: value for name, value in variables.items() if value is not None},
         tuple(name for name, value in variables.items() if value is None),
+        project.config.exec.confine,
     )
 
 
@@ -129,9 +132,13 @@ def run(
     deps: DepsMode | None = None,
     owner: str | None = None,
     takeover: bool = False,
+    confine: bool | None = None,
     progress: Progress | None = None,
 ) -> Ran:
-    """Run `command` in the tree, with its environment and no stdin, and wait. A failing command is no error."""
+    """Run `command` in the tree, with its environment and no stdin, and wait. A failing command is no error.
+
+    With `confine`, which defaults to the config's `exec.confine`, it can't write to what is other agents'.
+    """
     if isinstance(command, str) or not command:
         raise UsageError(
             "usage", "the command must be a list of words.", 'For a shell line: ["sh", "-c", line].'
@@ -147,6 +154,11 @@ def run(
         takeover=takeover,
         progress=progress,
     )
+    if tree.confine if confine is None else confine:
+        from wtsafe.runtime.sandbox import availability
+
+        availability.require()
+        command = [*process.isolated_python(confined.LAUNCHER), *command]
     done = process.run(
         command, cwd=tree.path, deadline=None, env=tree.whole(), on_line=Reporter(progress).output
     )

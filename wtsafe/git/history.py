@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from wtsafe.git import plumbing
+from wtsafe.git import plumbing, private_refs
 from wtsafe.git.gateway import Git
 from wtsafe.system import files, mover
 
@@ -17,10 +17,11 @@ _COMMIT_ID = re.compile(rb"(?m)(?:^|^[a-z]+ |(?<=[0-9a-f]{40}) )([0-9a-f]{7,64})
 
 
 def held_by(git_dir: Path) -> list[str]:
-    """The commits named by this worktree's HEAD, reflog, own refs and unfinished operation."""
+    """The commits named by this worktree's HEAD, reflog, own and private refs, and unfinished operation."""
     git = plumbing.for_checkout(git_dir)
     names = [*_PSEUDO_REFS, *reflog(git, "HEAD")]
     names += git("for-each-ref", "--format=%(objectname)", *_OWN_REFS).split()
+    names += sorted(private_refs.objects(git_dir))
     notes = []
     for folder in _STATE_FOLDERS:
         notes += files.children(git_dir / folder)

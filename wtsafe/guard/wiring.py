@@ -37,6 +37,8 @@ _FORWARDED_IF_USED = (
     *("reference-transaction", "post-index-change"),
     *("p4-changelist", "p4-prepare-changelist", "p4-post-changelist", "p4-pre-submit"),
 )
+# Those for which a script that does nothing is the same as no hook.
+SAFE_TO_FORWARD = sorted({*_FORWARDED, *_FORWARDED_IF_USED} - {"proc-receive", "push-to-checkout"})
 
 
 def settings_file(state: State) -> Path:
@@ -164,22 +166,22 @@ class HookSetup:
         for_shared = str(self.dispatchers)
         if self.shared and not receives and _moves_with_git_dir(self.shared):
             for_shared = os.path.relpath(self.dispatchers, self.shared)
-        on_protected = _quoted(f"onbranch:{self.policy.protected}")
-        in_shared = _quoted(f"gitdir:{_git_dir_pattern(self.shared_git_dir)}")
+        on_protected = quoted(f"onbranch:{self.policy.protected}")
+        in_shared = quoted(f"gitdir:{_git_dir_pattern(self.shared_git_dir)}")
         includes = (
             "[wtsafe]\n\tguard = dispatch\n"
             f"[includeIf {on_protected}]\n\tpath = gitconfig-branch\n"
             f"[includeIf {in_shared}]\n\tpath = gitconfig-shared\n"
         )
         return {
-            self.state.hooks / "gitconfig-branch": _hooks_path_setting(str(self.dispatchers)),
-            self.state.hooks / "gitconfig-shared": _hooks_path_setting(for_shared),
+            self.state.hooks / "gitconfig-branch": hooks_path_setting(str(self.dispatchers)),
+            self.state.hooks / "gitconfig-shared": hooks_path_setting(for_shared),
             settings_file(self.state): os.fsencode(includes),
         }
 
 
-def _hooks_path_setting(folder: str) -> bytes:
-    return os.fsencode(f"[core]\n\thooksPath = {_quoted(folder)}\n")
+def hooks_path_setting(folder: str) -> bytes:
+    return os.fsencode(f"[core]\n\thooksPath = {quoted(folder)}\n")
 
 
 def _git_dir_pattern(git_dir: Path) -> str:
@@ -194,7 +196,7 @@ def _config_hooks() -> bytes:
     for name in HOOKS:
         # Git appends the hook's arguments.
         command = f'h=$(git rev-parse --git-common-dir)/wtsafe/hooks/{name}; test ! -f "$h" || /bin/sh "$h"'
-        text += f'[hook "wtsafe-{name}"]\n\tevent = {name}\n\tcommand = {_quoted(command)}\n'
+        text += f'[hook "wtsafe-{name}"]\n\tevent = {name}\n\tcommand = {quoted(command)}\n'
     return text.encode()
 
 
@@ -207,5 +209,5 @@ def _moves_with_git_dir(checkout: Path) -> bool:
     return not dot_git.is_symlink() and not (scripts.content(dot_git) or b"").startswith(b"gitdir: /")
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -8,7 +8,7 @@ from pathlib import Path
 from wtsafe import layout
 from wtsafe.deps import discover
 from wtsafe.errors import WtsafeError
-from wtsafe.git import history, plumbing, worktrees
+from wtsafe.git import history, plumbing, private_refs, worktrees
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -61,6 +61,8 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         entry = registry.entry_in(git_dir)
         assert entry
         _restore_git_folder(archive / "git", git_dir)
+        if layout.PrivateState(git_dir).anchored.exists():
+            private_refs.anchor(project.repo, entry.token, git_dir)
         _reconnect_submodules(record, git_dir, tree)
         _restore_head(project, record, git_dir, entry.branch, report)
     snapshot.apply_modes(commit, git_dir, tree)

@@ -15,7 +15,7 @@ from wtsafe.model import Deps, DepsMode, Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.runtime import ports
-from wtsafe.state import events, registry, unsynced
+from wtsafe.state import confined, events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.text import span
 from wtsafe.trees import after_crash, checkout, index_time, lookup, prepare, reconnect, spares, submodules
@@ -188,6 +188,7 @@ def _add(
             _intent(request, start, entry, began), parent=parents.named_by(project, request.base)
         )
         entry = checkout.register(project, intent, request.place, report)
+        confined.note_new_tree(entry.token)
         report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")
         git_dir, from_spare = _check_out(project, entry, request, start)
 

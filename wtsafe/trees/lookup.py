@@ -10,7 +10,7 @@ from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import KnownTrees, Project, label
-from wtsafe.state import events, registry, unsynced
+from wtsafe.state import confined, events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.trees import reconnect, rename
 
@@ -133,6 +133,8 @@ def last_used(git_dir: Path) -> float:
 
 def owner_refusal(entry: Entry, owner: str, *, takeover: bool) -> Refused | None:
     """Why `owner` may not use this tree. One that nobody owns, or whose agent has finished, is anyone's."""
+    if confined.caller and not confined.caller.owns(entry.token, entry.path):
+        return confined.caller.refusal(f"the tree of {label(entry)}")
     if entry.owner in ("", owner) or entry.idle or takeover:
         return None
     return Refused(

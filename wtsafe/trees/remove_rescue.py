@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from wtsafe import parsing
-from wtsafe.git import history, worktrees
+from wtsafe.git import history, private_refs, worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
@@ -167,6 +167,8 @@ def _snapshot(
         holds.append("staged changes")
     if stranded:
         holds.append(f"{count(len(stranded), 'commit')} on no branch")
+    if stash := private_refs.stash(git_dir):
+        holds.append(count(len(stash), "private stash commit"))
     if operation := worktrees.operation(git_dir):
         holds.append(f"an unfinished {operation}")
     if history.submodules_with_commits(git_dir):

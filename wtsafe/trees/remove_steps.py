@@ -8,7 +8,7 @@ from typing import Literal
 from wtsafe import errors
 from wtsafe.deps import replace
 from wtsafe.errors import WtsafeError
-from wtsafe.git import durable, worktrees
+from wtsafe.git import durable, private_refs, worktrees
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
@@ -165,6 +165,7 @@ def _delete(removal: Removal, entry: Entry, report: Reporter) -> RemovedTree:
     tip = project.repo.tip(entry.branch) if entry.branch else None
     deleted = tip is not None and remove_branch.delete(project, entry, tip, rescue, report)
     branch_kept = remove_branch.keep(project, entry) if tip and not deleted else None
+    private_refs.drop_anchors(project.repo, entry.token)
     ports.release(entry.token)
     checkout.discard_staging(project, entry)
 

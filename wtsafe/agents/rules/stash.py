@@ -8,6 +8,7 @@ from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.rules.effects import Push
 from wtsafe.agents.shell.command import Arguments
 from wtsafe.agents.shell.syntax import UNKNOWN
+from wtsafe.state import confined
 
 # In wtsafe's state folder, while a call that pushes and pops is running. Meanwhile no other tree may push.
 HOLD_FILE = "stash-hold.json"
@@ -17,6 +18,8 @@ _SECONDS_TO_POP = 1800
 
 def check(places: Checkouts, place: Place, cwd: str | None, arguments: Arguments) -> None:
     """Raise a Denial if this `git stash` may take another agent's entry, or make that agent take this one."""
+    if confined.caller and not (place.checkout.common_dir / "reftable").is_dir():
+        return  # its stash is private
     subcommands = arguments.operands[: len(arguments.operands) - len(arguments.after_dashes)]
     verb, name, *_ = [*subcommands, "", ""]
     if verb in ("", "push", "save"):

@@ -4,7 +4,16 @@ from collections.abc import Callable
 from typing import Literal
 
 from wtsafe import errors
-from wtsafe.commands.doctor import installs, leftovers, local_state, machine, objects, protection, state
+from wtsafe.commands.doctor import (
+    confinement,
+    installs,
+    leftovers,
+    local_state,
+    machine,
+    objects,
+    protection,
+    state,
+)
 from wtsafe.commands.doctor.finding import Examined, Fault
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
@@ -24,6 +33,7 @@ _CHECKS: dict[str, Callable[[Project], Examined]] = {
     "shared checkout": protection.shared_checkout,
     "watchdog": protection.watchdog,
     "agent tools": protection.agent_tools,
+    "confinement": confinement.check,
     "store": installs.stored_installs,
     "dependencies": installs.dependencies,
     "project settings": machine.misplaced_state,

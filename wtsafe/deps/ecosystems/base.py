@@ -433,6 +433,10 @@ class Ecosystem(Protocol):
         """Undo the user's settings that would share builds. `folders` may each hold one of `build_files`."""
         return Isolation()
 
+    def across_mounts(self, folders: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
+        """Variables for a confined command, which can't make hard links from a cache into its tree."""
+        return {}
+
     def is_command_folder(self, path: Path) -> bool:
         """Whether this part of PATH holds the commands of some project's dependencies."""
         return False

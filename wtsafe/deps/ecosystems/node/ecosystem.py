@@ -28,6 +28,7 @@ from wtsafe.deps.ecosystems.node import (
     managers,
     modules,
     optional,
+    pnpm_store,
     relocate,
     scripts,
     store_inputs,
@@ -203,6 +204,9 @@ class Node(Ecosystem):
             "NX_WORKSPACE_DATA_DIRECTORY": str(tree / ".nx/workspace-data"),
         }
         return Activation(commands, variables)
+
+    def across_mounts(self, folders: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
+        return pnpm_store.pin(folders, env)
 
     def is_command_folder(self, path: Path) -> bool:
         return str(path).endswith("node_modules/.bin")

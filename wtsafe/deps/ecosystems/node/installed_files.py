@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wtsafe.deps.ecosystems import tagged_caches
 from wtsafe.deps.ecosystems.base import Subproject
-from wtsafe.deps.ecosystems.node import lockfile, modules, package_json, settings
+from wtsafe.deps.ecosystems.node import lockfile, modules, package_json, pnpm_store, settings
 from wtsafe.errors import WtsafeError
 
 _GENERATED = (
@@ -110,11 +110,7 @@ class NodeFiles:
 
     @functools.cached_property
     def _pnpm_store(self) -> str | None:
-        with contextlib.suppress(OSError):
-            text = os.fsdecode((self.project.path / "node_modules/.modules.yaml").read_bytes())
-            if found := re.search(r"""(?m)^\s*"?storeDir"?: ["']?(.+?)["']?,?$""", text):
-                return found[1]
-        return None
+        return pnpm_store.used_by(self.project.path)
 
     def _in_unpacked_cache(self, name: str) -> bool:
         """Yarn 1 and bun keep each package unpacked."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wtsafe.deps.ecosystems import manifests
@@ -172,6 +172,9 @@ class Python(Ecosystem):
         from wtsafe.deps.ecosystems.python import pins
 
         return set(pins.read(project))
+
+    def across_mounts(self, folders: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
+        return {"UV_LINK_MODE": env.get("UV_LINK_MODE", "copy")}
 
     def environment(self, tree: Path, folders: Sequence[Path]) -> Activation:
         venvs = [folder for folder in folders if venv.is_venv(folder / self.folder)]

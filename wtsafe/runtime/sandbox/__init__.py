@@ -1,0 +1,1 @@
+"""Confinement: what a command in a tree may write, and the parent process that serves it meanwhile."""

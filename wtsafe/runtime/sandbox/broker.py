@@ -1,0 +1,86 @@
+"""The broker: for each `wtsafe` that is run inside, it starts a process outside that serves the command line."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import struct
+from pathlib import Path
+from typing import Any
+
+from wtsafe.runtime.sandbox import client
+from wtsafe.system import process
+
+_MAX_REQUEST_BYTES = 8 << 20
+_REQUEST_SECONDS = 5
+
+
+def listen(path: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    # A socket's address has about 100 bytes, and its path may be longer.
+    folder = os.open(path.parent, os.O_PATH)
+    listener.bind(f"/proc/self/fd/{folder}/{path.name}")
+    os.close(folder)
+    listener.listen(128)
+    return listener
+
+
+class BrokeredCall:
+    """One command line from inside, from its arrival to its reply."""
+
+    def __init__(self, connection: socket.socket, server: str, tree: Path) -> None:
+        """Start the module `server` on the caller's streams. Raises OSError or ValueError for a broken request."""
+        self.connection = connection
+        self.caller_is_there = True
+        connection.settimeout(_REQUEST_SECONDS)
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+        caller_pid = struct.unpack("3i", credentials)[0]
+        _, streams, _, _ = socket.recv_fds(connection, 1, len(client.STREAMS))
+        try:
+            with connection.makefile("rb") as stream:
+                request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
+            # What the server has to tell us, besides its status.
+            self._notes = os.memfd_create("wtsafe-notes")
+            self._server = process.start_for_caller(
+                [
+                    *process.isolated_python(server),
+                    str(tree),
+                    str(caller_pid),
+                    str(self._notes),
+                    *request["args"],
+                ],
+                cwd=request["cwd"],
+                env={name: value for name, value in request["env"].items() if name != client.VARIABLE},
+                umask=request["umask"],
+                streams=streams,
+                also_pass=self._notes,
+            )
+        finally:
+            for each in streams:
+                os.close(each)
+
+    def pass_on_signals(self) -> None:
+        """For when the connection is readable: the caller got a signal, or has died."""
+        try:
+            numbers = self.connection.recv(64)
+        except OSError:
+            numbers = b""
+        if not numbers:
+            self.caller_is_there = False
+        for number in numbers or [signal.SIGTERM]:
+            self._server.send_signal(number)
+
+    def outcome(self) -> dict[str, Any] | None:
+        """None while the server is running."""
+        status = self._server.poll()
+        if status is None:
+            return None
+        with open(self._notes, "rb") as stream:
+            stream.seek(0)
+            notes = json.loads(stream.read() or "{}")
+        return {"status": status, "become": None, "made_trees": False, **notes}
+
+    def reply(self, outcome: dict[str, Any]) -> None:
+        with self.connection, contextlib.suppress(OSError):
+            self.connection.sendall(json.dumps(outcome).encode() + b"\n")
