@@ -38,7 +38,7 @@ def shell_call(tool, script):
     }[tool]
 
 
-def drive(tool, cwd, script, *options):
+def drive(tool, cwd, script, *options, prefix=()):
     """Run one session, prompted with the script's first cue. Returns all that the model heard, by cue."""
     home = Path(os.environ["HOME"])
     assert Path(os.environ[processes.MARK]) in home.parents, "HOME is not a scratch folder"
@@ -51,7 +51,7 @@ def drive(tool, cwd, script, *options):
         processes.MARK: os.environ[processes.MARK],
         **settings,
     }
-    command = [str(tools.npm_tool(PACKAGES[tool]) / tool), *options, *arguments, next(iter(script))]
+    command = [*prefix, str(tools.npm_tool(PACKAGES[tool]) / tool), *options, *arguments, next(iter(script))]
     job = {"command": command, "cwd": str(cwd), "env": env, "script": script}
     assert shutil.which("unshare"), "these tests need Linux, with unshare and ip"
     done = subprocess.run(
