@@ -48,6 +48,7 @@ _MODULES = {
     "guard_uninstall": "wtsafe.commands.guard",
     "Defaults": "wtsafe.commands.init",
     "Initialised": "wtsafe.commands.init",
+    "Proposal": "wtsafe.commands.init",
     "default_config": "wtsafe.commands.init",
     "init": "wtsafe.commands.init",
     "Landed": "wtsafe.commands.land",
@@ -160,6 +161,7 @@ if TYPE_CHECKING:
     from wtsafe.commands.guard import guard_uninstall as guard_uninstall
     from wtsafe.commands.init import Defaults as Defaults
     from wtsafe.commands.init import Initialised as Initialised
+    from wtsafe.commands.init import Proposal as Proposal
     from wtsafe.commands.init import default_config as default_config
     from wtsafe.commands.init import init as init
     from wtsafe.commands.land import Landed as Landed

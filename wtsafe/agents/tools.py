@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -90,6 +91,12 @@ def require(tool: str) -> None:
             f"{tool!r} is no agent tool that wtsafe knows.",
             f"Use {', '.join(get_args(Tool))}.",
         )
+
+
+def on_this_machine() -> list[str]:
+    """The tools with hooks whose program is on PATH. None is run."""
+    other_names = {"cursor": ("cursor-agent",)}
+    return [tool for tool in EVENTS if any(map(shutil.which, (tool, *other_names.get(tool, ()))))]
 
 
 def user_file(tool: str) -> Path:

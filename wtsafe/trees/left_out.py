@@ -32,7 +32,16 @@ def variable_files(project: Project, tree: Path) -> list[str]:
     if shared is None:
         return []
     names = project_folders.holding(shared, _VARIABLE_FILES, project_folders.of(tree))
-    names = [name for name in names if include.has_room(tree, name)]
+    return _undecided(project, shared, [name for name in names if include.has_room(tree, name)])
+
+
+def not_included(project: Project, shared: Path) -> list[str]:
+    """The same, for a tree that is yet to be made."""
+    names = project_folders.holding(shared, _VARIABLE_FILES, project_folders.of(shared))
+    return _undecided(project, shared, names)
+
+
+def _undecided(project: Project, shared: Path, names: list[str]) -> list[str]:
     if not names:
         return []
     # A pattern of either kind shows that the user has thought of the file.
@@ -44,9 +53,14 @@ def variable_files(project: Project, tree: Path) -> list[str]:
     return ignore.ignored(Git(shared), [name for name in names if name not in decided])
 
 
+def pattern_for(name: str) -> str:
+    """The ignore pattern that matches this path alone."""
+    return "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", name)
+
+
 def how_to_include(project: Project, names: list[str]) -> str:
     """A shell line. It starts with a newline, in case the file's last line has none."""
-    lines = shlex.join("/" + re.sub(r"[\\*?\[]", r"\\\g<0>", name) for name in names)
+    lines = shlex.join(map(pattern_for, names))
     return f"printf '\\n%s\\n' {lines} >> {shlex.quote(str((project.shared_root or project.home) / include.FILE))}"
 
 

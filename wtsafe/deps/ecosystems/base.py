@@ -441,6 +441,14 @@ class Ecosystem(Protocol):
         """Whether this part of PATH holds the commands of some project's dependencies."""
         return False
 
+    # Running the tests, for `init` to propose
+
+    build_check: str = ""  # in a folder that has the first of `build_files`
+
+    def check_command(self, project: Subproject) -> str:
+        """A shell command for the project's folder, which ends by itself. Empty if none is evident."""
+        return ""
+
     # Knowing its files, in any checkout
 
     bytecode: Bytecode | None = None

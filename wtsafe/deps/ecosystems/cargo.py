@@ -27,6 +27,7 @@ _BUILD = _FolderSetting("build-dir", ("CARGO_BUILD_BUILD_DIR",))
 
 class Cargo(NoInstall):
     build_files = ("Cargo.toml",)
+    build_check = "cargo test --workspace"
     local_settings = (".cargo/config", ".cargo/config.toml", "rust-toolchain", "rust-toolchain.toml")
 
     def isolate(

@@ -23,6 +23,7 @@ _FOLDER = re.compile(r'"([./][^"\n]*)"|(?<!\S)([./][^\s)]*)')
 
 class Go(NoInstall):
     build_files = ("go.mod", "go.work")
+    build_check = "go test ./..."
     local_settings = ("go.work", "go.work.sum", ".go-version")
     source_variables = ("GOWORK", "GOBIN")
     option_variables = ("GOFLAGS",)

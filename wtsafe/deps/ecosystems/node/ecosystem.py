@@ -72,6 +72,11 @@ class Node(Ecosystem):
     def wants_packages(self, folder: Path) -> bool:
         return detect.wants_packages(folder)
 
+    def check_command(self, project: Subproject) -> str:
+        from wtsafe.deps.ecosystems.node import check
+
+        return check.command(project)
+
     def members(self, project: Subproject) -> list[str]:
         return workspaces.members(project)
 

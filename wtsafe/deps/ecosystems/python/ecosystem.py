@@ -83,6 +83,11 @@ class Python(Ecosystem):
             return any(re.fullmatch(_INCIDENTAL, part) for part in parts)
         return project.manager is managers.PIP and not {"doc", "docs"}.isdisjoint(parts)
 
+    def check_command(self, project: Subproject) -> str:
+        from wtsafe.deps.ecosystems.python import check
+
+        return check.command(project)
+
     def members(self, project: Subproject) -> list[str]:
         return [name for name in Asked(project).local_folders() if not _locking_manager(project.path / name)]
 
