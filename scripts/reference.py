@@ -9,11 +9,14 @@ import typing
 from pathlib import Path
 
 from wtsafe import api
+from wtsafe.cli import examples, help
 from wtsafe.cli.app import build
 from wtsafe.model import Record
 
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- Everything below is written by scripts/reference.py. -->"
+# The page introduces these once.
+EVERYWHERE = ("--repo PATH", "--json", "-v, --verbose", "--help")
 
 # Each command that takes --json, with the functions whose results it prints.
 PRINTS = {
@@ -68,8 +71,9 @@ def commands():
         yield f"## {name}\n"
         yield f"`{' '.join(['wtsafe', name, *command.collect_usage_pieces(context)])}`\n"
         yield re.sub(r"\x08\n(.*)", r"`\1`", inspect.cleandoc(command.help)) + "\n"
-        records = filter(None, (param.get_help_record(context) for param in command.params))
-        rows = [(word, text) for word, text in records if text and word not in ("--repo PATH", "--json")]
+        yield "```sh\n" + "\n".join(examples.of(name)) + "\n```\n"
+        rows = [row for kind in ("argument", "option") for row in help.parameter_rows(command, context, kind)]
+        rows = [(word, text) for word, text in rows if word not in EVERYWHERE]
         if rows:
             yield "| | |\n|---|---|"
             yield from (f"| `{_cell(word)}` | {_cell(text)} |" for word, text in rows)

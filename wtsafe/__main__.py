@@ -13,7 +13,7 @@ def main() -> None:
         from wtsafe.runtime.sandbox.client import hand_over
 
         hand_over(args)
-    if args[:1] == ["hook"] and "--help" not in args:
+    if args[:1] == ["hook"] and {"-h", "--help"}.isdisjoint(args):
         from wtsafe.commands.hook.main import main as hook
 
         status = hook(args[1:])

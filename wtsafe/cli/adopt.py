@@ -22,7 +22,10 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Provision and register a worktree that another tool made, and print its path."""
+    """Take on a worktree that another tool made.
+
+    It gets dependencies and ports, as from `create`. Its path is printed.
+    """
     with output.progress() as progress:
         adopted = adopt(
             path or repo,

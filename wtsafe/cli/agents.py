@@ -8,7 +8,7 @@ from wtsafe.cli import options, output
 from wtsafe.commands import agents
 
 app = typer.Typer()
-group = typer.Typer(help="Enforce isolation inside Claude Code, Codex, Gemini CLI, Cursor or OpenCode.")
+group = typer.Typer(help="Hook into Claude Code, Codex, Gemini CLI, Cursor or OpenCode.")
 app.add_typer(group, name="agents")
 
 _HELP = "claude, codex, gemini, cursor, opencode or conductor."

@@ -1,7 +1,6 @@
 """The root command: has typer parse the command line, and runs the subcommand."""
 
 import importlib
-import os
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -9,38 +8,35 @@ import typer
 
 import wtsafe
 from wtsafe import errors
-from wtsafe.cli import output
+from wtsafe.cli import completion, examples, help, output
 
-# Each is a module beside this one. The help lists them in this order.
-COMMANDS = (
-    *("create", "list", "path", "exec", "shell", "env", "diff", "stop", "sync", "land"),
-    *("remove", "restore", "gc", "warm", "adopt"),
-    *("deps", "leaks", "guard", "override", "watchdog", "agents", "hook", "init", "doctor", "log"),
-)
+COMMANDS = tuple(name for names in examples.GROUPS.values() for name in names)
 
 
 def build(names: Iterable[str] = COMMANDS) -> Any:
     """The command line, with these commands."""
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
     app.callback()(_root)
     for name in names:
         app.add_typer(importlib.import_module(f"wtsafe.cli.{name}").app)
     root = typer.main.get_command(app)
-    _keep_summaries_whole(root)
+    help.apply(root)
     return root
-
-
-def _keep_summaries_whole(command: Any) -> None:
-    command.short_help = " ".join((command.help or "").partition("\n\n")[0].split())
-    for inner in getattr(command, "commands", {}).values():
-        _keep_summaries_whole(inner)
 
 
 def run(args: list[str]) -> int:
     """Returns the exit status."""
+    if args[:1] == ["help"]:
+        args = [*args[1:], "--help"]
+    first = (completion.finished_words() if completion.is_asked_for() else args)[:1]
     # Loading only the command that runs keeps start-up short.
-    root = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
-    if "_WTSAFE_COMPLETE" in os.environ:
+    root = build(first if first and first[0] in COMMANDS else COMMANDS)
+    if completion.is_asked_for():
         root.main(args, prog_name="wtsafe")
     try:
         with root.make_context("wtsafe", list(args) or ["--help"]) as context:
@@ -74,5 +70,7 @@ def _root(
 ) -> None:
     """Give each coding agent its own checkout and dependencies, and lose nothing.
 
+    \b
     Start with:  WT=$(wtsafe create my-branch) && cd "$WT"
+    More on a command:  wtsafe COMMAND -h
     """

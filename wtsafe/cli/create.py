@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from wtsafe.cli import options, output
+from wtsafe.cli import completion, options, output
 from wtsafe.commands.create import create
 
 app = typer.Typer()
@@ -11,11 +11,18 @@ app = typer.Typer()
 @app.command("create")
 def command(
     branch: Annotated[
-        str | None, typer.Argument(metavar="BRANCH", help="Default: a made-up name, or pr-N.")
+        str | None,
+        typer.Argument(
+            metavar="BRANCH", help="Default: a made-up name, or pr-N.", autocompletion=completion.branches
+        ),
     ] = None,
     base: Annotated[
         str | None,
-        typer.Argument(metavar="BASE", help="Where a new branch starts. Default: the protected branch."),
+        typer.Argument(
+            metavar="BASE",
+            help="Where a new branch starts. Default: the protected branch.",
+            autocompletion=completion.start_points,
+        ),
     ] = None,
     *,
     deps: options.Deps = None,
@@ -43,8 +50,7 @@ def command(
 ) -> None:
     """Make or find a branch's tree, and print its path.
 
-    \b
-    WT=$(wtsafe create my-branch) && cd "$WT"
+    The tree has its own dependencies and ports. Running it again finishes a create that failed.
     """
     with output.progress() as progress:
         created = create(

@@ -12,7 +12,7 @@ from wtsafe.deps.audit import Audit
 from wtsafe.text import count
 
 app = typer.Typer()
-group = typer.Typer(help="Update, audit or scrub dependencies.")
+group = typer.Typer(help="Audit, update or scrub dependencies.")
 app.add_typer(group, name="deps")
 
 _SHOWN = 10  # findings of one kind
@@ -20,13 +20,15 @@ _AUDIT_EXIT = {"clean": 0, "problems": 1, "inconclusive": 4}
 
 Folder = Annotated[
     str | None,
-    typer.Argument(help="A checkout, a project or a node_modules. Default: the checkout around here."),
+    typer.Argument(
+        metavar="PATH", help="A checkout, a project or a node_modules. Default: the checkout around here."
+    ),
 ]
 
 
 @group.command("sync")
 def sync(
-    branch: Annotated[str | None, typer.Argument(help="The tree. Default: the one around here.")] = None,
+    branch: options.BranchOrHere = None,
     *,
     force: Annotated[
         bool, typer.Option("--force", help="Also replace dependencies that are up to date.")

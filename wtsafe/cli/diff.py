@@ -18,7 +18,10 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a tree changes against its parent, uncommitted and untracked files included."""
+    """Show what a tree changes against its parent.
+
+    Uncommitted and untracked files are included.
+    """
     if stat and name_only:
         raise UsageError("usage", "--stat and --name-only exclude each other.", "Give one of them.")
     with output.progress() as progress:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
-from wtsafe.cli import options, output
+from wtsafe.cli import completion, options, output
 from wtsafe.commands.exec import Environment, env, split_words
 from wtsafe.errors import UsageError
 from wtsafe.runtime.sandbox import client
@@ -30,7 +30,13 @@ def command(
     *,
     create: Annotated[bool, typer.Option("--create", help="Make the tree first, if need be.")] = False,
     base: Annotated[
-        str | None, typer.Option("--base", metavar="REV", help="With --create: where a new branch starts.")
+        str | None,
+        typer.Option(
+            "--base",
+            metavar="REV",
+            help="With --create: where a new branch starts.",
+            autocompletion=completion.start_points,
+        ),
     ] = None,
     confine: options.Confine = None,
     no_scripts: options.NoScripts = False,
@@ -39,7 +45,10 @@ def command(
     takeover: options.Takeover = False,
     repo: options.Repo = None,
 ) -> None:
-    """Run a command in a tree, with its environment, and exit with its status."""
+    """Run a command in a tree, with its environment.
+
+    wtsafe exits with the command's status.
+    """
     to_run: Sequence[str] = words or []
     with output.progress() as progress:
         after_dashes = context.meta.get("after_dashes")

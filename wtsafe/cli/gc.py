@@ -29,8 +29,9 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Reclaim finished trees, unused store entries, stale spares and expired rescues.
+    """Reclaim the space of finished trees and unused installs.
 
+    Stale spares, old logs and expired rescues go too.
     A tree is finished when its work has landed and it has been untouched for an hour. New, dirty, busy,
     locked and missing trees are spared. It exits 1 if a removal failed.
     """

@@ -6,7 +6,7 @@ from wtsafe.cli import options, output
 from wtsafe.commands import guard
 
 app = typer.Typer()
-group = typer.Typer(help="Manage the git hooks that refuse commits in the shared checkout.")
+group = typer.Typer(help="Manage the git hooks that protect the shared checkout.")
 app.add_typer(group, name="guard")
 
 _EXIT = {"active": 0, "unproven": 4}  # any other state is 1

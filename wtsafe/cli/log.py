@@ -26,7 +26,7 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what has happened: overrides, refusals, landings, removals and the watchdog's alerts."""
+    """Show past landings, removals, refusals, overrides and alerts."""
     result = log(repo=repo, kinds=kinds or (), since=since, limit=limit)
     if not as_json and len(result.events) < result.total:
         output.say(f"wtsafe: the last {len(result.events)} of {result.total} events; `-n 0` shows all.")

@@ -4,25 +4,18 @@ from typing import Annotated
 
 import typer
 
-from wtsafe.errors import WtsafeError
+from wtsafe.cli import completion
 from wtsafe.model import DepsMode
 
-
-def _trees(incomplete: str) -> list[str]:
-    from wtsafe.project import Project, label
-
-    try:
-        return [name for name in map(label, Project.open().entries()) if name.startswith(incomplete)]
-    except (WtsafeError, OSError):
-        return []
-
-
-Branch = Annotated[str, typer.Argument(metavar="BRANCH", autocompletion=_trees)]
-Branches = Annotated[list[str], typer.Argument(metavar="BRANCH", autocompletion=_trees)]
+Branches = Annotated[
+    list[str], typer.Argument(metavar="BRANCH", help="One or more.", autocompletion=completion.trees)
+]
 _HERE = "Default: the tree that you are in."
-BranchOrHere = Annotated[str | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=_trees)]
+BranchOrHere = Annotated[
+    str | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=completion.trees)
+]
 BranchesOrHere = Annotated[
-    list[str] | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=_trees)
+    list[str] | None, typer.Argument(metavar="BRANCH", help=_HERE, autocompletion=completion.trees)
 ]
 Repo = Annotated[
     str | None,
@@ -34,7 +27,12 @@ Owner = Annotated[
     str | None, typer.Option("--owner", metavar="ID", help="Who is asking. Default: $WTSAFE_OWNER.")
 ]
 Takeover = Annotated[bool, typer.Option("--takeover", help="Go on although the tree has another owner.")]
-Deps = Annotated[DepsMode | None, typer.Option("--deps", help="How to get dependencies. Default: auto.")]
+Deps = Annotated[
+    DepsMode | None,
+    typer.Option(
+        "--deps", metavar="MODE", help="How to get dependencies: auto (the default), install, copy or none."
+    ),
+]
 NoScripts = Annotated[bool, typer.Option("--no-scripts", help="Run no lifecycle scripts or set-up commands.")]
 NoGuard = Annotated[bool, typer.Option("--no-guard", help="Don't install or repair the guard.")]
 NoFetch = Annotated[bool, typer.Option("--no-fetch", help="Leave the remote alone.")]

@@ -15,8 +15,8 @@ def command(
     reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It goes in the log.")],
     repo: options.Repo = None,
 ) -> None:
-    """For a person in an emergency: run one command past the guard, and exit with its status.
+    """In an emergency, run one command past the guard.
 
-    Example:  wtsafe override --reason 'fix the release' -- git commit -am 'Fix it'
+    It is for a person, not an agent. wtsafe exits with the command's status.
     """
     raise typer.Exit(override(words, reason=reason, repo=repo).status)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from wtsafe.cli import options, output
+from wtsafe.cli import completion, options, output
 from wtsafe.commands.restore import Rescues, drop_rescue, rescues, restore
 from wtsafe.errors import UsageError
 
@@ -12,7 +12,12 @@ app = typer.Typer()
 @app.command("restore")
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="BRANCH|ID", help="A rescue's ID, or a branch for its latest.")
+        str | None,
+        typer.Argument(
+            metavar="BRANCH|ID",
+            help="A rescue's ID, or a branch for its latest.",
+            autocompletion=completion.rescues,
+        ),
     ] = None,
     *,
     drop: Annotated[bool, typer.Option("--drop", help="Discard the rescue for good instead.")] = False,
@@ -26,11 +31,10 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bring a rescue back as a tree, and print its path. With no argument, list the rescues.
+    """Bring removed work back as a tree, or list the rescues.
 
-    The tree is as it was, with fresh dependencies. If its branch has moved or is in use, it gets a new one.
-
-    WT=$(wtsafe restore BRANCH) && cd "$WT"
+    It prints the path. The tree is as it was, with fresh dependencies.
+    If its branch has moved or is in use, it gets a new one.
     """
     if name is None and (drop or branch):
         raise UsageError("usage", "no rescue was named.", "List them with `wtsafe restore`, then name one.")

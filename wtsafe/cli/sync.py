@@ -27,7 +27,10 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bring trees up to date with their parents, dependencies included."""
+    """Bring trees up to date with their parents.
+
+    Their dependencies are updated too.
+    """
     with output.progress() as progress:
         synced = sync(
             branches,

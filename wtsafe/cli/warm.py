@@ -18,7 +18,7 @@ def command(
     repo: options.Repo = None,
     as_json: options.Json = False,
 ) -> None:
-    """Fill the store and make spares, ready for a fleet."""
+    """Install ahead of time, so that the next creates are quick."""
     with output.progress() as progress:
         warmed = warm(count, repo=repo, fetch=not no_fetch, progress=progress)
     output.emit(

@@ -12,7 +12,7 @@ from wtsafe.commands.watchdog.status import WatchdogStatus, watchdog_pause, watc
 from wtsafe.text import count, span
 
 app = typer.Typer()
-group = typer.Typer(help="Keep the shared checkout on the protected branch, and report what else is wrong.")
+group = typer.Typer(help="Keep the shared checkout on its branch, and report faults.")
 app.add_typer(group, name="watchdog")
 
 
@@ -48,7 +48,12 @@ def run(
 def install(
     *,
     scheduler: Annotated[
-        SchedulerName | None, typer.Option("--scheduler", help="Default: whichever this machine has.")
+        SchedulerName | None,
+        typer.Option(
+            "--scheduler",
+            metavar="NAME",
+            help="cron, systemd or launchd. Default: whichever this machine has.",
+        ),
     ] = None,
     show: Annotated[
         bool, typer.Option("--print", help="Show what would be written, and change nothing.")
