@@ -7,6 +7,8 @@ from typing import NamedTuple
 REPO_CONFIG = ".wtsafe.toml"
 # In a tree's git folder: a copy of its registry entry, which ties the two together.
 ENTRY_FILE = "wtsafe.toml"
+# In a tree's git folder, while `sync` changes its files.
+SYNC_JOURNAL = "wtsafe-sync.json"
 # With the tree's token, the name of a scratch tree's folder.
 SCRATCH_PREFIX = "wtsafe-scratch-"
 

@@ -79,6 +79,7 @@ def env(
                 entry = lookup.hand_over(project, entry, caller, report)
     lookup.warn_if_moved(entry, worktree, report)
     if not create:  # which has said so
+        outdated.warn_of_unfinished_sync(project, entry, report)
         outdated.warn(project, entry, worktree.path, report)
     lookup.mark_used(project, entry)
     variables = tree_variables(project, replace(entry, owner=entry.owner or caller), worktree.path)

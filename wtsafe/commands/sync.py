@@ -46,14 +46,13 @@ def sync(
     scratch.sweep(project)
     caller = resolve_owner(owner)
     if all:
-        names = [label(entry) for entry in project.entries()]
+        names = [label(entry) for entry in project.entries() if not entry.scratch]
     else:
         asked = named or [lookup.branch_or_current(project, None)]
         entries = [lookup.require(project, name)[0] for name in asked]
         names = [label(entry) for entry in entries]
-        here = lookup.current(project)
-        if owner is None and here and entries == [here]:
-            caller = here.owner  # whoever is working in a tree may update it
+        if not named and not caller:
+            caller = entries[0].owner  # whoever is working in a tree may update it
     if fetch and names:
         _fetch(project, names, report)
     _warn_if_diverged(project, report)

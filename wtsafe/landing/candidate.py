@@ -12,8 +12,9 @@ from wtsafe.git import replay
 from wtsafe.landing import in_scratch
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.source import LandingSource
+from wtsafe.model import Entry
 from wtsafe.progress import Reporter
-from wtsafe.project import Project
+from wtsafe.project import Project, label
 from wtsafe.text import some
 
 
@@ -41,7 +42,7 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
     except replay.Conflict as conflict:
         detail = (
             f"it conflicts with {project.protected}. "
-            f"Bring it up to date with `{_sync_command(project, source)}`, then land it"
+            f"Bring it up to date with `{_sync_command(project, source.name, source.entry)}`, then land it"
         )
         raise Stopped("conflict", detail, conflict.files) from None
     if left.undone:
@@ -57,24 +58,23 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
 def _undone(project: Project, source: LandingSource, files: list[str]) -> Stopped:
     detail = (
         f"{project.protected} has undone part of what it landed before, and landing would bring that back. "
-        f"Run `{_sync_command(project, source)}`, keep what you want of these files, then land it"
+        f"Run `{_sync_command(project, source.name, source.entry)}`, keep what you want of these files, "
+        "then land it"
     )
     return Stopped("conflict", detail, files)
 
 
-def _sync_command(project: Project, source: LandingSource) -> str:
+def _sync_command(project: Project, name: str, entry: Entry | None) -> str:
     """A branch gets the protected branch's changes through its parents, and only in a tree."""
-    if source.entry is None:
-        return (
-            f"{project.command('create', source.name)} && {project.command('sync', source.name, '--resolve')}"
-        )
+    if entry is None:
+        return f"{project.command('create', name)} && {project.command('sync', name, '--resolve')}"
     entries = project.entries()
-    stack = [source.entry]
-    for above in parents.recorded(source.entry, entries):
+    stack = [entry]
+    for above in parents.recorded(entry, entries):
         if above.branch == parents.parent_of(project, stack[-1], entries):
             stack.append(above)
-    owners = sorted({entry.owner for entry in stack} - {""})
-    words = [*(above.branch for above in reversed(stack[1:])), source.name, "--resolve"]
+    owners = sorted({each.owner for each in stack} - {""})
+    words = [*(above.branch for above in reversed(stack[1:])), label(entry), "--resolve"]
     if len(owners) > 1:
         words.append("--takeover")
     elif owners:
@@ -99,10 +99,11 @@ def _without_merges(comparison: Comparison, left: Remainder, *, trial: bool) -> 
     """The same, if replaying its commits gives what the branch has. If not, the merges hold part of the work."""
     project, onto = comparison.project, comparison.target
     if files := _changed_by_merges(project, left.tip, onto, left.base):
+        sync = _sync_command(project, comparison.branch.name, comparison.branch.entry)
         raise Stopped(
             "refused",
             "a rebase would drop what its merge commits changed. Land it with --squash, "
-            f"or merge {project.protected} into it again",
+            f"or merge {project.protected} into it again with `{sync}`",
             files,
         )
     if not trial:

@@ -9,12 +9,12 @@ import msgspec
 from wtsafe import parsing
 from wtsafe.errors import WtsafeError
 from wtsafe.git.plumbing import Entries
+from wtsafe.layout import SYNC_JOURNAL
 from wtsafe.project import Project
 from wtsafe.state import formats
 from wtsafe.system import disk, files
 
 VERSION = 1
-_NAME = "wtsafe-sync.json"
 
 
 class SyncJournal(msgspec.Struct, kw_only=True):
@@ -35,12 +35,8 @@ class SyncJournal(msgspec.Struct, kw_only=True):
     entry: dict[str, str] = {}  # the fields of the registry's entry that change
 
 
-def exists(git_dir: Path) -> bool:
-    return (git_dir / _NAME).exists()
-
-
 def pending(project: Project, git_dir: Path) -> SyncJournal | None:
-    path = git_dir / _NAME
+    path = git_dir / SYNC_JOURNAL
     try:
         return formats.convert(parsing.json(path.read_bytes()), SyncJournal, known=VERSION, source=path)
     except FileNotFoundError:
@@ -54,10 +50,10 @@ def pending(project: Project, git_dir: Path) -> SyncJournal | None:
 
 
 def write(git_dir: Path, journal: SyncJournal) -> None:
-    files.write_atomic(git_dir / _NAME, json.dumps(msgspec.to_builtins(journal)), durable=True)
+    files.write_atomic(git_dir / SYNC_JOURNAL, json.dumps(msgspec.to_builtins(journal)), durable=True)
 
 
 def close(git_dir: Path) -> None:
-    (git_dir / _NAME).unlink()
+    (git_dir / SYNC_JOURNAL).unlink()
     # If it came back after a power cut, the sync would be finished again over later work.
     disk.sync_entries(git_dir)

@@ -11,11 +11,11 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from wtsafe import errors
 from wtsafe.errors import Refused, WtsafeError
 from wtsafe.git import durable, plumbing, worktrees
 from wtsafe.git.gateway import Git, nul_separated
@@ -34,6 +34,8 @@ from wtsafe.text import count, some
 
 # Two seconds in all, for a git command to release `index.lock`.
 _PAUSES = (0.05, 0.15, 0.3, 0.5, 1)
+# The refusals of `replace_files` speak of the shared checkout.
+_FOR_A_TREE = ("the shared checkout", "the tree")
 
 
 def plan(move: SyncJournal, found: Inventory, now: Contents, then: CarriedOver) -> None:
@@ -61,16 +63,17 @@ class TreeUpdate:
         self.git = plumbing.for_checkout(checkout.git_dir, checkout.root)
 
     def apply(self, move: SyncJournal, found: Inventory, then: CarriedOver) -> None:
-        with self._in_words_for_a_tree():
+        try:
             self._require_unchanged(found)
             journal.write(self.checkout.git_dir, move)
-            try:
-                self._take_out(move, found, then)
-            except BaseException:
-                with contextlib.suppress(WtsafeError, OSError):
-                    self.recover()
-                raise
-            self._finish(replace(move, stage="in"))
+            self._take_out(move, found, then)
+        except BaseException as error:
+            with contextlib.suppress(WtsafeError, OSError):
+                self.recover()
+            if isinstance(error, Refused):
+                raise Refused(error.code, error.message.replace(*_FOR_A_TREE), error.hint) from None
+            raise
+        self._finish(replace(move, stage="in"))
 
     def recover(self) -> SyncJournal | None:
         """Undo or finish a sync that was interrupted. Returns its journal if it was finished."""
@@ -80,8 +83,7 @@ class TreeUpdate:
         if move.stage == "out":
             self._undo(move)
             return None
-        with self._in_words_for_a_tree():
-            self._finish(move)
+        self._finish(move)
         return move
 
     def _take_out(self, move: SyncJournal, found: Inventory, then: CarriedOver) -> None:
@@ -139,14 +141,25 @@ class TreeUpdate:
     def _undo(self, move: SyncJournal) -> None:
         if displaced := replace_files.put_back(self.checkout, move.outgoing):
             self._archive(move, displaced)
-        else:
+        elif self._head() != (move.old, move.on) and move.outgoing:
+            self.report.warn(
+                f"{label(self.entry)} got a commit while a sync had files out of its tree. "
+                f"They are back. Check that the commit didn't delete them: {some(list(move.outgoing))}"
+            )
+        if not displaced:
             records.forget(self.project, move.rescue)
         replace_files.clear(self.checkout)
         journal.close(self.checkout.git_dir)
 
     def _finish(self, move: SyncJournal) -> None:
         if move.stage == "in":
-            self._bring_in(move)
+            try:
+                self._bring_in(move)
+            except (WtsafeError, OSError) as caught:
+                error = errors.wrap(caught)
+                cause = error.message.replace(*_FOR_A_TREE)
+                message = f"its sync stopped part-way, and the next one will finish it: {cause}"
+                raise WtsafeError("sync_unfinished", message, error.hint) from caught
             journal.write(self.checkout.git_dir, replace(move, stage="submodules"))
         replace_files.clear(self.checkout)
         submodule_updates.follow(self.project, self.checkout.root, move.before, move.after, self.report)
@@ -217,13 +230,3 @@ class TreeUpdate:
     def _head(self) -> tuple[str, str]:
         git_dir = self.checkout.git_dir
         return worktrees.head_commit(git_dir) or "", worktrees.head_branch(git_dir) or ""
-
-    @contextlib.contextmanager
-    def _in_words_for_a_tree(self) -> Iterator[None]:
-        """The refusals of `replace_files` speak of the shared checkout."""
-        try:
-            yield
-        except Refused as error:
-            raise Refused(
-                error.code, error.message.replace("the shared checkout", "the tree"), error.hint
-            ) from None

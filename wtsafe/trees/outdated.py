@@ -4,9 +4,11 @@ from pathlib import Path
 
 from wtsafe.deps import freshness
 from wtsafe.deps.ecosystems.base import Choices, Machine
+from wtsafe.layout import SYNC_JOURNAL
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
+from wtsafe.state import registry
 
 
 def expected(project: Project, machine: Machine | None = None) -> freshness.Expected:
@@ -44,6 +46,13 @@ def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> bool:
     for each in found:
         report.warn(f"{describe(each)} {advice(project, entry, each)}")
     return bool(found)
+
+
+def warn_of_unfinished_sync(project: Project, entry: Entry, report: Reporter) -> None:
+    if (registry.git_dir_of(project.state, entry) / SYNC_JOURNAL).exists():
+        owner = ("--owner", entry.owner) if entry.owner else ()
+        command = project.command("sync", label(entry), *owner)
+        report.warn(f"a sync of this tree has not finished, so files may be missing. Finish it:  {command}")
 
 
 def sync_command(project: Project, entry: Entry) -> str:

@@ -95,6 +95,7 @@ def prepare(
 
 def review(project: Project, entry: Entry, path: Path, options: PrepareOptions, report: Reporter) -> None:
     """For a tree that is ready, and may be in use: say what `prepare` would still do there, and verify the guard."""
+    outdated.warn_of_unfinished_sync(project, entry, report)
     warnings_before = len(report.warnings)
     _warn_of_old_dependencies(project, entry, path, report)
     # The sync that such a warning asks for mends any damage too.
