@@ -9,6 +9,7 @@ import pytest
 
 import wtsafe
 from tests.support import npm, processes
+from tests.support.durability import Syncs, files_in
 from tests.support.repos import FIXTURES, Repo
 from wtsafe.git.gateway import Git
 from wtsafe.layout import State
@@ -18,37 +19,9 @@ from wtsafe.state import unsynced
 from wtsafe.system import disk, host, process, trash
 
 
-class Syncs:
-    """Notes each file that this process syncs, by its inode, which a rename keeps."""
-
-    def __init__(self, monkeypatch):
-        self.inodes = set()
-        self.monkeypatch = monkeypatch
-        monkeypatch.setattr(os, "fsync", lambda descriptor: self.inodes.add(os.fstat(descriptor).st_ino))
-
-    def missing(self, *paths):
-        assert paths
-        return [path for path in paths if path.stat().st_ino not in self.inodes]
-
-    def before(self, module, name, paths):
-        """At each call of a function that deletes, note which of `paths()` are not synced yet."""
-        original, seen = getattr(module, name), []
-
-        def checked(*args, **options):
-            seen.append(self.missing(*paths()))
-            return original(*args, **options)
-
-        self.monkeypatch.setattr(module, name, checked)
-        return seen
-
-
 @pytest.fixture
 def syncs(monkeypatch):
     return Syncs(monkeypatch)
-
-
-def files_in(*folders):
-    return [path for folder in folders for path in folder.rglob("*") if path.is_file()]
 
 
 def work_in(tree):

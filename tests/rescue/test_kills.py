@@ -1,13 +1,11 @@
 """Kill each command before every step that changes anything: the next run finishes it, and nothing is lost."""
 
-import itertools
 import os
-import shutil
 
 import pytest
 
-from tests.support.processes import killed_at, writes
-from tests.support.repos import Repo, run
+from tests.support.processes import each_kill
+from tests.support.repos import Repo
 from tests.support.states import fingerprint, new_tree
 from wtsafe import gc, remove, rescues, restore
 from wtsafe.progress import Reporter
@@ -34,24 +32,6 @@ def work_in(checkout):
     checkout.write({"edited": "unstaged", "dir/new": "new"})
     (checkout / "deleted").unlink()
     (checkout / "dir/new").chmod(0o600)
-
-
-def lasting(event, args):
-    """Clearing a temporary folder is no step."""
-    return writes(event, args) and not (event in ("os.remove", "os.rmdir") and args[1] not in (-1, None))
-
-
-def each_kill(world, action, stride=1):
-    """Yield once after each kill, starting from the same state every time."""
-    start = world.with_name("start")
-    run("cp", "-a", world, start)
-    for step in itertools.count(1, stride):
-        if not killed_at(step, action, lasting):
-            assert step > 10
-            return
-        yield step
-        shutil.rmtree(world)
-        run("cp", "-a", start, world)
 
 
 def dirty_tree(shop):

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -75,6 +76,24 @@ _READS = {
 def writes(event, args):
     """For `killed_at`: a kill before a git command that only reads is the same as one after it."""
     return event != "subprocess.Popen" or not ("git" in args[1] and _READS.intersection(args[1]))
+
+
+def lasting(event, args):
+    """Clearing a temporary folder is no step."""
+    return writes(event, args) and not (event in ("os.remove", "os.rmdir") and args[1] not in (-1, None))
+
+
+def each_kill(world, action, stride=1, counts=lasting):
+    """Yield once after each kill, starting from the same state every time."""
+    start = world.with_name("start")
+    run("cp", "-a", world, start)
+    for step in itertools.count(1, stride):
+        if not killed_at(step, action, counts):
+            assert step > 10
+            return
+        yield step
+        shutil.rmtree(world)
+        run("cp", "-a", start, world)
 
 
 def at_once(commands, cwd):

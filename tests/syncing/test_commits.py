@@ -8,7 +8,7 @@ import pytest
 from tests.support.landing import outcomes, subjects, work
 from tests.support.processes import sleeper
 from tests.support.repos import Repo, clone_of, run
-from wtsafe import UsageError, create, land, list_trees, remove, restore, sync
+from wtsafe import UsageError, adopt, create, land, list_trees, remove, restore, sync
 from wtsafe.project import Project
 
 
@@ -267,6 +267,53 @@ def test_commits_are_signed_and_merge_drivers_apply(repo, tmp_path):
     assert synced(repo, "a").detail == "rebased onto main"
     assert sorted((tree / "log").read_text().split()) == ["1", "mine", "theirs"]
     assert "gpgsig signed" in tree.git("cat-file", "commit", "HEAD")
+
+
+@pytest.mark.full
+def test_reftable_and_sha256(tmp_path, new_git):
+    repo = Repo.init(tmp_path / "shop", "--ref-format=reftable", "--object-format=sha256")
+    tree = work(repo, "a", {"README.md": "mine\n"})
+    repo.commit({"new": "1"})
+    assert synced(repo, "a").detail == "rebased onto main"
+    main = repo.commit({"README.md": "theirs\n"})
+    assert synced(repo, "a", resolve=True).files == ("README.md",)
+    tree.commit({"README.md": "both\n"})
+    assert tree.head("HEAD^2") == main
+
+
+@pytest.mark.full
+def test_an_adopted_tree_without_a_branch(repo, tmp_path):
+    repo.git("worktree", "add", "--detach", tmp_path / "loose")
+    tree = Repo(adopt(tmp_path / "loose").path)
+    tree.commit({"own": "1"})
+    main = repo.commit({"new": "1"})
+    assert synced(tree).outcome == "synced"
+    assert (tree.head("HEAD^"), tree.branch(), tree.status()) == (main, "", "")
+
+
+@pytest.mark.full
+def test_a_borrowed_branch_is_still_kept_by_remove(repo):
+    repo.git("switch", "-c", "release")
+    repo.commit({"released": "1"})
+    repo.git("switch", "main")
+    repo.git("merge", "release")
+    repo.commit({"new": "1"})
+    create("release", repo=repo)
+    synced(repo, "release")
+    remove("release", repo=repo)
+    assert repo.head("release") == repo.head()
+
+
+@pytest.mark.full
+def test_a_resolved_branch_that_falls_behind_again_is_told_to_sync(repo):
+    tree = work(repo, "a", {"README.md": "mine\n"})
+    repo.commit({"README.md": "theirs\n"})
+    synced(repo, "a", resolve=True)
+    tree.commit({"README.md": "both\n"})
+    repo.commit({"new": "1"})
+    (landing,) = land("a", repo=repo).results
+    run("sh", "-c", landing.detail.split("`")[1])
+    assert outcomes(land("a", repo=repo)) == ["landed"]
 
 
 @pytest.mark.full

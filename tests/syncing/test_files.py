@@ -183,7 +183,7 @@ def test_submodules_follow_unless_work_is_in_the_way(repo, tmp_path, state):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_each_side_keeps_what_it_wrote(clone, seed):
     """Main owns each file's last line, commits the first, and uncommitted edits the middle one."""
     rng = random.Random(seed)

@@ -3,14 +3,23 @@
 import pytest
 
 import wtsafe
-from tests.rescue.test_kills import each_kill
+from tests.support.durability import Syncs, files_in
 from tests.support.landing import work
+from tests.support.processes import each_kill, lasting
 from tests.support.repos import FIXTURES, Repo
-from tests.test_power_cuts import Syncs, files_in
 from wtsafe.project import Project
 from wtsafe.rescue import replace_files
 from wtsafe.syncing import journal
 from wtsafe.system import process
+
+# Sync gives these only temporary indexes, so all that they leave is objects which nothing refers to.
+WORKING_OUT = {"commit-tree", "merge-tree", "hash-object", "read-tree", "write-tree", "update-index"}
+
+
+def changes_something(event, args):
+    if event == "subprocess.Popen" and WORKING_OUT.intersection(args[1]):
+        return False
+    return lasting(event, args)
 
 
 def behind_with_work(repo, readme="shop\n"):
@@ -32,7 +41,7 @@ def test_a_killed_sync(tmp_path, monkeypatch, stride, conflict):
     def sync():
         return wtsafe.sync("a", repo=repo, resolve=conflict).results[0]
 
-    for step in each_kill(tmp_path / "world", sync, stride):
+    for step in each_kill(tmp_path / "world", sync, stride, changes_something):
         result = sync()
         assert (result.outcome == "conflict") == conflict and not result.failed, (step, result)
         assert (tree / "f").read_text() == "mine\n2\n3\n4\nmain\n", step

@@ -7,23 +7,22 @@ from msgspec.structs import replace
 from wtsafe.branches import landed, parents, start_point
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
-from wtsafe.deps import freshness
-from wtsafe.errors import Refused, WtsafeError
+from wtsafe.errors import Refused
 from wtsafe.git import plumbing, worktrees
 from wtsafe.layout import Checkout
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import inventory, records, replace_files
-from wtsafe.state import registry, unsynced
-from wtsafe.syncing import commits, own_work, steps, uncommitted
+from wtsafe.state import registry
+from wtsafe.syncing import commits, hints, installs, own_work, steps, uncommitted
 from wtsafe.syncing.commits import NewTip
 from wtsafe.syncing.journal import SyncJournal
 from wtsafe.syncing.merger import Merger
 from wtsafe.syncing.options import SyncOptions, SyncOutcome, TreeSync
 from wtsafe.system import busy
 from wtsafe.text import some
-from wtsafe.trees import lookup, outdated, prepare
+from wtsafe.trees import lookup
 
 _DONE = {"fast-forward": "fast-forwarded to {}", "rebase": "rebased onto {}", "merge": "merged {}"}
 
@@ -35,7 +34,7 @@ def sync_tree(project: Project, name: str, options: SyncOptions, report: Reporte
         hint = f"If its owner has finished:  {project.command('sync', name, '--takeover')}"
         raise Refused(refusal.code, refusal.message, hint)
     if options.unattended and (workers := busy.workers_in(worktree.path, "ignored")):
-        hint = f"To sync it anyway:  {_command(project, entry, options)}"
+        hint = f"To sync it anyway:  {hints.sync_command(project, entry, options)}"
         raise Refused("tree_busy", f"{busy.describe(workers)} is at work in it.", hint)
 
     checkout = Checkout(worktree.path, worktree.git_dir, project.repo.common_dir)
@@ -49,7 +48,7 @@ def sync_tree(project: Project, name: str, options: SyncOptions, report: Reporte
             result = replace(result, outcome="synced", detail="finished an interrupted sync")
     if result.outcome == "conflict":
         return result
-    return _update_dependencies(project, result, options, report)
+    return installs.update(project, result, options, report)
 
 
 class TreeSyncer:
@@ -70,14 +69,20 @@ class TreeSyncer:
         unmerged = self.git.fields("ls-files", "-z", "--unmerged")
         if unmerged and self.worktree.operation in (None, "merge") and not self.options.unattended:
             paths = sorted({field.partition("\t")[2] for field in unmerged})
-            hint = self._how_to_resolve(paths, in_merge=self.worktree.operation == "merge")
+            hint = hints.to_resolve(
+                self.project, self.entry, self.options, paths, in_merge=self.worktree.operation == "merge"
+            )
             return self._result("conflict", "its tree has conflicts that are not yet resolved", hint, paths)
         self._require_idle(has_conflicts=bool(unmerged))
 
         branch = Branch(self.worktree.branch or "", self.git("rev-parse", "--verify", "HEAD"), self.entry)
         comparison = Comparison(self.project, branch, self._parent_tip())
         if comparison.fork is None:
-            raise Refused("unrelated", f"it shares no history with {self.parent}.", self._how_to_relate())
+            raise Refused(
+                "unrelated",
+                f"it shares no history with {self.parent}.",
+                hints.to_relate(self.worktree.path, self.parent),
+            )
         if comparison.fork == comparison.target:
             self._note_merge_of_parent(comparison)
             return self._result("up_to_date", f"up to date with {self.parent}")
@@ -86,12 +91,8 @@ class TreeSyncer:
 
     def _catch_up(self, comparison: Comparison) -> TreeSync:
         project, checkout = self.project, self.checkout
-        merger = Merger(
-            project,
-            self.git,
-            replace(self.options, scripts=may_run_scripts(self.entry, self.options)),
-            self.report,
-        )
+        options = replace(self.options, scripts=installs.may_run_scripts(self.entry, self.options))
+        merger = Merger(project, self.git, options, self.report)
         new = commits.make(comparison, self.parent, merger)
         rules = [*project.protected_commits(), comparison.target]
         with inventory.take(project.repo, checkout.git_dir, checkout.root, rules) as found:
@@ -105,7 +106,7 @@ class TreeSyncer:
             if conflicts and not self.options.resolve:
                 whose = "it conflicts" if new.merged.conflicts else "its uncommitted changes conflict"
                 detail = " ".join([f"{whose} with {self.parent}. Nothing was changed.", *then.files.notes])
-                again = _command(project, self.entry, self.options, "--resolve")
+                again = hints.sync_command(project, self.entry, replace(self.options, resolve=True))
                 return self._result("conflict", detail, f"To resolve that in the tree:  {again}", conflicts)
 
             move = self._journal(comparison, new)
@@ -115,7 +116,7 @@ class TreeSyncer:
                 found, move.outgoing, move.incoming, ignore_case=ignore_case
             ):
                 detail = f"{self.parent} would overwrite what git doesn't hold. Nothing was changed."
-                again = _command(project, self.entry, self.options)
+                again = hints.sync_command(project, self.entry, self.options)
                 return self._result("conflict", detail, f"Move that out of the way, then:  {again}", blocked)
             steps.TreeUpdate(project, self.entry, checkout, self.report).apply(move, found, then)
         return _with_rescue(project, self._describe(new, now, then), move.rescue)
@@ -133,7 +134,7 @@ class TreeSyncer:
                 detail = f"it conflicts with {parent}. The merge is waiting in its tree."
             else:
                 detail = f"{done}, but its uncommitted changes conflict. They are waiting in its tree."
-            hint = self._how_to_resolve(paths, in_merge=in_merge)
+            hint = hints.to_resolve(self.project, self.entry, self.options, paths, in_merge=in_merge)
             return self._result("conflict", " ".join([detail, *then.files.notes]), hint, paths)
         if new.undone:
             self.report.warn(f"{name} has work that {parent} had reverted, and keeps it: {some(new.undone)}")
@@ -163,7 +164,8 @@ class TreeSyncer:
         project, entry, target = self.project, self.entry, comparison.target
         changes = {"parent": "" if self.parent == project.protected else self.parent}
         # Work that has landed stays the branch's own, so that a revert of it is noticed.
-        has_landed_work = not new.undone and own_work.has_landed_work(comparison)
+        has_worked = comparison.branch.tip != entry.base
+        has_landed_work = has_worked and not new.undone and own_work.has_landed_work(comparison)
         if not (has_landed_work and project.repo.is_ancestor(entry.base, target)):
             changes["base"] = target
         if new.commit == target and landed.has_landed(project, entry, comparison.branch.tip):
@@ -196,22 +198,6 @@ class TreeSyncer:
         if has_conflicts:
             raise Refused("operation_in_progress", "it has unresolved conflicts.", f"See them:  {git} status")
 
-    def _how_to_resolve(self, paths: list[str], *, in_merge: bool) -> str:
-        git = ["git", "-C", str(self.worktree.path)]
-        command = shlex.join([*git, "--literal-pathspecs", "add", "--", *paths])
-        if in_merge:
-            command += f" && {shlex.join([*git, 'commit', '--no-edit'])}"
-        if self.entry.deps:
-            command += f" && {_command(self.project, self.entry, replace(self.options, resolve=False))}"
-        return f"Edit these files, then:  {command}"
-
-    def _how_to_relate(self) -> str:
-        git = ["git", "-C", str(self.worktree.path)]
-        if self.git("rev-parse", "--is-shallow-repository") == "true":
-            return f"The clone is shallow. Get the rest:  {shlex.join([*git, 'fetch', '--unshallow'])}"
-        merge = shlex.join([*git, "merge", "--allow-unrelated-histories", self.parent])
-        return f"If the two belong together:  {merge}"
-
     def _result(
         self, outcome: SyncOutcome, detail: str, hint: str = "", files: list[str] | None = None
     ) -> TreeSync:
@@ -225,48 +211,5 @@ class TreeSyncer:
         )
 
 
-def may_run_scripts(entry: Entry, options: SyncOptions) -> bool:
-    """A tree that was made without scripts, as that of a pull request is, stays without them."""
-    if not options.scripts or entry.scripts_off or any(map(freshness.lacks_scripts, entry.deps)):
-        return False
-    has_run_some = bool(entry.deps or entry.setup_done)
-    return has_run_some or not entry.pull_request
-
-
-def _update_dependencies(
-    project: Project, result: TreeSync, options: SyncOptions, report: Reporter
-) -> TreeSync:
-    entry, worktree = lookup.require(project, result.branch)
-    scripts = may_run_scripts(entry, options)
-    wanted = prepare.PrepareOptions(deps=entry.deps_mode, reinstall="outdated", scripts=scripts, setup=False)
-    if entry.deps_mode == "copy":
-        # The shared checkout's are as old as the tree's were.
-        wanted = replace(wanted, deps="auto")
-    try:
-        if not outdated.examine(project, entry, worktree.path).outdated:
-            return result
-        with unsynced.installing(project.state, entry):
-            prepared = prepare.prepare(project, entry, worktree.path, wanted, report)
-    except WtsafeError as error:
-        detail = f"{result.detail}, but its dependencies could not be updated: {error.message}"
-        return replace(result, detail=detail, hint=error.hint, failed=True)
-    installed = tuple(deps for deps in prepared.deps if deps.method != "kept")
-    if not installed:
-        return result
-    return replace(result, outcome="synced", detail=f"{result.detail}; dependencies updated", deps=installed)
-
-
 def _with_rescue(project: Project, result: TreeSync, rescue: str) -> TreeSync:
     return replace(result, rescue=rescue, restore_command=records.restore_command(project, rescue))
-
-
-def _command(project: Project, entry: Entry, options: SyncOptions, *flags: str) -> str:
-    """The sync of this tree, as a command that works for the same caller."""
-    words = ["sync", label(entry), *flags]
-    if options.resolve:
-        words.append("--resolve")
-    if not options.scripts:
-        words.append("--no-scripts")
-    if entry.owner:
-        words += ["--owner", entry.owner]
-    return project.command(*words)
