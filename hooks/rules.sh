@@ -34,6 +34,9 @@ fi
 
 branch=$(git symbolic-ref -q HEAD)
 branch=${branch#refs/heads/}
+# On a disk that ignores case, `Main` is the file of `main`. Every sh has -ef.
+# shellcheck disable=SC3013
+if [ "$state/../refs/heads/$branch" -ef "$state/../refs/heads/$protected" ]; then branch=$protected; fi
 # A rebase may name the branch that it rewrites.
 subject=$branch
 [ "$hook" != pre-rebase ] || subject=${2:-$branch}

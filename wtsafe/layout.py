@@ -1,5 +1,6 @@
 """Where things live. Standard library only, and no child processes: the agent hook imports this."""
 
+import functools
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,9 @@ ENTRY_FILE = "wtsafe.toml"
 SYNC_JOURNAL = "wtsafe-sync.json"
 # With the tree's token, the name of a scratch tree's folder.
 SCRATCH_PREFIX = "wtsafe-scratch-"
+
+# Paths whose last name the disk was seen to take in no other spelling. It need not be asked again.
+_spelt_one_way: set[str] = set()
 
 
 class Checkout(NamedTuple):
@@ -25,6 +29,71 @@ class Checkout(NamedTuple):
         return self.git_dir != self.common_dir
 
 
+def fold(name: str) -> str:
+    """Equal for names that are one name to a disk that ignores case and Unicode form, as a Mac's does."""
+    if name.isascii():
+        return name.lower()
+    import unicodedata
+
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
+
+
+def ignores_case(git_dir: Path) -> bool:
+    """Whether this git folder's disk does. `core.ignorecase` tells only of the disk that it was made on."""
+    return os.access(f"{git_dir}/hEAD", os.F_OK)
+
+
+def real_path(path: str | os.PathLike[str]) -> Path:
+    """The one way to write a path, so that paths can be compared: absolute, with no link, spelt as on disk.
+
+    `os.path.realpath` keeps the case that was typed.
+    """
+    return Path("/", spelling_on_disk("", os.path.realpath(path)[1:]))
+
+
+def spelling_on_disk(top: str | Path, relative: str) -> str:
+    """A path below `top`, with each name that exists spelt as its folder lists it."""
+    names = relative.split("/")
+    folder = str(top)
+    for at, name in enumerate(names):
+        path = f"{folder}/{name}"
+        if path not in _spelt_one_way:
+            if not os.path.lexists(path):
+                break
+            if any(os.path.lexists(f"{folder}/{other}") for other in _other_spellings(name)):
+                names[at] = _listed_name(folder or "/", name)
+            else:
+                _spelt_one_way.add(path)
+        folder = f"{folder}/{names[at]}"
+    return "/".join(names)
+
+
+def _other_spellings(name: str) -> set[str]:
+    others = {name.swapcase()}
+    if not name.isascii():
+        import unicodedata
+
+        others |= {unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+    return others - {name}
+
+
+def _listed_name(folder: str, name: str) -> str:
+    try:
+        listed = _listing(folder, os.stat(folder).st_mtime_ns)
+    except OSError:
+        return name
+    if name in listed:
+        return name
+    folded = fold(name)
+    return next((other for other in listed if fold(other) == folded), name)
+
+
+@functools.lru_cache
+def _listing(folder: str, modified: int) -> frozenset[str]:
+    """With the folder's time as an argument, a listing is kept only until the folder changes."""
+    return frozenset(os.listdir(folder))
+
+
 def read_pointer(file: Path, prefix: str = "") -> Path | None:
     """The path in one of git's one-line files (`.git`, `commondir`, `gitdir`), made absolute."""
     try:
@@ -34,14 +103,14 @@ def read_pointer(file: Path, prefix: str = "") -> Path | None:
         return None
     if not text.startswith(prefix) or text == prefix or "\0" in text:
         return None
-    return Path(os.path.realpath(file.parent / text[len(prefix) :]))
+    return real_path(file.parent / text[len(prefix) :])
 
 
 def checkout_at(folder: Path) -> Checkout | None:
     """The checkout or bare repository whose top is exactly `folder`."""
     dot_git = folder / ".git"
     if os.path.isfile(dot_git / "HEAD"):
-        git_dir = Path(os.path.realpath(dot_git))
+        git_dir = real_path(dot_git)
     elif pointed := read_pointer(dot_git, "gitdir: "):
         git_dir = pointed
     elif folder.name != ".git" and os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects"):
@@ -53,7 +122,7 @@ def checkout_at(folder: Path) -> Checkout | None:
 
 def find_checkout(path: Path) -> Checkout | None:
     """The innermost checkout around `path`, which need not exist."""
-    real = Path(os.path.realpath(path))
+    real = real_path(path)
     for folder in (real, *real.parents):
         if found := checkout_at(folder):
             return found

@@ -52,7 +52,7 @@ def _describe_call(name: str, subject: object) -> str:
 def locate(repo: RepoPath) -> tuple[Checkout, Path | None]:
     """The checkout that `repo` means, and for a nested repository, its place inside an outer tree."""
     try:
-        path = Path(os.path.realpath(os.path.expanduser(repo or ".")))
+        path = layout.real_path(os.path.expanduser(repo or "."))
     except FileNotFoundError:
         raise UsageError(
             "no_repository", "the current folder no longer exists.", "Change folder, or pass --repo PATH."
@@ -81,7 +81,7 @@ class KnownTrees:
     def find(self, name: str) -> Entry | None:
         """The tree of this branch. A detached tree has none, so its path or folder name serves too."""
         stored = registry.read(self.state)
-        path = os.path.realpath(name) if os.path.isabs(name) else None
+        path = str(layout.real_path(name)) if os.path.isabs(name) else None
         others = (e for e in stored.trees if e.path == path or (not e.branch and label(e) == name))
         adopted = (e for e in stored.trees if not e.branch and (w := self.worktree(e)) and w.branch == name)
         return stored.find(name) or next(others, None) or next(adopted, None)
@@ -197,7 +197,7 @@ class Project(KnownTrees):
         template = self.config.trees.root
         if template != config.TreesSection().root:
             name = self.home.name.removesuffix(".git")
-            return Path(os.path.realpath(self.home / os.path.expanduser(template.replace("{repo}", name))))
+            return layout.real_path(self.home / os.path.expanduser(template.replace("{repo}", name)))
         return self.outside_root
 
     @functools.cached_property
@@ -211,9 +211,11 @@ class Project(KnownTrees):
             self.home.relative_to(outermost.parent).as_posix().removesuffix(".git"), fold=False
         )
         root = outermost.parent / f"{name}.worktrees"
-        if outermost != Path.home().resolve() and os.access(root if root.is_dir() else root.parent, os.W_OK):
-            return Path(os.path.realpath(root))
-        return Path(os.path.realpath(user_data() / "trees" / f"{name}-{digest(str(self.repo.common_dir))}"))
+        if outermost != layout.real_path(Path.home()) and os.access(
+            root if root.is_dir() else root.parent, os.W_OK
+        ):
+            return layout.real_path(root)
+        return layout.real_path(user_data() / "trees" / f"{name}-{digest(str(self.repo.common_dir))}")
 
     @functools.cached_property
     def storage(self) -> Storage:
@@ -311,7 +313,7 @@ class Project(KnownTrees):
             return next((Checkout(w.path, w.git_dir, common) for w in usable if not w.missing), None)
         configured = common / self.repo.settings.get("core.worktree", "..")
         for place in (self.here.root, configured, common / self._recorded.shared):
-            found = layout.checkout_at(Path(os.path.realpath(place)))
+            found = layout.checkout_at(layout.real_path(place))
             if found and found.git_dir == common and found.root != common:
                 return found
         return None

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.agents import tools
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Place
@@ -17,7 +18,7 @@ _MAX_FOLDERS = 200
 
 def only_reads(kind: str, cwd: str, here: Place) -> bool:
     """Whether this kind of sub-agent can't write: its `tools:` say so, or it is built in so."""
-    for file in _files(Path(os.path.realpath(cwd)), here):
+    for file in _files(layout.real_path(cwd), here):
         header = checkouts.read_file(file).removeprefix("\ufeff").partition("\n---")[0]
         name = _field(header, "name").strip().strip("\"'") or file.stem
         if header.startswith("---") and name == kind:

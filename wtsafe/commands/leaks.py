@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.errors import Inconclusive, UsageError
 from wtsafe.layout import Checkout
 from wtsafe.leakcheck import canaries, findings, scan, source, trials
@@ -35,7 +36,7 @@ def leaks(
     project = Project.open(repo)
     report = Reporter(progress)
     checkout = _checkout(project)
-    here = Path(os.path.realpath(os.path.expanduser(repo or ".")))
+    here = layout.real_path(os.path.expanduser(repo or "."))
     folder = here.relative_to(checkout.root) if here.is_relative_to(checkout.root) else Path()
     scratch.sweep(project)
 

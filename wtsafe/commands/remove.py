@@ -1,6 +1,5 @@
 """`remove`: take trees away, having rescued whatever is unique in them."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -87,7 +86,7 @@ def _as_path(name: str) -> Path | None:
     """If `name` is a path, the top of the worktree around it. No branch starts with a dot or a slash."""
     if not name.startswith((".", "/")):
         return None
-    place = Path(os.path.realpath(name))
+    place = layout.real_path(name)
     around = layout.find_checkout(place) if place.is_dir() else None
     if around and around.linked:
         return around.root

@@ -60,7 +60,7 @@ def locate(path: Path) -> tuple[Path, Path]:
     path = Path(os.path.abspath(path))
     if folders.is_install(path):
         path = path.parent
-    start = Path(os.path.realpath(path))
+    start = layout.real_path(path)
     if around := layout.find_checkout(start):
         return around.root, start
     return start, start

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.git import config
 from wtsafe.git.gateway import Git
 from wtsafe.layout import State
@@ -41,7 +42,11 @@ class Repository:
         return self.git.maybe("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def tip(self, branch: str) -> str | None:
-        return self.commit(f"refs/heads/{branch}")
+        ref = f"refs/heads/{branch}"
+        # There, git would find the file of `feat` when asked for `Feat`.
+        if layout.ignores_case(self.common_dir):
+            return self.refs(ref).get(ref)
+        return self.commit(ref)
 
     def refs(self, *patterns: str) -> dict[str, str]:
         """Full ref names, with the objects that they point at."""

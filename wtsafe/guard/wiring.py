@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from wtsafe import layout
 from wtsafe.git import gateway
 from wtsafe.git.config import is_true, list_settings
 from wtsafe.git.gateway import Git
@@ -119,7 +120,7 @@ class HookSetup:
             if gateway.version() < CONFIG_HOOKS_SINCE:
                 return ["this git is too old to run hooks from the config"]
             return self.problems("config")
-        if Path(os.path.realpath(self.theirs)) != Path(os.path.realpath(self.slots)):
+        if layout.real_path(self.theirs) != layout.real_path(self.slots):
             return [f"core.hooksPath leads git to {self.theirs}, past the guard"]
         return self.problems("slots") or ["another hook manager is about to take the guard's place"]
 
@@ -151,7 +152,7 @@ class HookSetup:
         # Husky takes core.hooksPath at the next install.
         if self.shared and (self.shared / ".husky").is_dir():
             return False
-        if Path(os.path.realpath(self.theirs)) != self.slots:
+        if layout.real_path(self.theirs) != self.slots:
             return False
         for name in HOOKS:
             path = self.slot(name)

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe import errors
+from wtsafe import errors, layout
 from wtsafe.branches.remote import NO_PROMPTS, fetch
 from wtsafe.git import durable, status, worktrees
 from wtsafe.git.gateway import Git, GitError, Result
@@ -101,10 +101,14 @@ def publish(
 def _in_the_way(project: Project, checkout: Path, old: str, new: str) -> list[str]:
     fields = project.git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
     edited = {change.path for change in status.changes(checkout)}
+    changes = list(zip(fields[::2], fields[1::2], strict=True))
+    deleted = {layout.spelling_on_disk(checkout, name) for letter, name in changes if letter == "D"}
     names = []
-    for letter, name in zip(fields[::2], fields[1::2], strict=True):
+    for letter, name in changes:
         # Whatever lies where a file is added is untracked or ignored. Git judges folders itself.
         occupied = letter == "A" and os.path.lexists(checkout / name)
+        # Or it is the same file, before a rename that changes only its case or Unicode form.
+        occupied = occupied and layout.spelling_on_disk(checkout, name) not in deleted
         if (name in edited or occupied) and not (checkout / name).is_dir():
             names.append(name)
     return names

@@ -100,7 +100,10 @@ def flagged(git: Git) -> dict[str, str]:
 def _sort_files(found: Inventory, rules: list[str], leave: tuple[str, ...]) -> None:
     """Fill in what the inventory says about the files on disk."""
     untracked = _untracked(found, rules, leave)
-    _walk(found, untracked | found.index.keys())
+    known = untracked | found.index.keys()
+    _walk(found, {path: path for path in known})
+    if respelt := _spelt_otherwise(found, known):
+        _walk(found, {respelt.get(path, path): path for path in known})
     flags = flagged(found.git)
     found.flagged = set(flags)
     for path, lines in found.index.items():
@@ -171,14 +174,32 @@ def _storable(root: Path, path: str) -> bool:
     return not linked_gitmodules
 
 
-def _walk(found: Inventory, known: set[str]) -> None:
-    """Put the `known` files that exist in `present`, and all else in `rest`. Note unusual modes."""
+def _spelt_otherwise(found: Inventory, known: set[str]) -> dict[str, str]:
+    """The disk's spelling of the paths that a walk missed because git has another case or Unicode form."""
+    respelt = {}
+    for path in known.difference(found.present, found.rest):
+        # The quick look comes first, since a sparse checkout lacks most of its files.
+        if not os.path.lexists(f"{found.root}/{path}") or not mover.reachable(found.root, path):
+            continue
+        on_disk = layout.spelling_on_disk(found.root, path)
+        # If git knows both spellings, the file belongs to the exact one.
+        if on_disk not in known:
+            respelt[path] = on_disk
+    return respelt
+
+
+def _walk(found: Inventory, known: dict[str, str]) -> None:
+    """Put the `known` files that exist in `present`, and all else in `rest`. Note unusual modes.
+
+    `known` leads from each file's name on disk to its name in git.
+    """
+    found.present, found.modes, found.rest = {}, {}, []
     known_folders: set[str] = set()
     for innermost in {path.rpartition("/")[0] for path in known}:
         known_folders.update(mover.parents(f"{innermost}/"))
     # A new folder shows what the umask allows. Reading the umask would change it, under other threads.
     probe = found.scratch / "probe"
-    probe.mkdir()
+    probe.mkdir(exist_ok=True)
     allowed = probe.stat().st_mode & 0o777
     pending = [""]
     while pending:
@@ -196,13 +217,14 @@ def _walk(found: Inventory, known: set[str]) -> None:
                 if mode & ~stat.S_ISGID != allowed:
                     found.modes[path] = mode
             elif path in known and (item.is_symlink() or item.is_file()):
+                path = known[path]
                 status = item.stat(follow_symlinks=False)
                 found.present[path] = status
                 mode = stat.S_IMODE(status.st_mode)
                 if not item.is_symlink() and mode != _checkout_mode(found, path) & allowed:
                     found.modes[path] = mode
             elif path != ".git":
-                found.rest.append(path)
+                found.rest.append(known.get(path, path))
     found.rest.sort()
 
 

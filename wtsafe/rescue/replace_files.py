@@ -12,6 +12,7 @@ import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.errors import Refused
 from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
@@ -28,7 +29,7 @@ def obstacles(
     """What stays in the checkout, and is in the way of an incoming file."""
 
     def spelling(name: str) -> str:
-        return name.casefold() if ignore_case else name
+        return layout.fold(name) if ignore_case else name
 
     leaving = {spelling(name) for name in outgoing}
     in_the_way: set[str] = set()

@@ -52,7 +52,7 @@ def _paths(project: Project, tree: Path) -> dict[str, str | None]:
 def _has_moved(tree: Path, name: str, value: str | None) -> bool:
     """Whether the variable has lost a part that was not this tree's own."""
     lost = set(os.environ[name].split(os.pathsep)) - set((value or "").split(os.pathsep))
-    return any(not Path(os.path.realpath(part)).is_relative_to(tree) for part in lost)
+    return any(not layout.real_path(part).is_relative_to(tree) for part in lost)
 
 
 def _part_by_part(name: str, correct: Callable[[str], str | None]) -> dict[str, str | None]:
@@ -79,7 +79,7 @@ def _within_options(project: Project, tree: Path, name: str) -> dict[str, str | 
 def _same_place_in(project: Project, tree: Path, part: str) -> str | None:
     """For a path in any checkout of this repository, its counterpart in the tree."""
     # As written first: a link in a checkout may lead out of it.
-    for path in (Path(os.path.normpath(part)), Path(os.path.realpath(part))):
+    for path in (Path(os.path.normpath(part)), layout.real_path(part)):
         nested = None
         for folder in (path, *path.parents):
             checkout = layout.checkout_at(folder)

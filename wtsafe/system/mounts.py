@@ -4,12 +4,13 @@ import errno
 import os
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.system.host import native
 
 
 def within(path: Path) -> list[Path]:
     """The folders and files that are mounted at or under `path`, innermost first. A link holds none."""
-    real = os.path.join(os.path.realpath(path.parent), path.name)
+    real = os.path.join(layout.real_path(path.parent), path.name)
     found = {point for point in native.mount_points() if f"{point}/".startswith(f"{real}/")}
     return [path / os.path.relpath(point, real) for point in sorted(found, reverse=True)]
 

@@ -260,12 +260,12 @@ def register(project: Project, entry: Entry, place: Path | None, report: Reporte
             "runners there will find the trees, a tree can load that checkout's dependencies, and "
             "`git clean -ffdx` deletes them"
         )
-    known = {str(path).casefold() for path in worktrees.linked_paths(project.repo.common_dir)}
-    known.add(str(project.home).casefold())
+    known = {layout.fold(str(path)) for path in worktrees.linked_paths(project.repo.common_dir)}
+    known.add(layout.fold(str(project.home)))
     with registry.edit(project.state) as stored:
         stored.trees = [other for other in stored.trees if other.token != entry.token]
         path = place or _free_path(
-            project, entry.branch, known | {other.path.casefold() for other in stored.trees}
+            project, entry.branch, known | {layout.fold(other.path) for other in stored.trees}
         )
         entry = msgspec.structs.replace(entry, path=str(path))
         stored.trees.append(entry)
@@ -274,7 +274,7 @@ def register(project: Project, entry: Entry, place: Path | None, report: Reporte
 
 def _free_path(project: Project, branch: str, taken: set[str]) -> Path:
     path = usual = project.root / (project.config.trees.prefix + folder_name(branch))
-    while str(path).casefold() in taken or os.path.lexists(path):
+    while layout.fold(str(path)) in taken or os.path.lexists(path):
         path = usual.with_name(f"{usual.name}-{digest(f'{project.repo.common_dir} {path}')}")
     return path
 

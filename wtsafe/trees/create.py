@@ -173,6 +173,7 @@ def _add(
             checkout.discard_leftovers(project, entry)
             request = _resumed(project, request, entry)
         checkout.heal(project)
+        naming.refuse_other_spelling(project, request.branch)
         lookup.check_not_checked_out(project, request.branch)
         if request.carry and not request.rescue:
             from wtsafe.trees.carrying import take_changes

@@ -46,7 +46,7 @@ def select(project: Project, wanted: Iterable[str]) -> dict[str, Project]:
     top = project.shared_root or project.home
     chosen = {}
     for name in sorted(names):
-        folder = Path(os.path.realpath(top / name))
+        folder = layout.real_path(top / name)
         checkout = layout.checkout_at(folder) if top in folder.parents else None
         if checkout is None or checkout.common_dir == project.repo.common_dir:
             raise UsageError(

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from wtsafe import layout
 from wtsafe.deps import project_folders
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
@@ -41,7 +42,7 @@ def _ask(folder: Path, *command: str) -> process.Finished:
 def _mise_trusts(folder: Path) -> bool:
     for line in _ask(folder, "mise", "trust", "--show").output.splitlines():
         place, _, state = line.rpartition(": ")
-        if state == "trusted" and os.path.realpath(os.path.expanduser(place)) == str(folder):
+        if state == "trusted" and str(layout.real_path(os.path.expanduser(place))) == str(folder):
             return True
     return False
 

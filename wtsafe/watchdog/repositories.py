@@ -48,7 +48,7 @@ def _inside(project: Project, report: Reporter) -> Iterator[Checkout]:
         report.warn(f"the repositories inside {top} were not examined: {error.message}")
         return
     for name in sorted(names):
-        folder = (top / name).resolve()
+        folder = layout.real_path(top / name)
         if top not in folder.parents:
             continue
         checkout = layout.checkout_at(folder)

@@ -71,7 +71,7 @@ class Checkouts:
         """The place around `path`. None where no rule holds: unknown, unguarded or paused."""
         if path is None:
             return None
-        folder = os.path.realpath(path)
+        folder = str(layout.real_path(path))
         if any(f"{folder}/".startswith(f"{root}/") for root in self.planned):
             return None
         if not os.path.isdir(folder):

@@ -3,6 +3,7 @@
 import itertools
 import os
 
+from wtsafe import layout
 from wtsafe.agents.rules import checkouts, denials
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.rules.tool_files import belongs_to_tool
@@ -38,10 +39,10 @@ def check_write(places: Checkouts, cwd: str | None, word: str, what: str, *, fol
     """Deny a write to `word`. Without `follow`, a symlink there is replaced, not written through."""
     for path in _matches(resolve(cwd, word)):
         if not follow and os.path.islink(path):
-            real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+            real = os.path.join(layout.real_path(os.path.dirname(path)), os.path.basename(path))
             place = places.at(os.path.dirname(real))
         else:
-            real = os.path.realpath(path)
+            real = str(layout.real_path(path))
             place = places.at(real)
         if place is None:
             continue
@@ -185,7 +186,7 @@ def _check_removal(places: Checkouts, cwd: str | None, word: str, what: str) -> 
     for path in _matches(resolve(cwd, word)):
         if not os.path.isdir(path) or os.path.islink(path):
             continue
-        prefix = os.path.join(os.path.realpath(path), "")
+        prefix = os.path.join(layout.real_path(path), "")
         if here.checkout.linked and prefix.startswith(f"{here.root}/"):
             continue
         for other in (checkouts.shared_checkout(here), *checkouts.linked(here)):

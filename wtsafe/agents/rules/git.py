@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from wtsafe import layout
 from wtsafe.agents.rules import checkouts, denials, files, refs, stash
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.rules.effects import Discard
@@ -101,7 +102,7 @@ def check(places: Checkouts, command: Command) -> None:
     if verb == "worktree" and len(arguments.operands) > 1 and arguments.operands[0] == "add":
         path = resolve(cwd, arguments.operands[1])
         if path and not os.path.lexists(path):
-            places.planned.append(os.path.realpath(path))
+            places.planned.append(str(layout.real_path(path)))
     if output := _output(verb, arguments):
         files.check_write(places, cwd, output, "writing")
     for place in filter(None, map(places.at, dict.fromkeys(folders))):
@@ -165,11 +166,7 @@ def _discard(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> 
         paths = arguments.after_dashes or operands
     else:
         return None
-    if (
-        cwd is None
-        or UNKNOWN in "".join(paths)
-        or not f"{os.path.realpath(cwd)}/".startswith(f"{place.root}/")
-    ):
+    if cwd is None or UNKNOWN in "".join(paths) or not layout.real_path(cwd).is_relative_to(place.root):
         return whole
     return whole._replace(cwd=cwd, paths=paths)
 

@@ -5,6 +5,7 @@ import itertools
 import os
 from collections.abc import Sequence
 
+from wtsafe import layout
 from wtsafe.agents.shell import worktrees
 from wtsafe.agents.shell.command import Arguments, enter
 from wtsafe.agents.shell.syntax import UNKNOWN
@@ -27,7 +28,7 @@ def found(cwd: str | None, start: str, words: Sequence[str] = ()) -> list[str]:
     folder = enter(cwd, start)
     if folder is None:
         return paths
-    prefix = os.path.join(os.path.realpath(folder), "")
+    prefix = os.path.join(layout.real_path(folder), "")
     limit = next(iter(_values(words, "-maxdepth")), "")
     max_depth = int(limit) if limit.isdecimal() and len(limit) < 5 else 9999
     names = _values(words, "-name", "-iname")
