@@ -24,6 +24,14 @@ STARTS_A_CHILD = re.compile(
     r"subprocess\b|multiprocessing\b|pty\b|psutil\.Popen|asyncio\.create_subprocess|.*ProcessPoolExecutor"
     r"|os\.(system|popen|fork|spawn|posix_spawn)"
 )
+LINUX_PATH = re.compile(r"/(proc|sys|dev/shm)(/|$)")
+ONE_SYSTEM_ONLY = re.compile(
+    r"sys\.platform|platform\.(system|mac_ver|libc_ver)|os\.name|psutil\.(LINUX|MACOS)|ctypes"
+    r"|wtsafe\.system\.(linux|macos)(\..*)?|fcntl\.(ioctl|F_FULLFSYNC|F_GETPATH|F_[GS]ETPIPE_SZ)"
+    r"|os\.(O_PATH|O_TMPFILE|O_NOATIME|copy_file_range|splice|pipe2|waitid|confstr|fdatasync|unshare|setns)"
+    r"|os\.(\w+xattr|sched_\w+|pidfd_open|memfd_create|eventfd|posix_f\w+|[gs]etres[ug]id|chflags)"
+    r"|time\.CLOCK_(BOOTTIME|UPTIME_RAW)|select\.(epoll|kqueue)|socket\.SO_PEERCRED|resource\.prlimit"
+)
 
 
 def nodes(file, kind):
@@ -98,6 +106,20 @@ def test_only_the_runner_and_the_git_gateway_start_children():
     # The hook forks to read a huge script under limits. That runs no program, and can't load the runner.
     assert found.pop("agents/shell/limits.py") == {"os.fork"}
     assert {file for file, names in found.items() if names} == {"system/process.py", "git/gateway.py"}
+
+
+def test_only_the_module_of_a_system_depends_on_it():
+    found = {}
+    for file in TEXTS:
+        texts = [node.value for node in nodes(file, ast.Constant) if isinstance(node.value, str)]
+        # An agent's command may name such a path, on any system.
+        paths = [] if file.startswith("agents/") else list(filter(LINUX_PATH.match, texts))
+        found[file] = {*filter(ONE_SYSTEM_ONLY.fullmatch, names_used(file)), *paths}
+    assert found.pop("system/host.py") == {"sys.platform", "wtsafe.system.linux", "wtsafe.system.macos"}
+    assert found.pop("system/macos.py") and found.pop("system/linux.py")
+    assert {
+        file: names for file, names in found.items() if names and not file.startswith("system/linux")
+    } == {}
 
 
 def test_every_folder_of_tests_has_a_quick_one():

@@ -122,7 +122,7 @@ def lose(*paths, keep=0):
 def never_synced(monkeypatch):
     """The machine restarts after the block, and before its trees are synced."""
     with monkeypatch.context() as earlier:
-        earlier.setattr(host.native, "_boot_id", lambda: "an earlier boot")
+        earlier.setattr(host.native, "mounts_id", lambda *paths: "an earlier boot")
         earlier.setattr(unsynced, "sync_now", lambda *args: None)
         yield
 

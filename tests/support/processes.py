@@ -125,7 +125,7 @@ def leftovers(sandbox):
     """The processes that this test started, and that still run."""
     found = []
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError, SystemError):
             if process.pid != os.getpid() and process.environ().get(MARK) == str(sandbox):
                 found.append(process)
     return found

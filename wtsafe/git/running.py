@@ -3,7 +3,6 @@
 A commit that waits in its editor or a hook holds no lock, and goes to whichever branch HEAD names in the end.
 """
 
-import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from wtsafe import layout
 from wtsafe.layout import Checkout
-from wtsafe.system import locks
+from wtsafe.system import host, locks
 from wtsafe.system.busy import Worker
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def commands_in(checkout: Checkout, settings: Mapping[str, str], *, count_caller
     callers = set() if count_callers else {parent.pid for parent in psutil.Process().parents()}
     found = []
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
+        with host.if_readable():
             if process.name() != "git" or process.pid in callers:
                 continue
             options, words = _split(process.cmdline()[1:])
@@ -86,14 +85,14 @@ def _is_harmless(words: list[str], settings: Mapping[str, str]) -> bool:
 
 def _is_ours(process: "psutil.Process", options: list[str]) -> bool:
     """wtsafe's own git commands keep apart through its locks. The gateway gives each of them both marks."""
-    return "--no-optional-locks" in options and locks.HELD_VARIABLE in process.environ()
+    return "--no-optional-locks" in options and host.variable_of(process, locks.HELD_VARIABLE) is not None
 
 
 def _works_in(process: "psutil.Process", options: list[str], checkout: Checkout) -> bool:
     # Git moves to the top of its checkout as it starts, also with -C.
     folder = Path(process.cwd())
     around = layout.find_checkout(folder)
-    named = process.environ().get("GIT_DIR", "")
+    named = host.variable_of(process, "GIT_DIR") or ""
     for option, following in zip(options, [*options[1:], ""], strict=False):
         if option == "--git-dir":
             named = following

@@ -1,17 +1,17 @@
 """Ending the processes at work in a tree, and no others."""
 
 import contextlib
-import os
 import time
 from pathlib import Path
 
 import psutil
 
+from wtsafe import layout
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.system import busy, descendants, interactive
+from wtsafe.system import busy, descendants, host, interactive
 
 GRACE = "5s"
 # A process may start another as it ends. Those get their turn, and their grace, in the next round.
@@ -35,7 +35,7 @@ def stop(
     project: Project, tree: Path, grace: float, report: Reporter
 ) -> tuple[list[EndedProcess], list[SparedProcess]]:
     """Send SIGTERM, and after `grace` seconds SIGKILL. Raises if something is still at work after that."""
-    tree = Path(os.path.realpath(tree))
+    tree = layout.real_path(tree)
     others = [worktree.path for worktree in project.worktrees() if worktree.path != tree]
     ended: list[EndedProcess] = []
     targets, spared = _sort_out(tree, others)
@@ -62,7 +62,7 @@ def _sort_out(
     spared = []
     # The caller, what started it and what reads its output are not among these.
     for worker in busy.workers_in(tree, "ignored"):
-        with contextlib.suppress(psutil.Error):
+        with host.if_readable():
             process = psutil.Process(worker.pid)
             reason = _reason_to_spare(process, tree, others)
             if not reason and not _works_in(process, tree):
@@ -75,7 +75,7 @@ def _sort_out(
     pending = list(targets)
     while pending:
         for child in _children(pending.pop()):
-            with contextlib.suppress(psutil.Error):
+            with host.if_readable():
                 if child not in targets and not _reason_to_spare(child, tree, others):
                     targets[child] = busy.Worker(child.pid, child.name())
                     pending.append(child)
@@ -84,14 +84,15 @@ def _sort_out(
 
 
 def _children(process: psutil.Process) -> list[psutil.Process]:
-    try:
+    with host.if_readable():
         return process.children()
-    except psutil.Error:
-        return []
+    return []
 
 
 def _works_in(process: psutil.Process, tree: Path) -> bool:
-    return Path(process.cwd()).is_relative_to(tree) or Path(_tree_variable(process)).is_relative_to(tree)
+    if layout.real_path(process.cwd()).is_relative_to(tree):
+        return True
+    return Path(_tree_variable(process)).is_relative_to(tree)
 
 
 def _reason_to_spare(process: psutil.Process, tree: Path, others: list[Path]) -> str:
@@ -99,7 +100,7 @@ def _reason_to_spare(process: psutil.Process, tree: Path, others: list[Path]) ->
         return f"it is {kind}"
     if descendants.must_finish(process):
         return "it is finishing a step of wtsafe's"
-    folder = Path(process.cwd())
+    folder = layout.real_path(process.cwd())
     if not folder.is_relative_to(tree):
         for other in others:
             if folder.is_relative_to(other):
@@ -112,10 +113,7 @@ def _reason_to_spare(process: psutil.Process, tree: Path, others: list[Path]) ->
 
 
 def _tree_variable(process: psutil.Process) -> str:
-    try:
-        return process.environ().get("WTSAFE_TREE", "")
-    except psutil.AccessDenied:
-        return ""
+    return host.variable_of(process, "WTSAFE_TREE") or ""
 
 
 def _end(targets: dict[psutil.Process, busy.Worker], grace: float) -> list[EndedProcess]:

@@ -1,13 +1,15 @@
 """Which processes are at work in a folder. Other users' processes can't be seen, unless by root."""
 
-import contextlib
 import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wtsafe import layout
 from wtsafe.model import Record
+from wtsafe.system import host
+from wtsafe.system.host import native
 
 if TYPE_CHECKING:
     import psutil
@@ -32,7 +34,8 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
     """
     import psutil
 
-    folders = {os.path.realpath(path): path for path in paths}
+    folders = {str(layout.real_path(path)): path for path in paths}
+    folded = set(map(layout.fold, folders))
     found: dict[Path, list[Worker]] = {}
     if not folders:
         return found
@@ -40,11 +43,14 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
     for pid in psutil.pids():
         if pid in own and caller == "ignored":
             continue
-        with contextlib.suppress(psutil.Error, OSError):
+        with host.if_readable():
             process = psutil.Process(pid)
-            places = _open_files(process) if pid in own else _places(process)
-            used = {folders[f] for place in places for f in _lineage(place) if f in folders}
-            if used and (caller == "counted" or not _reads_our_output(pid)):
+            places = native.open_files(process) if pid in own else _places(process)
+            # Ask the disk only about likely ones: another may be on a dead network mount.
+            likely = {f for place in places for f in _lineage(place) if layout.fold(f) in folded}
+            spelt = likely | {str(layout.real_path(folder)) for folder in likely}
+            used = {folders[folder] for folder in spelt if folder in folders}
+            if used and (caller == "counted" or not native.reads_our_output(process)):
                 worker = Worker(pid, process.name())
                 for path in used:
                     found.setdefault(path, []).append(worker)
@@ -56,7 +62,7 @@ def _callers() -> set[int]:
 
     found = set()
     for pid in filter(None, (os.getpid(), asked_by)):
-        with contextlib.suppress(psutil.Error):
+        with host.if_readable():
             found |= {pid, *(parent.pid for parent in psutil.Process(pid).parents())}
     return found
 
@@ -67,65 +73,16 @@ def describe(workers: list[Worker]) -> str:
 
 
 def _places(process: "psutil.Process") -> set[str]:
-    import psutil
-
-    places = {process.cwd()}
-    with contextlib.suppress(psutil.Error, OSError):
-        places.add(process.environ().get("WTSAFE_TREE", ""))
-    with contextlib.suppress(psutil.Error, OSError):
-        places.update(_open_files(process))
+    places = {process.cwd(), host.variable_of(process, "WTSAFE_TREE") or ""}
+    with host.if_readable():
+        places.update(native.open_files(process))
     return places
-
-
-def _open_files(process: "psutil.Process") -> Iterable[str]:
-    descriptors = f"/proc/{process.pid}/fd"
-    if not os.path.isdir(descriptors):
-        return [file.path for file in process.open_files()]
-    # psutil would also stat each file, which hangs on a dead network mount.
-    return [_link(f"{descriptors}/{name}") for name in os.listdir(descriptors)]
 
 
 def _lineage(place: str) -> Iterable[str]:
     while place.startswith("/"):
         yield place
         place = place.rpartition("/")[0]
-
-
-def _reads_our_output(pid: int) -> bool:
-    """As `sort` and `tee` do in `wtsafe remove x | sort | tee log`."""
-    import psutil
-
-    source = _link(f"/proc/{pid}/fd/0")
-    if not source.startswith("pipe:"):
-        return False
-    pipes = _output_pipes(os.getpid())
-    if not pipes or source in pipes:
-        return source in pipes
-    # The further commands of a pipeline are in our process group.
-    unvisited = {other for other in psutil.pids() if _in_our_group(other)}
-    while readers := {other for other in unvisited if _link(f"/proc/{other}/fd/0") in pipes}:
-        unvisited -= readers
-        pipes.update(*map(_output_pipes, readers))
-    return source in pipes and _in_our_group(pid)
-
-
-def _output_pipes(pid: int) -> set[str]:
-    outputs = (_link(f"/proc/{pid}/fd/{number}") for number in (1, 2))
-    return {output for output in outputs if output.startswith("pipe:")}
-
-
-def _in_our_group(pid: int) -> bool:
-    try:
-        return os.getpgid(pid) == os.getpgrp()
-    except OSError:
-        return False
-
-
-def _link(path: str) -> str:
-    try:
-        return os.readlink(path)
-    except OSError:
-        return ""
 
 
 def workers_in(path: Path, caller: Caller) -> list[Worker]:

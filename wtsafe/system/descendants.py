@@ -10,6 +10,8 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from wtsafe.system import host
+
 if TYPE_CHECKING:
     import psutil
 
@@ -82,7 +84,7 @@ def _living(mark: str, known: "set[psutil.Process]", groups: set[int]) -> "set[p
     places: dict[psutil.Process, tuple[int, int]] = {}  # the parent and the process group
     family = set()
     for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, OSError):
+        with host.if_readable():
             process = psutil.Process(pid)
             marks = _marks(process)
             if pid == os.getpid() or marks == [MUST_FINISH] or process.status() == psutil.STATUS_ZOMBIE:
@@ -100,12 +102,7 @@ def _living(mark: str, known: "set[psutil.Process]", groups: set[int]) -> "set[p
 
 
 def _marks(process: "psutil.Process") -> list[str]:
-    import psutil
-
-    try:
-        return process.environ().get(VARIABLE, "").split()
-    except psutil.AccessDenied:
-        return []
+    return (host.variable_of(process, VARIABLE) or "").split()
 
 
 def _end_orphan(mark: str) -> None:
