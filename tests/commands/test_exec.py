@@ -95,7 +95,7 @@ def test_no_other_checkouts_dependencies_stay_on_the_path(tmp_path, monkeypatch)
     env = commands_exec.env("mine", repo=repo).whole()
     assert env["PATH"] == f"{mine}/node_modules/.bin:{mine}/.venv/bin:{usual}"
     assert [name for name, value in env.items() if str(theirs) in value] == []
-    assert Path(env["TMPDIR"]).parents[1] == tmp_path / "tmp"
+    assert Path(env["TMPDIR"]).parents[1] in (tmp_path / "tmp", Path("/tmp"))
 
 
 def test_signals_pass_through_and_the_tree_is_busy_meanwhile(repo):

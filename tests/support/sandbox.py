@@ -1,6 +1,9 @@
 """Sealing a test or a benchmark off from the real home, git config and agent session."""
 
+import contextlib
+import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -45,6 +48,16 @@ def variables(folder):
     }
     unset = [name for name in os.environ if name.startswith(_FOREIGN) or name in _HABITS]
     return dict.fromkeys(unset) | {name: str(value) for name, value in sealed.items()}
+
+
+def delete_temporary_folders(folder):
+    """Trees get theirs in /tmp, outside `folder`, when its path is long."""
+    for data in (".local/share", "Library/Application Support"):
+        # Some tests damage the file.
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            leases = json.loads((folder / "home" / data / "wtsafe/leases.json").read_text())["leases"]
+            for token in leases:
+                shutil.rmtree(f"/tmp/wtsafe-tmp-{os.geteuid()}/{token}", ignore_errors=True)
 
 
 def enter(folder):

@@ -21,6 +21,9 @@ BLOCK = 10
 # Below the ranges from which Linux and macOS pick ports for outgoing connections.
 _PORTS = range(20000, 32760, BLOCK)
 _TMP_PREFIX = "wtsafe-tmp-"
+# A Unix socket's path has 104 bytes on macOS, and tools add up to about 35 to TMPDIR for one.
+_LONGEST_TMP = 64
+_SHORT_BASE = Path("/tmp")
 
 
 class Lease(msgspec.Struct, frozen=True):
@@ -97,13 +100,21 @@ def _unused(first: int) -> bool:
 
 
 def _tmp_for(token: str) -> str:
-    # Short, because a Unix socket's path has about 100 bytes; and never inside another tree's.
+    """In the caller's TMPDIR, unless that leaves no room for a socket's name. Never inside another tree's."""
     base = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
     if base.name.startswith(_TMP_PREFIX):
         base = base.parent
     elif (holder := holder_of(base)) and os.access(holder, os.W_OK):
         base = holder.parent
-    return str(base / f"{_TMP_PREFIX}{os.geteuid()}" / token)
+    inside = Path(f"{_TMP_PREFIX}{os.geteuid()}", token)
+    if len(os.fsencode(base / inside)) > _LONGEST_TMP and _can_make(_SHORT_BASE / inside):
+        base = _SHORT_BASE
+    return str(base / inside)
+
+
+def _can_make(folder: Path) -> bool:
+    nearest = next(parent for parent in folder.parents if os.path.lexists(parent))
+    return os.access(nearest, os.W_OK | os.X_OK)
 
 
 def holder_of(tmp: Path) -> Path | None:
