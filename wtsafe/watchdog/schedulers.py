@@ -163,7 +163,8 @@ class Systemd:
 
 class Launchd:
     def usable(self) -> bool:
-        return shutil.which("launchctl") is not None
+        # The user's domain exists only while they are logged in at the screen, and not over SSH alone.
+        return _succeeds("launchctl", "print", f"gui/{os.getuid()}")
 
     def texts(self, job: Job) -> dict[str, str]:
         agent = {
@@ -173,13 +174,17 @@ class Launchd:
             "EnvironmentVariables": job.env,
             "StartInterval": MINUTES * 60,
             "RunAtLoad": True,
+            # Gets only what the shell says if it can't open the output, which is in the repository.
+            "StandardErrorPath": str(start_log(job.name)),
         }
         return {str(self._plist(job.name)): plistlib.dumps(agent).decode()}
 
     def add(self, job: Job) -> bool:
-        if not _write(self.texts(job)) and self.active(job.name):
+        changed = _write(self.texts(job))
+        if not changed and self.active(job.name) and not start_failure(job.name):
             return False
         _succeeds("launchctl", "bootout", self._target(job.name))
+        files.write_atomic(start_log(job.name), "", durable=False)
         _call("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self._plist(job.name)))
         return True
 
@@ -187,6 +192,7 @@ class Launchd:
         if present := self._plist(name).exists():
             _succeeds("launchctl", "bootout", self._target(name))
             self._plist(name).unlink(missing_ok=True)
+            start_log(name).unlink(missing_ok=True)
         return present
 
     def active(self, name: str) -> bool:
@@ -200,6 +206,18 @@ class Launchd:
 
 
 SCHEDULERS: dict[str, Scheduler] = {"cron": Cron(), "systemd": Systemd(), "launchd": Launchd()}
+
+
+def start_log(name: str) -> Path:
+    return Path.home() / "Library" / "Logs" / f"{name}.log"
+
+
+def start_failure(name: str) -> str:
+    """Why launchd's job last failed to start, if it has since it was installed."""
+    try:
+        return start_log(name).read_text(errors="replace").strip().rpartition("\n")[2]
+    except OSError:
+        return ""
 
 
 def _write(texts: dict[str, str]) -> bool:

@@ -15,6 +15,8 @@ from tests.support.repos import Repo, run
 from tests.support.schedulers import STAND_INS
 from tests.support.telegram import TOKEN
 from wtsafe import UsageError, WtsafeError, watchdog_install, watchdog_status, watchdog_uninstall
+from wtsafe.commands.watchdog import install
+from wtsafe.system import macos
 
 pytestmark = pytest.mark.quick
 
@@ -104,6 +106,7 @@ def test_systemd_timer(tmp_path, home):
 
 
 @pytest.mark.full
+@pytest.mark.linux
 def test_systemd_accepts_the_units(tmp_path):
     assert ANALYZE, "this test needs systemd-analyze"
     units = watchdog_install(repo=Repo.init(tmp_path / ODD), scheduler="systemd").texts
@@ -120,10 +123,37 @@ def test_launchd_agent(tmp_path, home):
         300,
         f"{file}\n",
     )
-    subprocess.run(agent["ProgramArguments"], env=agent["EnvironmentVariables"], check=True)
     assert watchdog_status(repo=repo).last_run
     assert watchdog_uninstall(repo=repo).removed == ("launchd",)
     assert not file.exists() and not (home / "agent").exists()
+    assert list((home / "Library/Logs").iterdir()) == []
+
+
+def test_launchd_job_that_cannot_start_is_reported_and_tried_again(home, monkeypatch):
+    monkeypatch.setattr(install, "native", macos)
+    repo = Repo.init(home / "Documents/shop")
+    (repo / ".git/wtsafe/watchdog.out").mkdir(parents=True)  # it can't be opened, as when access is denied
+    warning = watchdog_install(repo=repo).warnings[-1]
+    assert "could not start" in warning and "watchdog.out" in warning and "out of Documents" in warning
+    (repo / ".git/wtsafe/watchdog.out").rmdir()
+    assert "launchd has" not in " ".join(watchdog_install(repo=repo).warnings)
+    assert watchdog_status(repo=repo).last_run
+
+
+def test_launchd_job_that_never_runs_is_reported(repo, home, monkeypatch):
+    monkeypatch.setattr(install, "_FIRST_PASS_SECONDS", 0)
+    (home / "stalled").touch()
+    assert "no pass has finished" in watchdog_install(repo=repo, scheduler="launchd").warnings[-1]
+
+
+def test_mac_with_no_login_at_the_screen_gets_cron(home, monkeypatch):
+    monkeypatch.setattr(install, "native", macos)
+    repo = Repo.init(home / "Desktop/shop")
+    (home / "logged-out").touch()
+    with pytest.raises(WtsafeError, match="logged in at the Mac's screen"):
+        watchdog_install(repo=repo, scheduler="launchd")
+    scheduled = watchdog_install(repo=repo)
+    assert scheduled.scheduler == "cron" and "out of Desktop" in scheduled.warnings[-1]
 
 
 def test_changing_scheduler_leaves_one_schedule(repo, home):

@@ -21,12 +21,13 @@ from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.system.host import native
 from wtsafe.watchdog import notify, state
-from wtsafe.watchdog.schedulers import SCHEDULERS, Job, job_name
+from wtsafe.watchdog.schedulers import SCHEDULERS, Job, job_name, start_failure
 
 SchedulerName = Literal["cron", "systemd", "launchd"]
 
 # They say where config and data are, and hold no secret.
 _PASSED_ON = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GIT_CONFIG_GLOBAL")
+_FIRST_PASS_SECONDS = 20
 
 
 class Scheduled(Record, frozen=True):
@@ -63,12 +64,18 @@ def watchdog_install(
     if dry_run:
         return Scheduled(name, changed=False, texts=texts)
     if not SCHEDULERS[name].usable():
+        cause = (
+            f"{name} is not available here." if scheduler else "there is no cron, systemd or launchd here."
+        )
+        if name == "launchd" and shutil.which("launchctl"):
+            cause = "launchd takes jobs only from a user who is logged in at the Mac's screen."
         raise WtsafeError(
             "no_scheduler",
-            f"{name} is not available here." if scheduler else "there is no cron, systemd or launchd here.",
+            cause,
             f"Keep this running instead:  {project.command('watchdog', 'run', '--every', '5m')}",
         )
     project.record()
+    began = time.time()
     with _user_lock():
         changed = SCHEDULERS[name].add(job)
         if before != name and before in SCHEDULERS:
@@ -78,13 +85,17 @@ def watchdog_install(
                 memory.scheduler, memory.scheduled_at = name, time.time()
             events.append(project.state, "watchdog_install", scheduler=name)
     _warn(project, name, report)
+    if name == "launchd" and changed:
+        _confirm_first_pass(project, job, began, report)
+    elif name == "cron" and (denial := _possible_denial(project)):
+        report.warn(f"{denial} `{project.command('watchdog', 'status')}` shows whether passes happen.")
     return Scheduled(name, changed, texts, tuple(report.warnings))
 
 
 @operation
 def watchdog_uninstall(*, repo: RepoPath = None) -> Unscheduled:
     """Remove the watchdog's schedule. `repo` may be the path of a repository that is gone."""
-    path = Path(os.path.realpath(os.path.expanduser(repo))) if repo else None
+    path = layout.real_path(os.path.expanduser(repo)) if repo else None
     if path and not path.exists():
         project = None
         job = job_name(path)
@@ -142,6 +153,34 @@ def _job(project: Project) -> Job:
                 "Rename it, or keep `wtsafe watchdog run --every 5m` running.",
             )
     return job
+
+
+def _confirm_first_pass(project: Project, job: Job, since: float, report: Reporter) -> None:
+    """launchd starts a pass at once. It accepts a job that it can't run, too."""
+    report.step("waiting for the first pass")
+    give_up = time.monotonic() + _FIRST_PASS_SECONDS
+    while state.read(project.state).last_run < since:
+        failure = start_failure(job.name)
+        if failure or time.monotonic() >= give_up:
+            cause = f"no pass has finished within {_FIRST_PASS_SECONDS} seconds. See {job.output}"
+            if failure:
+                cause = f"the first pass could not start: {failure}"
+            report.warn(f"launchd has the job, but {cause}. {_possible_denial(project)}".strip())
+            return
+        time.sleep(0.1)
+    report.info("launchd has run the first pass")
+
+
+def _possible_denial(project: Project) -> str:
+    """What to say of a repository in a folder that scheduled jobs may be denied. Else empty."""
+    for name in native.PRIVATE_FOLDERS:
+        if project.home.is_relative_to(layout.real_path(Path.home() / name)):
+            instead = project.command("watchdog", "run", "--every", "5m")
+            return (
+                f"macOS keeps scheduled jobs out of {name}. "
+                f"Move the repository and install again, or keep `{instead}` running in a terminal."
+            )
+    return ""
 
 
 def _warn(project: Project, scheduler: str, report: Reporter) -> None:
