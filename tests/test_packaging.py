@@ -4,10 +4,15 @@ import json
 import os
 import shutil
 import sys
+import tomllib
+import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
-from tests.support import tools
+import wtsafe
+from tests.support import payloads, tools
+from tests.support.npm import npm_repo
 from tests.support.repos import Repo, run
 
 
@@ -22,10 +27,10 @@ def source(tmp_path):
     return Repo.init(tmp_path / "source", files={".keep": ""})
 
 
-def install(tmp_path, requirement):
+def install(tmp_path, *requirements):
     uv = ("uv", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache")
     run(*uv, "venv", "--python", os.path.realpath(sys.executable), tmp_path / "venv")
-    run(*uv, "pip", "install", "--python", tmp_path / "venv", requirement)
+    run(*uv, "pip", "install", "--python", tmp_path / "venv", *requirements)
     return tmp_path / "venv/bin/wtsafe"
 
 
@@ -52,6 +57,47 @@ def test_installed_wheel_gives_a_tree_in_which_the_web_app_tests_builds_and_land
     tree.commit({"login.txt": ""})
     run(command, "land", "feat/login", cwd=repo)
     assert repo.head() == tree.head()
+
+
+@pytest.mark.full
+def test_lowest_allowed_dependencies_serve_a_trees_whole_life(source, tmp_path):
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    wanted = map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["notify"]])
+    lowest = [
+        f"{each.name}=={limit.version}"
+        for each in wanted
+        for limit in each.specifier
+        if limit.operator == ">="
+    ]
+    assert len(lowest) == len(project["dependencies"]) + 1
+    command = install(tmp_path, source, *lowest)
+    python = command.with_name("python")
+    # Modules and libraries load only when needed, so load them all.
+    program = (
+        "import importlib, pkgutil, apprise, wtsafe\n"
+        "for module in pkgutil.walk_packages(wtsafe.__path__, 'wtsafe.'): importlib.import_module(module.name)\n"
+    )
+    run(python, "-c", program)
+    shop = npm_repo(tmp_path / "app")
+    tree = Repo(run(command, "create", "a", cwd=shop).stdout.strip())
+    tree.commit({"a.txt": ""})
+    call = json.dumps(payloads.shell("claude", "cd . && git checkout other", shop))
+    assert '"deny"' in run(command, "hook", "claude", input=call).stdout
+    assert "create" in run(command, "--help").stdout
+    for words in (["list"], ["deps", "check"], ["sync", "a"], ["land", "a"], ["watchdog", "run"], ["gc"]):
+        run(command, *words, cwd=shop)
+    assert shop.head() == tree.head()
+    run(command, "remove", "a", cwd=shop)
+    assert not tree.path.exists()
+
+
+@pytest.mark.full
+def test_wheel_carries_the_licence_and_the_version(source, tmp_path):
+    run("uv", "build", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache", "-o", tmp_path / "dist", source)
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    info = zipfile.Path(wheel, f"wtsafe-{wtsafe.__version__}.dist-info/")
+    assert "License-Expression: MIT\n" in (info / "METADATA").read_text()
+    assert (info / "licenses/LICENSE").read_text().startswith("MIT License\n")
 
 
 def test_install_from_a_git_url(source, repo, tmp_path):

@@ -1,6 +1,6 @@
 """A safe git worktree manager for parallel coding agents. Every name of `wtsafe.api` is here too."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Not typing's: the agent hook pays for every import.
 TYPE_CHECKING = False
