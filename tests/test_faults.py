@@ -212,6 +212,7 @@ def fill(folder, spare=0):
 
 
 @pytest.mark.full
+@pytest.mark.root
 def test_trees_on_another_filesystem(tmp_path):
     with tmpfs(tmp_path / "other", "3g") as other:
         repo = npm_repo(tmp_path / "shop")
@@ -221,6 +222,7 @@ def test_trees_on_another_filesystem(tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("spare", [0, 4096, 16384, 40960, 81920, 163840, 327680])
+@pytest.mark.root
 def test_full_disk(tmp_path, spare):
     with tmpfs(tmp_path / "small", "8m") as small:
         repo = npm_repo(small / "shop")
@@ -248,6 +250,7 @@ def test_full_disk(tmp_path, spare):
 
 @pytest.mark.full
 @pytest.mark.parametrize("free", [0, 40, 300, 900])
+@pytest.mark.root
 def test_landing_on_a_full_disk_is_finished_by_running_it_again(tmp_path, free):
     with tmpfs(tmp_path / "small", "12m") as small:
         repo = Repo.init(small / "shop", files={"a.txt": "a" * 200_000})

@@ -122,6 +122,7 @@ def test_state_of_the_wrong_shape_counts_as_damaged(repo, text):
         ("create x --json 2>&-", 0, ""),
     ],
 )
+@pytest.mark.linux  # for /dev/full
 def test_output_that_cannot_be_written_keeps_the_exit_status(repo, line, status, said):
     done = run("sh", "-c", f"wtsafe {line}", cwd=repo, check=False, env={"PYTHONUNBUFFERED": ""})
     assert done.returncode == status

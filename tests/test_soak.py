@@ -29,6 +29,7 @@ def power_cuts(*options):
 
 
 @pytest.mark.full
+@pytest.mark.root
 def test_power_cuts_lose_nothing():
     done = power_cuts("--cuts", 26, "--jobs", 2)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -36,6 +37,7 @@ def test_power_cuts_lose_nothing():
 
 
 @pytest.mark.full
+@pytest.mark.root
 def test_audit_notices_when_nothing_is_synced():
     done = power_cuts("--cuts", 15, "--no-syncs")
     assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr

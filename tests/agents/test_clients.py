@@ -13,7 +13,7 @@ from wtsafe.agents import claims
 from wtsafe.commands.doctor.agent_hooks import check_handlers
 from wtsafe.project import Project
 
-pytestmark = pytest.mark.clients
+pytestmark = [pytest.mark.clients, pytest.mark.linux]
 
 
 @pytest.fixture

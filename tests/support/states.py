@@ -4,12 +4,13 @@ import os
 import stat
 from pathlib import Path
 
+from tests.support.macos import LATIN
 from tests.support.repos import Repo, run
 from wtsafe import create
 
 NAMES = [
     *("a.txt", "b.txt", "src/c.py", "src/deep/d.py", "win.bat", "with space.txt", "naïve/été.txt"),
-    *("-dash", ":colon", "star*", 'quo"te', "back\\slash", "new\nline", "tab\t", "latin-\udce9"),
+    *("-dash", ":colon", "star*", 'quo"te', "back\\slash", "new\nline", "tab\t", LATIN),
 ]
 BASE = {
     ".gitignore": "node_modules/\n.env*\n*.db\nbuild/\n",

@@ -99,6 +99,7 @@ def test_file_that_differs_from_the_listing_stops_the_copy(tmp_path, damage):
 
 
 @pytest.mark.full
+@pytest.mark.linux
 def test_copy_to_another_filesystem(tmp_path):
     source = random_tree(tmp_path / "source", 1)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
@@ -108,6 +109,7 @@ def test_copy_to_another_filesystem(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.root
 def test_reflinks_take_no_space_and_stay_private(tmp_path):
     mkfs = tools.conda_tool("btrfs-progs=5.16.2") / "mkfs.btrfs"
     disk = tmp_path / "disk"

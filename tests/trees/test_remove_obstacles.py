@@ -58,6 +58,7 @@ def unprivileged(repo, *args):
 
 @pytest.mark.full
 @pytest.mark.parametrize("file", [False, True])
+@pytest.mark.root
 def test_delete_and_copy_stop_at_a_bind_mount(tmp_path, bind, file):
     Repo(tmp_path / "top").write({"a/x": "1", "z": "2"})
     bind(tmp_path / "top/a/my mount", file=file)
@@ -73,6 +74,7 @@ def test_delete_and_copy_stop_at_a_bind_mount(tmp_path, bind, file):
 
 
 @pytest.mark.full
+@pytest.mark.root
 def test_a_mount_refuses_remove_and_sync_until_it_is_unmounted(tmp_path, bind):
     shop = npm_repo(tmp_path / "shop")
     tree = wtsafe.create("work", repo=shop).path
@@ -108,6 +110,7 @@ def test_folders_of_any_depth_are_rescued_restored_and_deleted(tmp_path):
 
 @pytest.mark.repeats
 @pytest.mark.parametrize("place", [".env.volume", "node_modules/volume", "node_modules", "new/volume"])
+@pytest.mark.root
 def test_another_users_closed_folder_is_archived_and_never_dropped_by_a_restore(repo, place):
     tree = Repo(wtsafe.create("work", repo=repo).path)
     tree.write({f"{place}/table": "rows", ".env": "mine"})
@@ -123,6 +126,7 @@ def test_another_users_closed_folder_is_archived_and_never_dropped_by_a_restore(
     assert (tree / place / "table").read_text() == "rows"
 
 
+@pytest.mark.root
 def test_a_second_user_gets_archives_of_their_own_and_leaves_the_firsts_alone(repo):
     repo.configure('[gc]\nkeep_rescues = "0s"\n')
     for name in ("first", "second"):

@@ -11,6 +11,7 @@ import pytest
 
 from tests.support import processes
 from tests.support.guarded import OVERRIDE, ensure, refuses_commits
+from tests.support.macos import LATIN
 from tests.support.repos import FIXTURES, Repo, clone_of, run
 from tests.support.telegram import TOKEN, rate_limit
 from wtsafe import (
@@ -144,7 +145,7 @@ def test_edits_on_the_right_branch_alert_once_and_survive(repo, telegram, wait):
     (finding,) = json.loads(done.stdout)["repositories"][0]["findings"]
     assert (done.returncode, finding["files"]) == (1, ["README.md", "new.txt"])
     assert refuses_commits(repo)
-    repo.write({os.fsdecode(b"caf\xe9"): "more\n"})
+    repo.write({LATIN: "more\n"})
     wait(400)
     assert found(repo) == [("edits", "known")] and len(telegram.messages) == 1
     assert (repo / "README.md").read_text() == "edited\n"

@@ -1,0 +1,91 @@
+"""The branches for macOS, on any disk."""
+
+import inspect
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import wtsafe
+from tests.support.processes import sleeper
+from tests.support.repos import run
+from wtsafe.system import linux, macos
+
+
+@pytest.mark.quick
+def test_both_systems_offer_the_same():
+    def offered(module):
+        functions = {
+            name: inspect.signature(value)
+            for name, value in vars(module).items()
+            if getattr(value, "__module__", "") == module.__name__ and not name.startswith("_")
+        }
+        return functions, {name for name in vars(module) if name.isupper() and not name.startswith("_")}
+
+    assert offered(linux) == offered(macos)
+
+
+def test_other_system_is_refused_in_one_line():
+    program = "import sys; from wtsafe.__main__ import main; sys.platform = 'win32'; main()"
+    done = run(sys.executable, "-c", program, "list", check=False)
+    assert done.returncode == 1 and done.stderr.startswith("wtsafe: only Linux and macOS")
+
+
+@pytest.mark.linux
+def test_copies_are_clones_and_syncs_reach_the_drive(tmp_path, darwin):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/tool").write_text("x")
+    (tmp_path / "old/tool").chmod(0o775)
+    program = (
+        "from pathlib import Path\n"
+        "from wtsafe.system import copier, disk, files, uptime\n"
+        "copier.copy_tree(Path('old'), Path('new'))\n"
+        "disk.sync_whole(Path('new'))\n"
+        "files.delete(Path('old').absolute())\n"
+        "assert uptime.now().boot\n"
+    )
+    run(sys.executable, "-c", program)
+    assert (tmp_path / "calls").read_text().split() == ["fclonefileat", "F_FULLFSYNC", "sysctlbyname"]
+    assert (tmp_path / "new/tool").read_text() == "x" and (tmp_path / "new/tool").stat().st_mode == 0o100775
+    assert not (tmp_path / "old").exists()
+
+
+@pytest.mark.full
+@pytest.mark.linux
+def test_process_that_psutil_fails_on_is_still_found_and_stopped(repo, tmp_path, darwin, monkeypatch):
+    with sleeper(wtsafe.create("a", repo=repo).path) as child:
+        monkeypatch.setenv("DARWIN_BAD_PID", str(child.pid))
+        repo.wtsafe("list")
+        assert f"pid {child.pid}" in repo.wtsafe("remove", "a", check=False).stderr
+        repo.wtsafe("stop", "a")
+        assert child.poll() is not None
+    assert {"RuntimeError", "SystemError"} <= set((tmp_path / "calls").read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("script", "removed"),
+    [
+        ("wtsafe remove a --json | sort | cat", True),
+        pytest.param("(wtsafe remove a --json; true) | cat", True, marks=pytest.mark.full),
+        pytest.param(
+            "sleep 600 >/dev/null 2>&1 & wtsafe remove a --json | cat", False, marks=pytest.mark.full
+        ),
+    ],
+)
+def test_readers_of_our_output_are_no_workers(repo, darwin, script, removed):
+    tree = wtsafe.create("a", repo=repo).path
+    said = run("sh", "-c", script, cwd=tree)
+    assert tree.exists() != removed, said
+    assert ("sleep (pid" in said.stdout) != removed
+
+
+def test_long_tmpdir_still_leaves_room_for_a_socket(repo, tmp_path, monkeypatch):
+    (tmp_path / ("T" * 49)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / ("T" * 49)))
+    wtsafe.create("a", repo=repo)
+    folder = Path(wtsafe.env("a", repo=repo).env["TMPDIR"])
+    assert len(f"{folder}/pymp-12345678/listener-12345678") < 104
+    assert folder.stat().st_mode & 0o777 == 0o700
+    wtsafe.remove("a", repo=repo)
+    assert not os.path.lexists(folder)

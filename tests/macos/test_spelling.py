@@ -1,0 +1,114 @@
+"""Names and paths that a Mac's disk takes for one another."""
+
+import json
+import os
+import random
+import unicodedata
+
+import pytest
+
+import wtsafe
+from tests.support import macos, payloads
+from tests.support.processes import sleeper
+from tests.support.repos import Repo, clone_of, run
+from wtsafe import layout
+
+pytestmark = macos.DISK_MARKS
+
+
+def miscased(path, disk):
+    return disk / str(path).removeprefix(f"{disk}/").swapcase()
+
+
+def test_every_spelling_of_a_path_has_one_real_path(disk):
+    chance = random.Random(1)
+    real = disk / "Code/cafe\u0301/\u00c9t\u00e9/2024/x"
+    real.mkdir(parents=True)
+    for _ in range(30):
+        letters = [chance.choice([each.upper(), each.lower()]) for each in str(real.relative_to(disk))]
+        typed = disk / unicodedata.normalize(chance.choice(["NFC", "NFD"]), "".join(letters))
+        assert layout.real_path(typed / "Absent/File") == real / "Absent/File"
+    os.rename(disk / "Code", disk / "code")
+    assert layout.real_path(disk / "Code") == disk / "code"
+
+
+@pytest.mark.parametrize("refs", ["loose", "packed"])
+def test_name_that_the_disk_takes_for_another_is_refused(shop, refs):
+    for name in ("fix", "feature/a", "\u00e9t\u00e9"):
+        shop.git("branch", name)
+    if refs == "packed":
+        shop.git("pack-refs", "--all")
+    before = shop.git("for-each-ref")
+    codes = {
+        "Main": "protected_branch",
+        "FIX": "branch_spelling",
+        "Feature/b": "branch_spelling",
+        "\u00c9t\u00e9": "branch_spelling",
+        "head": "bad_branch_name",
+        "Refs/x": "bad_branch_name",
+    }
+    for name, code in codes.items():
+        with pytest.raises(wtsafe.WtsafeError) as refusal:
+            wtsafe.create(name, repo=shop)
+        assert refusal.value.code == code, name
+    with pytest.raises(wtsafe.WtsafeError):
+        wtsafe.create("e\u0301te\u0301", repo=shop)
+    assert shop.git("for-each-ref") == before and shop.worktrees() == []
+    assert wtsafe.create("feature/B", repo=shop).created
+
+
+def test_remotes_branch_is_not_taken_under_another_spelling(shop, disk):
+    clone = clone_of(shop, disk / "clone")
+    shop.git("branch", "fix")
+    clone.git("fetch", "-q")
+    with pytest.raises(wtsafe.Refused) as refusal:
+        wtsafe.create("Fix", repo=clone)
+    assert "create fix" in refusal.value.hint
+
+
+def test_branch_is_not_landed_under_another_spelling(shop):
+    Repo(wtsafe.create("fix", repo=shop).path).commit({"b.txt": ""})
+    before = shop.head()
+    assert shop.wtsafe("land", "Fix", check=False).returncode != 0
+    assert shop.head() == before
+
+
+def test_guard_refuses_a_commit_to_another_spelling_of_the_protected_branch(shop):
+    tree = Repo(wtsafe.create("work", repo=shop).path)
+    before = shop.head()
+    tree.git("switch", "-q", "Main")
+    assert "protected branch" in tree.try_git("commit", "--allow-empty", "-m", "x").stderr
+    assert shop.head() == before
+
+
+def test_miscased_paths_lead_to_the_same_trees(shop, disk):
+    typed = miscased(shop, disk)
+    tree = wtsafe.create("one", repo=typed).path
+    assert tree == disk / "Code/shop.worktrees/one"
+    # Git keeps the case that was typed, in both of a worktree's links.
+    (tree / ".git").write_text(f"gitdir: {typed}/.git/worktrees/one\n")
+    (shop / ".git/worktrees/one/gitdir").write_text(f"{miscased(tree, disk)}/.git\n")
+    for repo in (shop, typed, miscased(tree, disk)):
+        again = wtsafe.create("one", repo=repo)
+        assert (again.path, again.created) == (tree, False)
+    with sleeper(miscased(tree, disk)), pytest.raises(wtsafe.Refused, match="sleep"):
+        wtsafe.remove(str(miscased(tree, disk)), repo=typed)
+    (tree / "a.txt").write_text("work\n")
+    rescue = wtsafe.remove("one", repo=typed, force=True).results[0].rescue.id
+    assert shop.git("show", f"refs/wtsafe/rescue/{rescue}:a.txt") == "work"
+
+
+def test_agent_hook_knows_the_shared_checkout_by_any_spelling(shop, disk):
+    tree = wtsafe.create("one", repo=shop).path
+    answers = []
+    for folder in (shop, tree):
+        call = payloads.edit("claude", miscased(folder, disk) / "a.txt", tree)
+        answers.append('"deny"' in run("wtsafe", "hook", "claude", input=json.dumps(call)).stdout)
+    assert answers == [True, False]
+
+
+def test_land_still_refuses_to_overwrite_a_file_of_another_spelling(shop):
+    Repo(wtsafe.create("one", repo=shop).path).commit({"notes.txt": "theirs\n"})
+    shop.write({"NOTES.txt": "mine\n"})
+    assert shop.wtsafe("land", "one", check=False).returncode != 0
+    assert (shop / "NOTES.txt").read_text() == "mine\n"
