@@ -31,6 +31,7 @@ ONE_SYSTEM_ONLY = re.compile(
     r"|os\.(O_PATH|O_TMPFILE|O_NOATIME|copy_file_range|splice|pipe2|waitid|confstr|fdatasync|unshare|setns)"
     r"|os\.(\w+xattr|sched_\w+|pidfd_open|memfd_create|eventfd|posix_f\w+|[gs]etres[ug]id|chflags)"
     r"|time\.CLOCK_(BOOTTIME|UPTIME_RAW)|select\.(epoll|kqueue)|socket\.SO_PEERCRED|resource\.prlimit"
+    r"|signal\.(sigtimedwait|sigwaitinfo|pidfd_send_signal|SIGRT\w+)"
 )
 
 

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 import wtsafe
 from tests.support import payloads, tools
+from tests.support.introspection import LOAD_EVERY_MODULE
 from tests.support.npm import npm_repo
 from tests.support.repos import Repo, run
 
@@ -71,13 +72,7 @@ def test_lowest_allowed_dependencies_serve_a_trees_whole_life(source, tmp_path):
     ]
     assert len(lowest) == len(project["dependencies"]) + 1
     command = install(tmp_path, source, *lowest)
-    python = command.with_name("python")
-    # Modules and libraries load only when needed, so load them all.
-    program = (
-        "import importlib, pkgutil, apprise, wtsafe\n"
-        "for module in pkgutil.walk_packages(wtsafe.__path__, 'wtsafe.'): importlib.import_module(module.name)\n"
-    )
-    run(python, "-c", program)
+    run(command.with_name("python"), "-c", LOAD_EVERY_MODULE)
     shop = npm_repo(tmp_path / "app")
     tree = Repo(run(command, "create", "a", cwd=shop).stdout.strip())
     tree.commit({"a.txt": ""})

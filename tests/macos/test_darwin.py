@@ -1,6 +1,7 @@
 """The branches for macOS, on any disk."""
 
 import inspect
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import wtsafe
+from tests.support.introspection import LOAD_EVERY_MODULE
 from tests.support.processes import sleeper
 from tests.support.repos import run
 from wtsafe.system import linux, macos
@@ -78,6 +80,29 @@ def test_readers_of_our_output_are_no_workers(repo, darwin, script, removed):
     said = run("sh", "-c", script, cwd=tree)
     assert tree.exists() != removed, said
     assert ("sleep (pid" in said.stdout) != removed
+
+
+@pytest.mark.full
+def test_confinement_is_refused_with_the_fix(repo, darwin):
+    tree = wtsafe.create("a", repo=repo).path
+    refusals = [repo.wtsafe("exec", "a", "--confine", "--", "touch", "ran", check=False)]
+    repo.configure("[exec]\nconfine = true\n")
+    refusals.append(repo.wtsafe("exec", "a", "--", "touch", "ran", check=False))
+    refusals.append(repo.wtsafe("shell", "a", check=False))
+    for done in refusals:
+        assert done.returncode == 1 and "only on Linux" in done.stderr and "--no-confine" in done.stderr
+    assert not (tree / "ran").exists()
+    checks = json.loads(repo.wtsafe("doctor", "--json", check=False).stdout)["checks"]
+    (finding,) = next(check for check in checks if check["name"] == "confinement")["findings"]
+    assert "Linux container" in finding["fix"]
+    # The variable may come along from a confinement elsewhere, as over SSH.
+    repo.wtsafe("exec", "a", "--no-confine", "--", "touch", "ran", env={"WTSAFE_CONFINED": "1"})
+    assert (tree / "ran").exists()
+
+
+@pytest.mark.full
+def test_every_module_loads(darwin):
+    run(sys.executable, "-c", LOAD_EVERY_MODULE)
 
 
 def test_long_tmpdir_still_leaves_room_for_a_socket(repo, tmp_path, monkeypatch):

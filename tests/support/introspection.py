@@ -38,3 +38,11 @@ def sample_of(kind):
     parameters = inspect.signature(kind, eval_str=True).parameters.values()
     required = [each for each in parameters if each.default is each.empty]
     return kind(**{each.name: sample_of(each.annotation) for each in required})
+
+
+# A program. Modules and libraries load only when needed, so nothing else shows that all of them can.
+LOAD_EVERY_MODULE = """
+import importlib, pkgutil, apprise, wtsafe
+for module in pkgutil.walk_packages(wtsafe.__path__, "wtsafe."):
+    importlib.import_module(module.name)
+"""

@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ SYNCS_ONE_FILESYSTEM = True
 FSYNC_IS_ENOUGH = True
 # The folders of a home that a scheduled job may be denied.
 PRIVATE_FOLDERS: tuple[str, ...] = ()
+# Whether `linux_namespaces.py` and `linux_stand_in.py` can be used.
+CAN_CONFINE = True
 
 _FICLONE = 0x40049409
 
@@ -131,6 +133,16 @@ def mount_of_entry(name: str, parent: int) -> tuple[int, bytes]:
 def hold_folder(path: str | Path, parent: int | None = None) -> int:
     """Open a folder only to reach what is in it. Here, it need not allow listing."""
     return os.open(path, os.O_PATH | os.O_DIRECTORY, dir_fd=parent)
+
+
+@contextlib.contextmanager
+def socket_address(path: Path) -> Iterator[str]:
+    """An address for the socket at `path`. An address has about 100 bytes, and the path may be longer."""
+    folder = hold_folder(path.parent)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
 
 
 def clone_file(old: int, folder: int, name: bytes) -> bool:

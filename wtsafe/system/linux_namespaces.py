@@ -5,6 +5,7 @@ import ctypes
 import errno
 import os
 import signal
+import socket
 import struct
 from collections.abc import Callable
 from pathlib import Path
@@ -33,7 +34,29 @@ def _call(name: str, *args: int | bytes | None, about: Path | None = None) -> in
     return result
 
 
+# Talking to a confined process
+
+
+def peer_pid(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+    return int(struct.unpack("3i", credentials)[0])
+
+
+def file_in_memory(name: str) -> int:
+    return os.memfd_create(name)
+
+
 # Namespaces
+
+
+def open_namespace(pid: int, kind: str) -> int:
+    return os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY)
+
+
+def hold_root(pid: int) -> Path:
+    """A path to the filesystem as that process sees it, which outlasts the process."""
+    handle = os.open(f"/proc/{pid}/root", os.O_PATH)
+    return Path(f"/proc/{os.getpid()}/fd/{handle}")
 
 
 def unshare_mounts_as_root() -> int | None:

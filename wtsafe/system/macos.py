@@ -10,7 +10,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ PSUTIL_ERRORS: tuple[type[Exception], ...] = (RuntimeError, SystemError)
 SYNCS_ONE_FILESYSTEM = False
 FSYNC_IS_ENOUGH = False
 PRIVATE_FOLDERS: tuple[str, ...] = ("Desktop", "Documents", "Downloads")
+CAN_CONFINE = False
 
 _F_FULLFSYNC = 51
 # Through its firmlinks, macOS shows this volume's folders at the top of the filesystem too.
@@ -99,6 +100,12 @@ def mount_of_entry(name: str, parent: int) -> tuple[int, bytes]:
 
 def hold_folder(path: str | Path, parent: int | None = None) -> int:
     return os.open(path, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+
+
+@contextlib.contextmanager
+def socket_address(path: Path) -> Iterator[str]:
+    """There is no shorter name for it."""
+    yield str(path)
 
 
 def clone_file(old: int, folder: int, name: bytes) -> bool:

@@ -16,6 +16,8 @@ from wtsafe.layout import PrivateState
 from wtsafe.project import Project
 from wtsafe.state import confined as confined_state
 
+pytestmark = pytest.mark.linux
+
 
 def hook(payload):
     return f"printf %s {shlex.quote(json.dumps(payload))} | wtsafe hook claude"

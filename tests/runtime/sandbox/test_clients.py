@@ -7,7 +7,7 @@ from tests.support.confinement import READ_ONLY, tree_of
 from wtsafe import install_agent
 from wtsafe.project import Project
 
-pytestmark = pytest.mark.clients
+pytestmark = [pytest.mark.clients, pytest.mark.linux]
 
 CONFINE = ("wtsafe", "exec", "--confine", "--")
 TEST = "import unittest, prices\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(prices.TAX, 20)\n"

@@ -10,6 +10,8 @@ from tests.support import tools
 from tests.support.confinement import READ_ONLY, confined, each_fails, started, tree_of
 from tests.support.repos import Repo, run
 
+pytestmark = pytest.mark.linux
+
 
 @pytest.fixture(params=["usual git", pytest.param("new git", marks=pytest.mark.full)])
 def any_git(request):

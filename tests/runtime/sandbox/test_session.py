@@ -18,6 +18,8 @@ from wtsafe.commands.doctor import confinement
 from wtsafe.project import Project
 from wtsafe.runtime.sandbox import availability
 
+pytestmark = pytest.mark.linux
+
 # Prints each signal that it gets, until its stdin ends.
 LISTENER = """
 import os, signal, sys
@@ -114,7 +116,7 @@ def test_a_system_that_forbids_namespaces_gets_a_refusal_with_the_fix(repo):
 def test_doctor_says_whether_it_is_available(repo, monkeypatch):
     project = Project.open(repo)
     assert confinement.check(project).evidence.startswith("available")
-    monkeypatch.setattr(availability.native, "NAME", "macos")
+    monkeypatch.setattr(availability.native, "CAN_CONFINE", False)
     assert confinement.check(project).evidence.startswith(
         "not available: commands can be confined only on Linux"
     )

@@ -18,7 +18,10 @@ import psutil
 
 F_FULLFSYNC = 51
 BOOT = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
-LINUX_ONLY = ("O_PATH", "O_TMPFILE", "copy_file_range", "getxattr", "listxattr", "setxattr", "pidfd_open")
+LINUX_ONLY = (
+    *("O_PATH", "O_TMPFILE", "copy_file_range", "getxattr", "listxattr", "setxattr"),
+    *("memfd_create", "pidfd_open", "pipe2", "waitid"),
+)
 
 real_fcntl, real_library = fcntl.fcntl, ctypes.CDLL
 

@@ -17,7 +17,7 @@ NO_SIGNAL_SCOPE = (
 
 
 def require_linux() -> None:
-    if native.NAME != "linux":
+    if not native.CAN_CONFINE:
         raise WtsafeError(
             UNAVAILABLE,
             "commands can be confined only on Linux.",

@@ -5,12 +5,13 @@ import json
 import os
 import signal
 import socket
-import struct
 from pathlib import Path
 from typing import Any
 
 from wtsafe.runtime.sandbox import client
+from wtsafe.system import linux_namespaces as kernel
 from wtsafe.system import process
+from wtsafe.system.host import native
 
 _MAX_REQUEST_BYTES = 8 << 20
 _REQUEST_SECONDS = 5
@@ -18,10 +19,8 @@ _REQUEST_SECONDS = 5
 
 def listen(path: Path) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
-    # A socket's address has about 100 bytes, and its path may be longer.
-    folder = os.open(path.parent, os.O_PATH)
-    listener.bind(f"/proc/self/fd/{folder}/{path.name}")
-    os.close(folder)
+    with native.socket_address(path) as address:
+        listener.bind(address)
     listener.listen(128)
     return listener
 
@@ -34,14 +33,13 @@ class BrokeredCall:
         self.connection = connection
         self.caller_is_there = True
         connection.settimeout(_REQUEST_SECONDS)
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-        caller_pid = struct.unpack("3i", credentials)[0]
+        caller_pid = kernel.peer_pid(connection)
         _, streams, _, _ = socket.recv_fds(connection, 1, len(client.STREAMS))
         try:
             with connection.makefile("rb") as stream:
                 request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
             # What the server has to tell us, besides its status.
-            self._notes = os.memfd_create("wtsafe-notes")
+            self._notes = kernel.file_in_memory("wtsafe-notes")
             self._server = process.start_for_caller(
                 [
                     *process.isolated_python(server),

@@ -91,11 +91,9 @@ def _repository(args: list[str]) -> Path:
 
 
 def _connect(common_dir: Path) -> socket.socket:
-    # A socket's address has about 100 bytes, and its path may be longer.
-    handle = os.open(layout.GitView(common_dir).broker, os.O_PATH)
-    try:
+    from wtsafe.system.host import native
+
+    with native.socket_address(layout.GitView(common_dir).broker) as address:
         connection = socket.socket(socket.AF_UNIX)
-        connection.connect(f"/proc/self/fd/{handle}")
-    finally:
-        os.close(handle)
+        connection.connect(address)
     return connection

@@ -43,9 +43,9 @@ class Namespace:
             kernel.map_all_ids(self.child, without_group=self._unmapped_group)
         # For root, the mounts belong to the user namespace that the parent is in.
         kinds = ("user", "mnt") if self._unmapped_group is None else ("mnt",)
-        self._handles = [os.open(f"/proc/{self.child}/ns/{kind}", os.O_RDONLY) for kind in kinds]
+        self._handles = [kernel.open_namespace(self.child, kind) for kind in kinds]
         # Paths under this one lead through the namespace's mounts, for our children too.
-        self.root = Path(f"/proc/{os.getpid()}/fd/{os.open(f'/proc/{self.child}/root', os.O_PATH)}")
+        self.root = kernel.hold_root(self.child)
 
     def let_child_go(self) -> None:
         self._channel.send(b"go")

@@ -20,7 +20,7 @@ from wtsafe.runtime.sandbox.namespace import Namespace
 from wtsafe.runtime.sandbox.private_config import ConfigKeeper
 from wtsafe.state.confined import ConfinedCaller, made_refs
 from wtsafe.system import linux_namespaces as kernel
-from wtsafe.system.stand_in import StandIn
+from wtsafe.system.linux_stand_in import StandIn
 
 
 class ConfinedSession:
