@@ -45,6 +45,16 @@ def test_conflicts_are_with_the_parent_and_count_uncommitted_edits(repo):
     assert column(repo, "conflicts")["child"] == ("late",)
 
 
+def test_commit_that_the_parent_has_amended_is_not_the_childs_in_list_or_diff(repo):
+    parent = tree_of(repo, "api")
+    parent.commit({"api": "draft\n"})
+    tree_of(repo, "ui", "api").commit({"ui": "ui\n"})
+    parent.write({"api": "final\n"})
+    parent.git("commit", "-a", "--amend", "--no-edit")
+    assert column(repo, "conflicts")["ui"] == ()
+    assert [file.path for file in wtsafe.diff("ui", repo=repo).files] == ["ui"]
+
+
 def test_port_pushed_and_last_activity(clone):
     tree = tree_of(clone, "a")
     assert column(clone, "port") == {"a": int(wtsafe.env(repo=tree).env["WTSAFE_PORT"])}

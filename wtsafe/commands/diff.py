@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from wtsafe.branches import parents, remainder
+from wtsafe.branches import own_work, parents
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.errors import WtsafeError
@@ -62,7 +62,7 @@ def diff(
         if merging and project.repo.is_ancestor(merging, target):
             base = merging
         else:
-            base = _base(Comparison(throwaway, Branch(worktree.branch or "", head, entry), target))
+            base = _base(Comparison(throwaway, Branch(worktree.branch or "", head, entry), target), parent)
         uncommitted = [change.path for change in status.changes(worktree.path)]
         now = trial.with_edits(throwaway, worktree.path, head, uncommitted)
         return Diff(
@@ -76,11 +76,11 @@ def diff(
         )
 
 
-def _base(comparison: Comparison) -> str:
+def _base(comparison: Comparison, parent: str) -> str:
     """The commit from which the branch's unlanded work starts."""
     if comparison.fork is None:
         return comparison.target
-    left = remainder.still_to_land(comparison)
+    left = own_work.to_keep(comparison, parent)
     return left.base if left else comparison.branch.tip
 
 

@@ -4,11 +4,12 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from wtsafe.branches import own_work
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.remainder import Remainder
 from wtsafe.git import plumbing, replay
 from wtsafe.git.gateway import Git
-from wtsafe.syncing import merging, own_work
+from wtsafe.syncing import merging
 from wtsafe.syncing.merger import Merger
 from wtsafe.syncing.merging import Merged, Sides
 

@@ -4,7 +4,7 @@ import shlex
 
 from msgspec.structs import replace
 
-from wtsafe.branches import landed, parents, start_point
+from wtsafe.branches import landed, own_work, parents, start_point
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.errors import Refused
@@ -15,7 +15,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import inventory, records, replace_files
 from wtsafe.state import registry
-from wtsafe.syncing import commits, hints, installs, own_work, steps, uncommitted
+from wtsafe.syncing import commits, hints, installs, steps, uncommitted
 from wtsafe.syncing.commits import NewTip
 from wtsafe.syncing.journal import SyncJournal
 from wtsafe.syncing.merger import Merger

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wtsafe.branches import remainder
+from wtsafe.branches import own_work
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.git import replay
@@ -12,14 +12,16 @@ from wtsafe.trees import trial
 
 
 def with_target(
-    project: Project, branch: Branch, checkout: Path, uncommitted: list[str], target: str
+    project: Project, branch: Branch, checkout: Path, uncommitted: list[str], parent: str, target: str
 ) -> tuple[str, ...]:
+    """`target` is the commit at which `parent` is."""
     with trial.throwaway(project) as throwaway:
         edited = trial.with_edits(throwaway, checkout, branch.tip, uncommitted)
         if not in_merge(throwaway.git, target, edited):
             return ()
-        # Work that has landed under other commits only seems to conflict. Leaving it out costs more.
-        left = remainder.still_to_land(Comparison(throwaway, branch, target))
+        # Work that has landed, or that the parent has amended since it handed it down, only seems to
+        # conflict. Leaving it out costs more.
+        left = own_work.to_keep(Comparison(throwaway, branch, target), parent)
         base = left.base if left else branch.tip
         if left and left.tip != branch.tip:
             edited = trial.with_edits(throwaway, checkout, left.tip, uncommitted)

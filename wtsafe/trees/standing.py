@@ -76,7 +76,7 @@ class Standings:
                 return tree
             branch = Branch(tree.branch or "", tree.head, entry)
             with contextlib.suppress(GitError):  # its agent changed something under us
-                found = conflicts.with_target(self.project, branch, tree.path, uncommitted, target)
+                found = conflicts.with_target(self.project, branch, tree.path, uncommitted, parent, target)
                 return replace(tree, conflicts=found)
             return tree
 
