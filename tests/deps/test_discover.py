@@ -107,7 +107,7 @@ def test_broken_manifest_is_named(repo, text):
     repo.commit({"package.json": text})
     with pytest.raises(WtsafeError, match=r"package\.json can't be read") as error:
         found(repo)
-    assert "--deps none" in error.value.hint
+    assert error.value.code == "bad_manifest"
 
 
 @pytest.mark.parametrize("folder", ["../other", "/", "link"])

@@ -73,12 +73,12 @@ def test_without_a_lockfile_it_installs_writes_none_and_warns(repo):
     assert made.tree.status() == "" and "no lockfile" in made.warnings
 
 
-def test_failed_script_names_the_way_in_and_the_next_call_finishes(tmp_path):
+def test_failed_script_is_named_and_the_next_call_finishes(tmp_path):
     yard = Yard(npm_repo(tmp_path / "shop", scripts={"postinstall": f"test -e {tmp_path}/mended"}))
     tree = yard.checkout()
     with pytest.raises(WtsafeError, match="`npm ci") as error:
         yard.provide(tree=tree)
-    assert error.value.code == "install_failed" and "--deps none" in error.value.hint
+    assert error.value.code == "install_failed"
     (tmp_path / "mended").touch()
     assert loads(yard.provide(tree=tree).tree, "greet") == "greet 1.0.0"
 
@@ -89,14 +89,14 @@ def test_lockfile_with_conflict_markers_is_named(shop):
         Yard(shop).provide()
 
 
-def test_missing_manager_names_the_way_in(shop, tmp_path, monkeypatch):
+def test_missing_manager_is_named(shop, tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     for program in ("git", "node"):
         (tmp_path / "bin" / program).symlink_to(shutil.which(program))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     with pytest.raises(WtsafeError, match="npm is not on PATH") as error:
         Yard(shop).provide()
-    assert "--deps none" in error.value.hint
+    assert error.value.hint == "Install npm."
 
 
 def test_scripts_can_be_turned_off_by_flag_or_by_npmrc(tmp_path):

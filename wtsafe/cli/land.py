@@ -1,4 +1,4 @@
-import os
+import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -89,4 +89,6 @@ def _lines(result: Landing) -> Iterator[str]:
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))
     if result.kept_tree:
         yield f"  its tree was kept: {result.kept_tree}"
-        yield f"  when you have seen enough:  wtsafe remove {os.path.basename(result.kept_tree)}"
+        # The check may have left files in it.
+        remove = ["wtsafe", "remove", result.kept_tree, "--force", "--takeover", "--repo", result.kept_tree]
+        yield f"  when you have seen enough:  {shlex.join(remove)}"

@@ -47,7 +47,10 @@ def adopt(
             return create.found(project, entry, worktree.path, options, report)
         submodules.populate(worktree.path, project.shared_root, report, hooks=scripts)
         with unsynced.installing(project.state, entry):
-            with after_crash.keeping_work(worktree.git_dir, worktree.path):
+            with (
+                lookup.offering_a_way_in(project, entry, scripts=scripts),
+                after_crash.keeping_work(worktree.git_dir, worktree.path),
+            ):
                 entry = prepare.prepare(project, entry, worktree.path, options, report).entry
             entry = registry.update(project.state, entry, phase="ready")
         events.append(project.state, "adopt", branch=entry.branch, path=worktree.path, owner=entry.owner)
@@ -141,5 +144,5 @@ def _unfinished_or_taken(project: Project, entry: Entry) -> Refused:
     return Refused(
         "branch_has_tree",
         f"wtsafe has a tree of its own for {label(entry)}, at {entry.path}.",
-        f"Use that one:  {project.enter_command('create', label(entry))}",
+        f"Use that one:  {project.enter_command('path', label(entry))}",
     )

@@ -106,7 +106,10 @@ def with_nested(project: Project, request: Request, wanted: Sequence[str], repor
         nested_repositories.refuse_tree_elsewhere(inner, request.branch, created.path / relative)
         report.warnings += [f"{relative}: {warning}" for warning in inner_report.warnings]
     if left_out := [name for name in (search() if search else ()) if not (created.path / name).exists()]:
-        command = project.command("create", created.branch, "--nested", "all")
+        flags = ["--owner", created.owner] if created.owner else []
+        if not request.scripts:
+            flags.append("--no-scripts")
+        command = project.command("create", created.branch, "--nested", "all", *flags)
         report.warn(f"nested repositories left out: {', '.join(left_out)}. To add them:  {command}")
     return replace(created, nested=tuple(trees), warnings=tuple(report.warnings))
 

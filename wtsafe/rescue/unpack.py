@@ -42,7 +42,7 @@ def unpack(project: Project, rescue_id: str, tree: Path, report: Reporter) -> No
         raise WtsafeError(
             "no_rescue",
             f"the rescue {rescue_id}, which {tree} was to be filled from, is gone.",
-            f"Start again:  {project.command('remove', str(tree), '--force')}",
+            f"Start again:  {project.command('remove', str(tree), '--force', '--takeover')}",
         )
     report.step(f"unpacking the rescue {rescue_id}")
     commit = project.git("rev-parse", record.ref)

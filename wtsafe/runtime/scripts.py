@@ -48,7 +48,7 @@ def run_setup(
     raise WtsafeError(
         "setup_failed",
         message,
-        "Fix it and run the same command again, which goes on from here. --no-scripts skips set-up.",
+        "Fix it and run the same command again, which goes on from here.",
     )
 
 

@@ -84,7 +84,10 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
             _unpack_rescue(project, entry, report)
         stack.enter_context(unsynced.installing(project.state, entry, detached=from_spare))
         try:
-            with after_crash.keeping_work(git_dir, path):
+            with (
+                lookup.offering_a_way_in(project, entry, scripts=request.scripts),
+                after_crash.keeping_work(git_dir, path),
+            ):
                 entry = prepare.prepare(project, entry, path, options, report).entry
         finally:
             checkout.discard_staging(project, entry)

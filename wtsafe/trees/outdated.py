@@ -9,6 +9,7 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import registry
+from wtsafe.trees import lookup
 
 
 def expected(project: Project, machine: Machine | None = None) -> freshness.Expected:
@@ -50,12 +51,9 @@ def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> bool:
 
 def warn_of_unfinished_sync(project: Project, entry: Entry, report: Reporter) -> None:
     if (registry.git_dir_of(project.state, entry) / SYNC_JOURNAL).exists():
-        owner = ("--owner", entry.owner) if entry.owner else ()
-        command = project.command("sync", label(entry), *owner)
+        command = project.command("sync", label(entry), *lookup.as_owner(entry))
         report.warn(f"a sync of this tree has not finished, so files may be missing. Finish it:  {command}")
 
 
 def sync_command(project: Project, entry: Entry) -> str:
-    """With the owner, without whom a tree that has one is refused."""
-    owner = ("--owner", entry.owner) if entry.owner else ()
-    return project.command("deps", "sync", label(entry), *owner)
+    return project.command("deps", "sync", label(entry), *lookup.as_owner(entry))

@@ -1,7 +1,6 @@
 """The check for what killed commands left behind."""
 
 import contextlib
-import shlex
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +14,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import carry, fast_forward, records, shared_checkout
 from wtsafe.system import files, trash
-from wtsafe.trees import checkout, remove, scratch, spares
+from wtsafe.trees import checkout, lookup, remove, scratch, spares
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600
@@ -71,11 +70,9 @@ def _unfinished(project: Project, entry: Entry, fix: str) -> Fault:
     if entry.phase == "removing":
         finish = partial(remove.finish_removal, project, entry, Reporter())
         return Fault("unfinished_removal", f"the removal of {name} was interrupted.", fix, finish)
-    again = project.enter_command("create", name)
+    again = lookup.finish_command(project, entry)
     if entry.rescue:
         again = records.restore_command(project, entry.rescue)
-    elif entry.adopted:
-        again = shlex.join(["wtsafe", "adopt", entry.path])
     unused = entry.phase == "adding" and not entry.rescue
     repair = partial(remove_if_unchanged, project, entry) if unused else None
     return Fault("unfinished_tree", f"the tree of {name} was never finished.", f"Finish it:  {again}", repair)

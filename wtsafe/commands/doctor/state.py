@@ -81,7 +81,9 @@ def _stale_entry(project: Project, entry: Entry, fix: str) -> Fault:
     name = label(entry)
     if os.path.lexists(entry.path):
         message = f"git no longer has the tree of {name}, but {entry.path} is still there."
-        advice = f"Take what you need from it, then:  {project.command('remove', name)}"
+        advice = (
+            f"Take what you need from it, then:  {project.command('remove', name, *lookup.as_owner(entry))}"
+        )
         return Fault("stale_entry", message, advice)
     repair = None if entry.rescue else partial(remove_if_unchanged, project, entry)
     return Fault("stale_entry", f"git no longer has the tree of {name}.", fix, repair)

@@ -35,7 +35,7 @@ def unreadable(path: Path, cause: str) -> WtsafeError:
     return WtsafeError(
         "bad_manifest",
         f"{path} can't be read: {cause}.",
-        "Correct it. For a tree to do that in, use `--deps none`.",
+        "Correct it.",
     )
 
 

@@ -46,7 +46,7 @@ def locate(program: str, project: Subproject) -> Path:
         raise WtsafeError(
             "manager_missing",
             f"{program} is not on PATH, and the {project} needs it.",
-            f"Install {program}. For a tree without dependencies, use `--deps none`.",
+            f"Install {program}.",
         )
     return Path(found).resolve()
 
@@ -125,7 +125,7 @@ class Runner:
         failure = InstallFailed(
             "install_failed",
             f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.tail()}",
-            f"{hint} For a tree without dependencies, use `--deps none`.",
+            hint,
         )
         failure.unreachable = self.is_unreachable(result)
         return failure

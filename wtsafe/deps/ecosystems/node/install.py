@@ -31,7 +31,7 @@ class NodeRunner(Runner):
             raise WtsafeError(
                 "manager_missing",
                 f"{self.project.path} needs Yarn 2 or newer, and the yarn on PATH is Yarn 1.",
-                "Run `corepack enable`. For a tree without dependencies, use `--deps none`.",
+                "Run `corepack enable`.",
             )
         super().install(storage, scripts=scripts)
 

@@ -95,7 +95,7 @@ class _PythonInstall(Runner):
             raise WtsafeError(
                 "manager_missing",
                 f"python3 is not on PATH, or doesn't run, and the {self.project} needs it.",
-                "Install python3. For a tree without dependencies, use `--deps none`.",
+                "Install python3.",
             )
         return found
 
