@@ -10,11 +10,20 @@ from tests.support import processes
 
 
 def make(image):
-    # Sparse, and large only because wtsafe makes no spare on a small disk.
+    # Large only because wtsafe makes no spare on a small disk.
+    _format(image, 3 << 30, "-N", "16384", "-J", "size=4")
+
+
+def make_large(image):
+    """With room for every file of a whole benchmark."""
+    _format(image, 64 << 30, "-N", "6000000")
+
+
+def _format(image, size, *options):
     with open(image, "wb") as stream:
-        stream.truncate(3 << 30)
+        stream.truncate(size)  # sparse
     lazy = "lazy_itable_init=1,lazy_journal_init=1,nodiscard"
-    _run("mkfs.ext4", "-q", "-N", "16384", "-J", "size=4", "-O", "^resize_inode", "-E", lazy, image)
+    _run("mkfs.ext4", "-q", *options, "-O", "^resize_inode", "-E", lazy, image)
 
 
 def copy(image, target):

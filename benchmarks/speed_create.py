@@ -8,7 +8,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from benchmarks import timing
@@ -16,16 +15,18 @@ from benchmarks.timing import (
     ADD,
     ADD_AND_INSTALL,
     creating,
+    few,
     headline,
     interleave,
     names,
     report,
+    report_size,
     settle,
+    several,
     shell,
     sources,
     stocked_web_app,
     timed,
-    wait_for_background_work,
     web_app,
 )
 from tests.support import npm, processes
@@ -59,7 +60,7 @@ def case_claim(folder, rounds):
         "bare": shell(BARE, repo),
         "imports": shell(IMPORTS, repo),
     }
-    medians = interleave(rounds + 2, contenders)
+    medians = interleave(several(rounds), contenders)
     report("create, spare ready", medians["ours"], "python -c pass", medians["bare"], 12)
     report("create, spare ready", medians["ours"], "importing the libraries", medians["imports"])
 
@@ -114,15 +115,13 @@ def case_husky(folder, rounds):
         assert Path(first["path"], ".husky/_/pre-commit").exists(), first
         assert not any("fetch" in warning for warning in first["warnings"]), first
         medians = interleave(
-            rounds + 2, {"ours": creating(repo, ["spare"]), "plain": creating(plain, ["spare"])}
+            several(rounds), {"ours": creating(repo, ["spare"]), "plain": creating(plain, ["spare"])}
         )
     report("create, with husky and a remote", medians["ours"], "create without them", medians["plain"], 2)
 
 
 def case_create(folder, rounds):
-    plain = web_app(folder / "plain")
-    run("npm", "ci", cwd=plain)
-    stocked = stocked_web_app(folder, spares=0)
+    stocked, plain = stocked_web_app(folder, spares=0), web_app(folder)
 
     def first():
         # With the default of one spare, so that starting the refill counts.
@@ -130,15 +129,15 @@ def case_create(folder, rounds):
         repo.configure("[deps]\nspares = 1")
         return creating(repo, ["install"])()
 
-    medians = interleave(
+    medians = interleave(few(rounds), {"first": first, "install": shell(ADD_AND_INSTALL, plain)})
+    installed = shlex.quote(str(next(folder.glob("plain/*/node_modules"))))
+    medians |= interleave(
         rounds,
         {
             "spare": creating(stocked, ["spare"], lambda: stocked_web_app(folder, spares=1)),
             "store": creating(stocked, ["store"], lambda: stocked_web_app(folder, spares=0)),
-            "first": first,
-            "install": shell(ADD_AND_INSTALL, plain),
-            "link": shell(f'{ADD}; cp -al node_modules "../plain/$1/"', plain),
-            "copy": shell(f'{ADD}; cp -a node_modules "../plain/$1/"', plain),
+            "link": shell(f'{ADD}; cp -al {installed} "../plain/$1/"', plain),
+            "copy": shell(f'{ADD}; cp -a {installed} "../plain/$1/"', plain),
         },
     )
     report("create, spare ready", medians["spare"], "add + npm ci", medians["install"], 1 / 12)
@@ -147,31 +146,10 @@ def case_create(folder, rounds):
     report("first create, empty store", medians["first"], "add + npm ci", medians["install"], 1.3)
 
 
-def case_refill(folder, rounds):
-    """By the wall clock, even with `--cpu`: detached processes are nobody's children."""
-
-    def until_all_is_done(method, spares):
-        def sample():
-            repo = stocked_web_app(folder, spares=spares)
-            settle()
-            began = time.perf_counter()
-            created = json.loads(repo.wtsafe("create", next(names), "--json").stdout)
-            wait_for_background_work()
-            assert [deps["method"] for deps in created["deps"]] == [method], created
-            return time.perf_counter() - began
-
-        return sample
-
-    medians = interleave(
-        rounds, {"spare": until_all_is_done("spare", 1), "store": until_all_is_done("store", 0)}
-    )
-    report("create and refill, until synced", medians["spare"], "the same from the store", medians["store"])
-
-
 def case_large(folder, rounds):
     repo = Repo.init(folder / "shop", files=sources(50_000))
     repo.configure("[deps]\nspares = 1")
-    repo.wtsafe("create", "first")
+    repo.wtsafe("warm")
 
     def move_on():
         # So that the claim has a diff to apply.
@@ -215,7 +193,7 @@ def case_remove(folder, rounds):
         "ours": removing(ours, stocked_web_app(folder, spares=0)),
         "earlier": removing(earlier_release(folder / "release"), web_app(folder / "earlier")),
     }
-    medians = interleave(rounds + 2, contenders)
+    medians = interleave(several(rounds), contenders)
     report("remove, untouched tree", medians["ours"], "wtsafe 0.1.0", medians["earlier"], 1.5)
 
 
@@ -229,20 +207,16 @@ def case_memory(folder, rounds):
         creates = (
             run(sys.executable, "-c", OWN_PEAK, "create", branch, cwd=repo) for branch in ("fill", "copy")
         )
-        peak = max(int(done.stdout.split()[-1]) for done in creates) / 1e6
-        print(
-            f"{f'peak memory, {name}':<34} {peak:5.0f} MB  target {limit} MB  {'holds' if peak < limit else 'MISSED'}"
-        )
+        report_size(f"peak memory, {name}", max(int(done.stdout.split()[-1]) for done in creates), limit)
 
 
 def case_disk(folder, rounds):
     repo = stocked_web_app(folder, spares=0)
     settle()
     before = shutil.disk_usage(repo).used
-    for _ in range(rounds):
-        repo.wtsafe("create", next(names))
+    repo.wtsafe("create", next(names))
     settle()
-    print(f"{'disk per tree':<34} {(shutil.disk_usage(repo).used - before) / rounds / 1e6:5.0f} MB")
+    report_size("disk per tree", shutil.disk_usage(repo).used - before)
 
 
 def case_hook(folder, rounds):

@@ -6,6 +6,7 @@ import wtsafe
 from benchmarks.timing import (
     ADD,
     creating,
+    few,
     headline,
     interleave,
     names,
@@ -17,7 +18,7 @@ from benchmarks.timing import (
 )
 from tests.support.repos import Repo
 
-AT_ONCE = 8
+AT_ONCE = 4
 
 
 def case_burst(folder, rounds):
@@ -28,7 +29,7 @@ def case_burst(folder, rounds):
         "ours": creating(ours, ["store"], copies=AT_ONCE),
         "install": shell(install, plain, AT_ONCE),
     }
-    medians = interleave(max(1, rounds // 3), contenders)
+    medians = interleave(few(rounds), contenders)
     baseline = f"{AT_ONCE} x (add + npm ci)"
     report(f"{AT_ONCE} at once, store filled", medians["ours"], baseline, medians["install"], 1 / 6)
 
@@ -44,7 +45,7 @@ def case_list(folder, rounds):
     repo.commit({"news.txt": ""})
     loop = shell('for tree in ../shop.worktrees/*; do git -C "$tree" status; done', repo)
     loop()  # which refreshes every index, for both contenders
-    medians = interleave(rounds * 5, {"ours": shell("wtsafe list", repo), "loop": loop})
+    medians = interleave(rounds * 3, {"ours": shell("wtsafe list", repo), "loop": loop})
     report("list, 100 trees", medians["ours"], "loop of git status", medians["loop"], 0.6)
 
 
@@ -70,5 +71,5 @@ def case_gc(folder, rounds):
 
         return sample
 
-    medians = interleave(max(1, rounds // 3), {count: collecting(count) for count in (20, 200)})
+    medians = interleave(few(rounds), {count: collecting(count) for count in (20, 200)})
     report("gc, 200 landed trees", medians[200], "gc, 20 landed trees", medians[20], 10)

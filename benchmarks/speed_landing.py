@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from benchmarks.timing import interleave, names, report, settle
+from benchmarks.timing import few, interleave, names, report, settle
 from tests.support.landing import work
 from tests.support.repos import Repo
 
@@ -27,7 +27,7 @@ def case_batch(folder, rounds):
         return elapsed
 
     contenders = {"batch": lambda: landing("--batch"), "one by one": lambda: landing("--no-batch")}
-    medians = interleave(max(1, rounds // 3), contenders)
+    medians = interleave(few(rounds), contenders)
     report(
         f"{CALLERS} callers, a 5-second check", medians["batch"], "--no-batch", medians["one by one"], 1 / 4
     )

@@ -9,6 +9,7 @@ from unittest import mock
 from benchmarks.timing import (
     ADD,
     creating,
+    few,
     interleave,
     names,
     report,
@@ -64,8 +65,8 @@ def compare(name, repo, install, rounds, limit):
     baseline = shell(f'{ADD}; cd "../plain/$1"; {install}', repo)
     # So that both sides' caches are warm.
     baseline()
-    repo.wtsafe("warm")
-    contenders = {"install": baseline, "refill": refilling(repo), "claim": creating(repo, ["spare"])}
+    claim = creating(repo, ["spare"], lambda: repo.wtsafe("warm"))
+    contenders = {"install": baseline, "refill": refilling(repo), "claim": claim}
     medians = interleave(rounds, contenders)
     report(f"create, {name}, spare ready", medians["claim"], BASELINE, medians["install"], limit)
     report(f"refill, {name}", medians["refill"], BASELINE, medians["install"])
@@ -83,20 +84,20 @@ def case_uv(folder, rounds):
 def case_poetry(folder, rounds):
     with on_path(folder, tools.python_tool(POETRY_2) / "poetry"):
         repo = locked(folder, "py-app", "poetry", "lock")
-        compare("Poetry", repo, command_of(POETRY), rounds, 0.1)
+        compare("Poetry", repo, command_of(POETRY), few(rounds), 0.1)
 
 
 def case_pip(folder, rounds):
     pin = ("uv", "pip", "compile", "pyproject.toml", "--group=dev", "--output-file=requirements.txt")
     repo = locked(folder, "py-app", *pin)
     install = f"python3 -m venv .venv; {command_of(PIP)}; .venv/bin/pip install -e ."
-    compare("pip", repo, install, rounds, 0.03)
+    compare("pip", repo, install, few(rounds), 0.03)
 
 
 def case_pnpm(folder, rounds):
     with on_path(folder, tools.npm_tool("pnpm@10.34.10") / "pnpm"):
         repo = locked(folder, "web-app", "pnpm", "import")
-        compare("pnpm 10", repo, command_of(PNPM), rounds, 0.1)
+        compare("pnpm 10", repo, command_of(PNPM), few(rounds), 0.1)
 
 
 def case_bun(folder, rounds):
@@ -122,6 +123,6 @@ def case_near_miss(folder, rounds):
         repo.git("worktree", "add", "-q", "--detach", place, "one-more")
         return timed("npm ci", place)[0]
 
-    medians = interleave(rounds, {"install": install, "refill": refilling(repo), "create": create})
+    medians = interleave(few(rounds), {"install": install, "refill": refilling(repo), "create": create})
     report("one package added, spare ready", medians["create"], "npm ci", medians["install"], 0.3)
     report("refill, npm", medians["refill"], "npm ci", medians["install"])

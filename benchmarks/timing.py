@@ -14,8 +14,13 @@ from tests.support.repos import Repo
 
 ADD = 'git worktree add -q -b "$1" "../plain/$1"'
 ADD_AND_INSTALL = f'{ADD}; cd "../plain/$1"; npm ci'
+# The report is the table of docs/performance.md.
+TABLE_HEAD = """\
+| Case | What | wtsafe | Baseline | Its time | Ratio | Target |
+|---|---|--:|---|--:|--:|--:|"""
 
 clock = time.perf_counter  # `--cpu` makes it `children_cpu`
+running_case = ""
 names = (f"b{number}" for number in itertools.count())
 
 
@@ -23,6 +28,16 @@ def headline(case):
     """Marks a case that `--quick` runs."""
     case.is_headline = True
     return case
+
+
+def few(rounds):
+    """The rounds of a sample that takes many seconds, and so varies little."""
+    return max(1, rounds // 3)
+
+
+def several(rounds):
+    """The rounds of a brief sample that takes long to set up."""
+    return max(3, rounds)
 
 
 def children_cpu():
@@ -111,11 +126,25 @@ def creating(repo, methods, before=lambda: None, copies=1):
     return sample
 
 
-def report(case, ours, baseline, theirs, limit=None):
-    verdict = ""
-    if limit:
-        verdict = f"  target {limit:5.3f}  {'holds' if ours / theirs <= limit else 'MISSED'}"
-    print(
-        f"{case:<34} {ours:7.3f} s  {baseline:<25} {theirs:7.3f} s  ratio {ours / theirs:6.3f}{verdict}",
-        flush=True,
-    )
+def report(what, ours, baseline, theirs, limit=None):
+    ratio = ours / theirs
+    target = f"{limit:.3g}{_verdict(ratio, limit)}" if limit else ""
+    _row(what, _duration(ours), baseline, _duration(theirs), f"{ratio:.3g}", target)
+
+
+def report_size(what, size, limit=None):
+    """`size` is in bytes, and `limit` in MB."""
+    target = f"{limit} MB{_verdict(size / 1e6, limit)}" if limit else ""
+    _row(what, f"{size / 1e6:.0f} MB", "", "", "", target)
+
+
+def _verdict(figure, limit):
+    return "" if figure <= limit else ", **missed**"
+
+
+def _duration(seconds):
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def _row(*cells):
+    print(f"| `{running_case}` | {' | '.join(cells)} |", flush=True)
