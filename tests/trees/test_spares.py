@@ -9,7 +9,7 @@ import pytest
 from tests.support import verdicts
 from tests.support.npm import contents, loads, npm_files, npm_repo, package
 from tests.support.processes import killed_at, leftovers, wait_for, writes
-from tests.support.repos import Repo
+from tests.support.repos import Repo, clone_with_origin
 from wtsafe import create, warm, watchdog_run
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -257,3 +257,37 @@ def test_spares_that_nobody_claims_expire(repo, monkeypatch):
         watchdog_run(repo=repo)
         left.append(len(ready(repo)))
     assert left == [3, 1, 0]
+
+
+@pytest.fixture
+def cloned(tmp_path):
+    repo = clone_with_origin(tmp_path / "shop", files={"src/a.txt": "", "src/b.txt": ""})
+    repo.configure(ON)
+    warm(repo=repo)
+    return repo
+
+
+def test_a_spare_is_inspected_once_while_the_fetch_runs(cloned, tmp_path, no_refill, monkeypatch):
+    spare, looks, look = ready(cloned)[0], [], spares._changed_parts
+    inode = (spare / "tree/src/a.txt").stat().st_ino
+    looked = tmp_path / "looked"
+    monkeypatch.setattr(spares, "_INSPECTION_HOLDS_SECONDS", 600)
+    monkeypatch.setattr(spares, "_changed_parts", lambda at: looks.append(at) or looked.touch() or look(at))
+    # The remote answers only after the look.
+    cloned.git(
+        "config", "remote.origin.uploadpack", f"until [ -e '{looked}' ]; do sleep 0.1; done; git-upload-pack"
+    )
+    created = create("a", repo=cloned)
+    assert (looks, created.warnings) == ([spare], ())
+    assert (created.path / "src/a.txt").stat().st_ino == inode
+
+
+@pytest.mark.parametrize("during_a_slow_fetch", [False, True])
+def test_a_fetch_hides_no_damage_to_a_spare(cloned, no_refill, during_a_slow_fetch):
+    file = ready(cloned)[0] / "tree/src/a.txt"
+    if during_a_slow_fetch:
+        cloned.git("config", "remote.origin.uploadpack", f"sleep 1.1; rm '{file}'; git-upload-pack")
+    else:
+        file.unlink()
+    created = create("a", repo=cloned)
+    assert (created.warnings, Repo(created.path).status(), ready(cloned)) == ((), "", [])

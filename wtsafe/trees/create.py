@@ -185,6 +185,7 @@ def _add(
             request = replace(request, rescue=taken.rescue, start=taken.head)
             carried = taken.paths
         fetch_since = began if request.fetch and project.config.repo.fetch else None
+        inspection = spares.Inspection(project) if fetch_since and project.repo.remotes else None
         start = start_point.choose(project, request.branch, request.base, request.start, fetch_since, report)
         if request.pull_request and not start.exists:
             start = start._replace(source=f"pull request {request.pull_request}")
@@ -194,7 +195,7 @@ def _add(
         entry = checkout.register(project, intent, request.place, report)
         confined.note_new_tree(entry.token)
         report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")
-        git_dir, from_spare = _check_out(project, entry, request, start)
+        git_dir, from_spare = _check_out(project, entry, request, start, inspection)
 
     if (git_dir / "info/sparse-checkout").exists():
         report.info(f"the tree is sparse, with the patterns of {project.here.root}")
@@ -241,7 +242,11 @@ def _intent(request: Request, start: start_point.Start, killed: Entry | None, be
 
 
 def _check_out(
-    project: Project, entry: Entry, request: Request, start: start_point.Start
+    project: Project,
+    entry: Entry,
+    request: Request,
+    start: start_point.Start,
+    inspection: spares.Inspection | None,
 ) -> tuple[Path, bool]:
     """Returns the worktree's git folder, and whether its files are a spare's."""
     with_deps = (request.deps or project.config.deps.mode) == "auto"
@@ -250,7 +255,7 @@ def _check_out(
         git_dir = checkout.add(project, entry, branch_exists=start.exists)
         unsynced.mark(project.state, replace(entry, admin=git_dir.name), "checkout")
         staging = checkout.staging(project, entry)
-        from_spare = spares.claim(project, entry, git_dir, staging, with_deps=with_deps)
+        from_spare = spares.claim(project, entry, git_dir, staging, inspection, with_deps=with_deps)
         if not from_spare:
             (staging / "tree").mkdir(parents=True)
             checkout.write_files(project, checkout.git_for(staging / "tree", git_dir), entry.base)

@@ -9,6 +9,7 @@ import contextlib
 import os
 import shutil
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -34,6 +35,7 @@ MIN_FREE_BYTES = 2 << 30
 MAX_AGE = 7 * 86400
 MAX_AGE_OF_EXTRAS = 86400  # those that `warm` made beyond the config's number
 _AGEING_SECONDS = 1.1
+_INSPECTION_HOLDS_SECONDS = 1.0
 
 # The settings that change what a checkout writes.
 _SETTINGS = (
@@ -55,7 +57,40 @@ class _Spare(msgspec.Struct, frozen=True):
     keys: tuple[str, ...]
 
 
-def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_deps: bool) -> bool:
+class Inspection:
+    """The slow part of a claim, the look at a spare's folders, done in a thread while the caller fetches.
+
+    The spare stays where it is, so that a create that fails or is interrupted meanwhile wastes none.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self._began = time.monotonic()
+        self._whole: Path | None = None
+        self._thread = threading.Thread(target=self._look, args=(project,), daemon=True)
+        self._thread.start()
+
+    def found_whole(self, folder: Path) -> bool:
+        """False too after a slow fetch: then the claim looks again."""
+        self._thread.join()
+        return folder == self._whole and time.monotonic() - self._began < _INSPECTION_HOLDS_SECONDS
+
+    def _look(self, project: Project) -> None:
+        with contextlib.suppress(OSError):
+            for folder, _ in _unexpired(project):
+                if not _changed_parts(folder):
+                    self._whole = folder
+                    return
+
+
+def claim(
+    project: Project,
+    entry: Entry,
+    git_dir: Path,
+    staging: Path,
+    inspection: Inspection | None,
+    *,
+    with_deps: bool,
+) -> bool:
     """Rename a spare to `staging`, and bring its checkout to the entry's base. False if none would do.
 
     Even then, `staging` may hold the dependencies of a spare whose checkout was of no use.
@@ -76,7 +111,8 @@ def claim(project: Project, entry: Entry, git_dir: Path, staging: Path, *, with_
             os.rename(folder, staging)
         except OSError:
             continue  # another caller won it, or it is on another filesystem
-        changed = _changed_parts(staging)
+        known_whole = inspection and inspection.found_whole(folder)
+        changed = set() if known_whole else _changed_parts(staging)
         with contextlib.suppress(GitError, FileNotFoundError):
             if (
                 not changed
