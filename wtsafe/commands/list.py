@@ -56,8 +56,9 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
             describe(entry, worktree, in_use=worktree is not None and worktree.path in in_use)
             for entry, worktree in rows
         ]
-        trees = with_deps(project, rows, trees, pool)
+        # Its git commands run one by one, so they go beside the pool's work, not after it.
         standings = Standings(project, rows, pool)
+        trees = with_deps(project, rows, trees, pool)
         trees = standings.with_history(trees)
         edited = {path: future.result() for path, future in changes.items()}
         trees = standings.with_conflicts(trees, edited)
