@@ -43,12 +43,14 @@ def stride(request):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch):
     for name, value in sandbox.variables(tmp_path).items():
         if value is None:
             monkeypatch.delenv(name)
         else:
             monkeypatch.setenv(name, value)
+    if not any(map(request.node.get_closest_marker, ("full", "clients"))):
+        tools.certificates_for_npm_alone(monkeypatch)
     monkeypatch.setattr(tempfile, "tempdir", None)
     monkeypatch.chdir(tmp_path)
     yield tmp_path / "home"

@@ -12,6 +12,7 @@ def use(monkeypatch):
 
     def put_on_path(spec):
         folder = tools.python_tool(spec) if "==" in spec else tools.npm_tool(spec)
+        tools.certificates_for_all(monkeypatch)
         if "yarn" in spec:
             registry = run("npm", "config", "get", "registry").stdout.strip().rstrip("/")
             monkeypatch.setenv(

@@ -31,6 +31,19 @@ def package_environment():
     }
 
 
+def certificates_for_npm_alone(monkeypatch):
+    """Node reads NODE_EXTRA_CA_CERTS at every start, which takes longer than most of our scripts run."""
+    if certificates := _REAL.get("NODE_EXTRA_CA_CERTS"):
+        monkeypatch.setenv("npm_config_cafile", certificates)
+        monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
+
+
+def certificates_for_all(monkeypatch):
+    """Undo that, for a manager that doesn't read npm's settings."""
+    if certificates := _REAL.get("NODE_EXTRA_CA_CERTS"):
+        monkeypatch.setenv("NODE_EXTRA_CA_CERTS", certificates)
+
+
 def once(name, fetch):
     """The folder `.tools/<name>`, filled by `fetch(folder)` unless that has been done."""
     folder = TOOLS / name
