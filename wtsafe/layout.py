@@ -264,6 +264,11 @@ class PrivateState(NamedTuple):
         return self.dir / "made-trees"
 
     @property
+    def rescue_list(self) -> Path:
+        """The ID of each rescue that was taken for a command inside, one a line."""
+        return self.dir / "made-rescues"
+
+    @property
     def anchored(self) -> Path:
         """Exists once the ref hook has anchored a private ref."""
         return self.dir / "anchored"

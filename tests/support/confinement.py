@@ -1,7 +1,9 @@
 """Running shell lines under `wtsafe exec --confine`."""
 
 import contextlib
+import json
 import os
+import shlex
 import subprocess
 
 from tests.support.repos import Repo
@@ -24,6 +26,11 @@ def each_fails(*lines):
     return "\n".join(
         f"if ({line}); then echo 'went through: line {n}' >&2; exit 1; fi" for n, line in enumerate(lines)
     )
+
+
+def hook(payload):
+    """The shell line by which Claude Code would send this."""
+    return f"printf %s {shlex.quote(json.dumps(payload))} | wtsafe hook claude"
 
 
 @contextlib.contextmanager

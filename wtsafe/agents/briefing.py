@@ -8,6 +8,7 @@ from wtsafe.agents import payloads
 from wtsafe.agents.payloads import Json
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.state import confined
 
 # In the git folder of a sub-agent's tree: what its parent had not committed when the tree was made.
 ORIGIN_FILE = "wtsafe-agent.json"
@@ -87,6 +88,8 @@ def _describe_own_tree(here: Place) -> list[str]:
         "Don't link or copy their node_modules, and don't use git stash, which all trees share. "
         "End your processes with `wtsafe stop`, never by name.",
     ]
+    if confined.caller:
+        lines.append('You are confined: "Read-only file system" means that a path is not yours to change.')
     if _merges_by_pull_request(here):
         lines.append(how_to_finish(here, branch or "your branch"))
     if here.tree is None:

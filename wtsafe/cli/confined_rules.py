@@ -9,27 +9,31 @@ from wtsafe import errors
 from wtsafe.cli import app, output
 from wtsafe.cli.main import main
 from wtsafe.errors import Refused, WtsafeError
+from wtsafe.progress import Reporter
 from wtsafe.project import Project
-from wtsafe.state.confined import ConfinedCaller, made_refs
-from wtsafe.trees import lookup, rename
+from wtsafe.state import confined
+from wtsafe.state.confined import ConfinedCaller
+from wtsafe.trees import lookup, rename, restore
 
 
 class Allowance(NamedTuple):
     without: tuple[str, ...] = ()  # the parameters that must not be given
     own_trees: str = ""  # the parameter that names trees, all of which must be the caller's
+    own_rescues: str = ""  # the same, for rescues
+    gives_tree: bool = False  # the caller goes on to work in the tree that it names
 
 
 _ALLOWED = {
     **dict.fromkeys(("list", "path", "diff", "log", "env", "deps check"), Allowance()),
     **dict.fromkeys(("guard status", "watchdog status", "agents status", "agents instructions"), Allowance()),
     # These two only work out the environment. The command itself runs inside.
-    **dict.fromkeys(("exec", "shell"), Allowance()),
+    **dict.fromkeys(("exec", "shell"), Allowance(gives_tree=True)),
     "doctor": Allowance(without=("fix",)),
-    "restore": Allowance(without=("name",)),
-    "create": Allowance(without=("carry",)),
+    "restore": Allowance(own_rescues="name", gives_tree=True),
+    "create": Allowance(without=("carry",), gives_tree=True),
     "sync": Allowance(without=("every_tree",), own_trees="branches"),
     "stop": Allowance(own_trees="branch"),
-    "land": Allowance(without=("batch",), own_trees="branches"),
+    "land": Allowance(own_trees="branches"),
     "remove": Allowance(own_trees="branches"),
     "deps sync": Allowance(own_trees="branch"),
 }
@@ -40,9 +44,6 @@ def run(caller: ConfinedCaller, args: list[str]) -> int:
         _check(caller, args)
     except (WtsafeError, OSError) as error:
         return output.fail(errors.wrap(error), as_json="--json" in args)
-    if args[0] == "land":
-        # In a batch, another caller would run our check unconfined.
-        args = ["land", "--no-batch", *args[1:]]
     return main(args)
 
 
@@ -53,7 +54,10 @@ def _check(caller: ConfinedCaller, args: list[str]) -> None:
     allowance = _ALLOWED.get(" ".join(words))
     if allowance is None:
         raise _not_from_inside(args)
-    if allowance == Allowance():
+    if allowance.gives_tree:
+        # Even one that exists: it may be from a call that was killed, or from another command in this tree.
+        confined.notes["open_trees"] = True
+    if not (allowance.without or allowance.own_trees or allowance.own_rescues):
         return
     given = _parameters(words, args[len(words) :])
     if given is None:
@@ -63,6 +67,8 @@ def _check(caller: ConfinedCaller, args: list[str]) -> None:
     if allowance.own_trees:
         named = given[allowance.own_trees]
         _require_own(caller, given["repo"], [named] if isinstance(named, str) else list(named or ()))
+    if allowance.own_rescues and (name := given[allowance.own_rescues]):
+        _require_own_rescues(caller, given["repo"], name)
 
 
 def _parameters(words: list[str], args: list[str]) -> dict[str, Any] | None:
@@ -85,8 +91,15 @@ def _require_own(caller: ConfinedCaller, repo: str | None, names: list[str]) -> 
         if entry:
             raise caller.refusal(name)
         # A name that is no branch is the command's to report. `remove` checks a path's tree itself.
-        if project.repo.tip(name) and f"refs/heads/{name}" not in made_refs(caller.private):
+        if project.repo.tip(name) and f"refs/heads/{name}" not in confined.made_refs(caller.private):
             raise caller.refusal(name)
+
+
+def _require_own_rescues(caller: ConfinedCaller, repo: str | None, name: str) -> None:
+    report = Reporter()
+    for record in restore.matching(Project.open_anyway(repo, report), name, report):
+        if not caller.owns_rescue(record.id, record.path):
+            raise caller.refusal(f"the rescue {record.id}")
 
 
 def _not_from_inside(args: list[str]) -> Refused:

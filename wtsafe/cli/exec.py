@@ -74,8 +74,7 @@ def become(tree: Environment, words: Sequence[str], *, confine: bool | None) -> 
     """Replace this process with a command in the tree. `confine` defaults to the config's."""
     if confined.caller:
         # The caller runs it, inside the confinement that it is in.
-        variables = {**tree.whole(), client.VARIABLE: "1"}
-        confined.notes["become"] = {"words": list(words), "cwd": str(tree.path), "env": variables}
+        confined.notes["become"] = {"words": list(words), "cwd": str(tree.path), "env": tree.whole()}
         raise typer.Exit
     if confine is None:
         confine = tree.confine

@@ -1,32 +1,49 @@
 """Serves one command line for a confined caller. The broker starts this outside, on the caller's streams."""
 
 import json
+import os
+import signal
 import sys
 from pathlib import Path
 
 from wtsafe import layout
 from wtsafe.state import confined
 from wtsafe.system import busy, process
+from wtsafe.system import linux_namespaces as kernel
 
 
-def main(tree: str, caller_pid: str, notes_descriptor: str, *args: str) -> int:
-    checkout = layout.checkout_at(Path(tree))
-    # Once its tree has been removed, the caller owns nothing.
-    git_dir = checkout.git_dir if checkout else Path(tree, ".git")
-    confined.caller = confined.ConfinedCaller(layout.PrivateState(git_dir), Path(tree))
-    busy.asked_by = int(caller_pid)
+def main(settings_json: str, *args: str) -> int:
+    """The settings are those of `BrokeredCall`."""
+    settings = json.loads(settings_json)
+    kernel.die_with_parent(signal.SIGTERM)
+    if os.getppid() != settings["broker"]:
+        return 1
+    caller = confined.ConfinedCaller(layout.PrivateState(Path(settings["git_dir"])), Path(settings["tree"]))
+    confined.caller = caller
+    busy.asked_by = settings["caller"]
+    busy.helpers = settings["helpers"]
     process.shell_prefix = process.isolated_python(confined.LAUNCHER)
     try:
-        if args[0] == "hook":
-            from wtsafe.commands.hook.main import main as hook
-
-            return hook(list(args[1:]))
-        from wtsafe.cli import confined_rules
-
-        return confined_rules.run(confined.caller, list(args))
+        return _serve(caller, list(args))
     finally:
-        with open(int(notes_descriptor), "w") as stream:
+        with open(settings["notes"], "w") as stream:
             json.dump(confined.notes, stream)
+
+
+def _serve(caller: confined.ConfinedCaller, args: list[str]) -> int:
+    if args[0] == "hook":
+        from wtsafe.commands.hook.main import main as hook
+
+        return hook(args[1:])
+    from wtsafe.cli import confined_rules, output
+
+    had_its_tree = not caller.has_lost_its_tree()
+    status = confined_rules.run(caller, args)
+    if had_its_tree and caller.has_lost_its_tree():
+        output.say(
+            f"wtsafe: with its tree gone, git no longer works in this confinement. {confined.START_AGAIN}"
+        )
+    return status
 
 
 if __name__ == "__main__":

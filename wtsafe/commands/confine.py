@@ -33,7 +33,7 @@ def become_confined(tree: Path, words: Sequence[str], env: Mapping[str, str], pr
     rights = plan.decide(_with_related(project), caller, report)
     _warn_of_gaps(rights, report)
 
-    env = {**env, client.VARIABLE: "1"}
+    env = {**env, client.VARIABLE: str(project.repo.common_dir)}
     entry = project.find(str(caller.tree))
     folders = [caller.tree, *(caller.tree / deps.dir for deps in (entry.deps if entry else ()))]
     for ecosystem in discover.ECOSYSTEMS:

@@ -15,6 +15,7 @@ from wtsafe.landing.queue import land_branches
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
+from wtsafe.state import confined
 from wtsafe.text import parse_time_limit
 from wtsafe.trees import after_crash, lookup
 from wtsafe.watchdog import alerts, state
@@ -73,6 +74,7 @@ def land(
         keep_failed=keep_failed,
         owner=resolve_owner(owner),
         takeover=takeover,
+        confined=confined.caller is not None,
     )
     if settings.check.strip() not in ("", options.check):
         report.warn(f"the configured check, `{settings.check}`, is skipped. To run it, leave out --check")

@@ -5,7 +5,7 @@ from typing import Literal
 from wtsafe.model import Record
 from wtsafe.rescue.records import Rescue
 
-_SHARED_BY_A_BATCH = ("batch", "check", "push", "timeout", "keep_failed")
+_SHARED_BY_A_BATCH = ("batch", "check", "push", "timeout", "keep_failed", "confined")
 
 
 class LandOptions(Record, frozen=True, kw_only=True):
@@ -19,6 +19,7 @@ class LandOptions(Record, frozen=True, kw_only=True):
     keep_failed: bool = False
     owner: str = ""  # who is landing
     takeover: bool = False
+    confined: bool = False  # the caller is, so the check must be
 
     def can_share_a_check_with(self, other: "LandOptions") -> bool:
         return all(getattr(self, name) == getattr(other, name) for name in _SHARED_BY_A_BATCH)

@@ -22,7 +22,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import snapshot
 from wtsafe.rescue.inventory import Inventory
-from wtsafe.state import events, formats
+from wtsafe.state import confined, events, formats
 from wtsafe.system import busy, files, locks, trash, uptime
 from wtsafe.system.uptime import Uptime
 from wtsafe.text import parse_duration
@@ -149,6 +149,7 @@ def save(
 
 def announce(project: Project, record: Rescue) -> None:
     """Note a finished rescue in the event log."""
+    confined.note_new_rescue(record.id)
     events.append(
         project.state,
         "rescue",

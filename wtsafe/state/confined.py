@@ -14,6 +14,7 @@ from wtsafe.layout import PrivateState
 
 # The module that confines a command to the tree in which it is started.
 LAUNCHER = "wtsafe.commands.confine"
+START_AGAIN = "For more work, leave it and start again:  wtsafe exec --create --confine BRANCH -- COMMAND"
 
 
 def made_refs(private: PrivateState) -> set[str]:
@@ -43,6 +44,13 @@ class ConfinedCaller(NamedTuple):
         checkout = layout.checkout_at(Path(path))
         return checkout is None or checkout.git_dir.parent != self.private.git_dir.parent
 
+    def owns_rescue(self, rescue_id: str, taken_of: str) -> bool:
+        return Path(taken_of) == self.tree or rescue_id in _lines(self.private.rescue_list)
+
+    def has_lost_its_tree(self) -> bool:
+        """A removal also takes the refs that its git sees."""
+        return not self.private.dir.is_dir()
+
     def refusal(self, name: str) -> Refused:
         return Refused(
             "confined",
@@ -57,13 +65,27 @@ caller: ConfinedCaller | None = None
 notes: dict[str, object] = {}
 
 
+def check_can_own_trees() -> None:
+    if caller and caller.has_lost_its_tree():
+        raise Refused("confined", f"{caller.tree}, to which you are confined, has been removed.", START_AGAIN)
+
+
 def note_new_tree(token: str) -> None:
     """A tree that is made for a confined caller is that caller's."""
-    if caller is None:
-        return
-    notes["made_trees"] = True
-    with open(caller.private.tree_list, "a") as stream:
-        stream.write(f"{token}\n")
+    if caller:
+        notes["open_trees"] = True
+        _add_line(caller.private.tree_list, token)
+
+
+def note_new_rescue(rescue_id: str) -> None:
+    """So is a rescue."""
+    if caller and not caller.has_lost_its_tree():
+        _add_line(caller.private.rescue_list, rescue_id)
+
+
+def _add_line(path: Path, line: str) -> None:
+    with open(path, "a") as stream:
+        stream.write(f"{line}\n")
 
 
 def _lines(path: Path) -> list[str]:

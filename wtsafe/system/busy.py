@@ -19,6 +19,8 @@ Caller = Literal["ignored", "open files", "counted"]
 
 # A process that serves a confined caller sets this to that caller's ID, since it is not its descendant.
 asked_by = 0
+# And this to the processes that only keep that caller's confinement going.
+helpers: list[int] = []
 
 
 class Worker(Record, frozen=True):
@@ -50,7 +52,7 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
             likely = {f for place in places for f in _lineage(place) if layout.fold(f) in folded}
             spelt = likely | {str(layout.real_path(folder)) for folder in likely}
             used = {folders[folder] for folder in spelt if folder in folders}
-            if used and (caller == "counted" or not native.reads_our_output(process)):
+            if used and (caller == "counted" or not native.reads_our_output(process, asked_by)):
                 worker = Worker(pid, process.name())
                 for path in used:
                     found.setdefault(path, []).append(worker)
@@ -60,7 +62,7 @@ def processes_in(paths: Iterable[Path], *, caller: Caller = "ignored") -> dict[P
 def _callers() -> set[int]:
     import psutil
 
-    found = set()
+    found = set(helpers)
     for pid in filter(None, (os.getpid(), asked_by)):
         with host.if_readable():
             found |= {pid, *(parent.pid for parent in psutil.Process(pid).parents())}

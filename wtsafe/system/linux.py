@@ -194,7 +194,7 @@ def open_files(process: "psutil.Process") -> list[str]:
     return [_link(f"{descriptors}/{name}") for name in os.listdir(descriptors)]
 
 
-def reads_our_output(process: "psutil.Process") -> bool:
+def reads_our_output(process: "psutil.Process", asked_by: int = 0) -> bool:
     """As `sort` and `tee` do in `wtsafe remove x | sort | tee log`."""
     import psutil
 
@@ -205,11 +205,11 @@ def reads_our_output(process: "psutil.Process") -> bool:
     if not pipes or source in pipes:
         return source in pipes
     # The further commands of a pipeline are in our process group.
-    unvisited = {other for other in psutil.pids() if _in_our_group(other)}
+    unvisited = {other for other in psutil.pids() if _in_our_group(other, asked_by)}
     while readers := {other for other in unvisited if _link(f"/proc/{other}/fd/0") in pipes}:
         unvisited -= readers
         pipes.update(*map(_output_pipes, readers))
-    return source in pipes and _in_our_group(process.pid)
+    return source in pipes and _in_our_group(process.pid, asked_by)
 
 
 def _output_pipes(pid: int) -> set[str]:
@@ -217,9 +217,10 @@ def _output_pipes(pid: int) -> set[str]:
     return {output for output in outputs if output.startswith("pipe:")}
 
 
-def _in_our_group(pid: int) -> bool:
+def _in_our_group(pid: int, asked_by: int) -> bool:
+    """Or in that of the process for which we run the command, unless that is 0."""
     try:
-        return os.getpgid(pid) == os.getpgrp()
+        return os.getpgid(pid) == os.getpgid(asked_by)
     except OSError:
         return False
 

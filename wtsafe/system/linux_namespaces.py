@@ -15,7 +15,7 @@ _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_RESTRICT_SELF = 444, 446
 
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_REC, _MS_SLAVE = 0x4000, 0x80000
+_MS_REC, _MS_SLAVE, _MNT_DETACH = 0x4000, 0x80000, 2
 _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _OPEN_TREE_CLONE, _MOVE_MOUNT_F_EMPTY_PATH, _MOUNT_ATTR_RDONLY = 1, 4, 1
 _PR_SET_PDEATHSIG, _PR_CAPBSET_DROP = 1, 24
@@ -182,6 +182,15 @@ def bind(source: Path, target: Path, *, writable: bool | None) -> None:
     clone(source, writable=writable)(target)
 
 
+def unmount(target: Path) -> None:
+    """If it is a mount."""
+    try:
+        _call("umount2", bytes(target), _MNT_DETACH, about=target)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+
+
 def mount_in_memory(target: Path, *, mode: int, group: int | None = None) -> None:
     options = f"mode={mode:o}" if group is None else f"mode={mode:o},gid={group}"
     _call("mount", b"wtsafe", bytes(target), b"tmpfs", 0, options.encode(), about=target)
@@ -220,8 +229,8 @@ def scope_signals() -> None:
     os.close(ruleset)
 
 
-def die_with_parent() -> None:
-    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+def die_with_parent(by: signal.Signals) -> None:
+    _call("prctl", _PR_SET_PDEATHSIG, by, 0, 0, 0)
 
 
 def watch_folder(folder: Path) -> int:

@@ -10,9 +10,15 @@ from typing import NoReturn
 from wtsafe.system import process
 
 _STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_ENDINGS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _PASSED_ON = {
-    *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2),
-    *(signal.SIGALRM, signal.SIGWINCH, signal.SIGCONT, *_STOPS),
+    *_ENDINGS,
+    *_STOPS,
+    signal.SIGCONT,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+    signal.SIGWINCH,
 }
 
 
@@ -21,6 +27,7 @@ class StandIn:
 
     def __init__(self) -> None:
         self.status: int | None = None  # as `waitpid` gives it, once the child has ended
+        self.is_told_to_end = False  # by a signal that came when there was no child to take it
         self._child = 0
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _PASSED_ON)
 
@@ -30,7 +37,7 @@ class StandIn:
     def attach(self, child: int) -> None:
         self._child = child
         self._witness, theirs = socket.socketpair()
-        self._witness_pid = process.fork(lambda: _witness(theirs))
+        self.witness_pid = process.fork(lambda: _witness(theirs))
         theirs.close()
         self._arrived, wake = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
         signal.set_wakeup_fd(wake)
@@ -44,7 +51,9 @@ class StandIn:
     def attend(self) -> None:
         with contextlib.suppress(BlockingIOError):
             for number in os.read(self._arrived, 1024):
-                if number in _PASSED_ON and self.status is None and not self._child_has_it(number):
+                if self.status is not None:
+                    self.is_told_to_end |= number in _ENDINGS
+                elif number in _PASSED_ON and not self._child_has_it(number):
                     os.kill(self._child, number)
         if self.status is not None:
             return
@@ -62,7 +71,7 @@ class StandIn:
     def end_like_child(self) -> NoReturn:
         assert self.status is not None
         self._witness.close()
-        os.waitpid(self._witness_pid, 0)
+        os.waitpid(self.witness_pid, 0)
         end_with(os.waitstatus_to_exitcode(self.status))
 
     def _child_has_it(self, number: int) -> bool:

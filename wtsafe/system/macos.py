@@ -145,7 +145,7 @@ def open_files(process: "psutil.Process") -> list[str]:
     return [file.path for file in process.open_files()]
 
 
-def reads_our_output(process: "psutil.Process") -> bool:
+def reads_our_output(process: "psutil.Process", asked_by: int = 0) -> bool:
     """psutil doesn't show pipes, so this goes by how a shell starts a pipeline.
 
     Our output is a pipe, and the shell above us started the process just after us, in our process group.
@@ -155,7 +155,7 @@ def reads_our_output(process: "psutil.Process") -> bool:
     if not (_is_pipe(1) or _is_pipe(2)):
         return False
     with contextlib.suppress(psutil.Error, OSError, *PSUTIL_ERRORS):
-        if os.getpgid(process.pid) != os.getpgrp():
+        if os.getpgid(process.pid) != os.getpgid(asked_by):
             return False
         shell = process.parent()
         if shell is None or os.path.basename(shell.exe()) not in _SHELLS:

@@ -175,6 +175,7 @@ def _add(
         if entry:
             checkout.discard_leftovers(project, entry)
             request = _resumed(project, request, entry)
+        confined.check_can_own_trees()
         checkout.heal(project)
         naming.refuse_other_spelling(project, request.branch)
         lookup.check_not_checked_out(project, request.branch)

@@ -9,7 +9,7 @@ import pytest
 
 import wtsafe
 from tests.support import payloads
-from tests.support.confinement import READ_ONLY, confined, each_fails, tree_of
+from tests.support.confinement import READ_ONLY, confined, each_fails, hook, tree_of
 from tests.support.repos import Repo
 from wtsafe.cli import app, confined_rules
 from wtsafe.layout import PrivateState
@@ -17,17 +17,6 @@ from wtsafe.project import Project
 from wtsafe.state import confined as confined_state
 
 pytestmark = pytest.mark.linux
-
-
-def hook(payload):
-    return f"printf %s {shlex.quote(json.dumps(payload))} | wtsafe hook claude"
-
-
-def test_own_trees_can_be_created_worked_in_and_landed(repo):
-    script = 'cd "$(wtsafe create sub)"; touch a; git add a; git commit -m a; wtsafe land --remove'
-    confined(tree_of(repo), script)
-    assert (repo / "a").exists()
-    assert Project.open(repo).find("sub") is None
 
 
 @pytest.mark.repeats
@@ -38,7 +27,7 @@ def test_own_trees_can_be_created_worked_in_and_landed(repo):
         "remove --force --takeover ../other",
         "land other",
         "land parked",
-        "land mine --batch",
+        "land mine other --batch",
         "sync other",
         "sync --all",
         "stop other",
@@ -48,7 +37,6 @@ def test_own_trees_can_be_created_worked_in_and_landed(repo):
         "env other --owner me --takeover",
         "gc",
         "doctor --fix",
-        "restore other --drop",
         "guard uninstall",
         "override --reason x -- true",
     ],
@@ -71,10 +59,11 @@ def test_every_rule_names_a_real_command_and_real_parameters():
         command = app.build(name.split()[:1])
         for word in name.split():
             command = command.commands[word]
-        named = {*allowance.without, *filter(None, [allowance.own_trees])}
+        named = {*allowance.without, *filter(None, [allowance.own_trees, allowance.own_rescues])}
         assert named <= {parameter.name for parameter in command.params}, name
 
 
+@pytest.mark.full
 def test_set_up_and_check_are_confined(repo):
     attempt = f"touch ran; touch {repo}/oops"
     mine = tree_of(repo)
@@ -97,18 +86,6 @@ def test_queries_see_the_real_world(repo):
     assert "busy" in done.stdout
     missing = confined(mine, "wtsafe path nothing --json", check=False)
     assert (missing.returncode, json.loads(missing.stdout)["error"]["code"]) == (1, "no_tree")
-
-
-@pytest.mark.full
-def test_sync_stop_and_remove_of_the_own_tree(repo):
-    mine = tree_of(repo)
-    repo.commit({"new": "new"})
-    confined(mine, "sleep 60 </dev/null >/dev/null 2>&1 &")
-    done = confined(
-        mine, "wtsafe sync; cat new; wtsafe stop --json | grep -c sleep; wtsafe remove mine; echo alive"
-    )
-    assert done.stdout.endswith("alive\n")
-    assert repo.worktrees() == []
 
 
 @pytest.mark.full
@@ -142,6 +119,7 @@ def test_agent_hook_creates_trees_and_logs(repo):
     assert "agent_denied" in Project.open(repo).state.events.read_text()
 
 
+@pytest.mark.full
 def test_python_api_is_refused_but_works_on_other_repositories(repo, tmp_path):
     elsewhere = Repo.init(tmp_path / "elsewhere")
     program = (

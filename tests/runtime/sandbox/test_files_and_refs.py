@@ -73,6 +73,7 @@ def test_only_own_branches_and_tags_can_be_changed(repo, any_git):
     assert "refs/heads/try is not yours" in confined(mine, "git branch -D try", check=False).stderr
 
 
+@pytest.mark.full
 def test_hook_managers_run_and_do_not_displace_the_ref_hook(repo, any_git):
     mine = tree_of(repo)
     repo.git("branch", "parked")
@@ -95,6 +96,7 @@ def test_projects_own_ref_hook_still_runs(repo, any_git):
     assert "refs/heads/mine" in (mine / "seen").read_text()
 
 
+@pytest.mark.full
 def test_only_own_upstreams_reach_the_real_config(clone):
     mine = tree_of(clone)
     before = set(clone.git("config", "--local", "-l").splitlines())

@@ -63,6 +63,27 @@ def test_a_kill_loses_nothing_and_leaves_nothing(clone, tmp_path, victim):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("ending", ["parent is killed", "command ends first"])
+def test_a_served_call_does_not_outlive_the_parent(repo, tmp_path, ending):
+    mine = tree_of(repo)
+    mine.commit({"a": "a"})
+    script = f"wtsafe land --check 'echo $$ > {tmp_path}/pid; exec sleep 300' & echo $$; read line"
+    with started(mine, "sh", "-c", script) as parent:
+        processes.pids_in(tmp_path / "pid")
+        if ending == "parent is killed":
+            parent.kill()
+        else:
+            parent.stdin.close()
+            processes.wait_for(lambda: not psutil.pid_exists(int(parent.first)))
+            assert parent.poll() is None
+            parent.terminate()
+        parent.wait(60)
+    processes.wait_for(lambda: not processes.leftovers(tmp_path), 60)
+    assert not (repo / "a").exists()
+    assert repo.worktrees() == [mine.path]
+
+
+@pytest.mark.full
 def test_shell_has_the_terminal_and_job_control(repo):
     mine = tree_of(repo)
     pid, terminal = pty.fork()

@@ -6,6 +6,7 @@ A note for each agent says when its shell call began, and what can only be done 
 from wtsafe.agents import claims, notes
 from wtsafe.agents.rules import checkouts, stash
 from wtsafe.agents.rules.checkouts import Checkouts, Place
+from wtsafe.state import confined
 
 
 class NoCheckpoint(Exception):
@@ -52,6 +53,8 @@ def after(places: Checkouts, about_cd: str) -> str:
     shared = checkouts.shared_checkout(here)
     if not note or shared is None:
         return ""
+    if confined.caller:
+        return ""  # whatever changed there, its command can't have done it
     from wtsafe.agents import shared_changes
 
     # Calls may overlap. The next to end must not be told the same again.

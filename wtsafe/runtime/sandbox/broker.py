@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wtsafe.runtime.sandbox import client
+from wtsafe.state.confined import ConfinedCaller
 from wtsafe.system import linux_namespaces as kernel
 from wtsafe.system import process
 from wtsafe.system.host import native
@@ -28,7 +29,9 @@ def listen(path: Path) -> socket.socket:
 class BrokeredCall:
     """One command line from inside, from its arrival to its reply."""
 
-    def __init__(self, connection: socket.socket, server: str, tree: Path) -> None:
+    def __init__(
+        self, connection: socket.socket, server: str, caller: ConfinedCaller, helpers: list[int]
+    ) -> None:
         """Start the module `server` on the caller's streams. Raises OSError or ValueError for a broken request."""
         self.connection = connection
         self.caller_is_there = True
@@ -40,14 +43,17 @@ class BrokeredCall:
                 request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
             # What the server has to tell us, besides its status.
             self._notes = kernel.file_in_memory("wtsafe-notes")
+            self.name = f"wtsafe {request['args'][0]}"
+            settings = {
+                "tree": str(caller.tree),
+                "git_dir": str(caller.private.git_dir),
+                "caller": caller_pid,
+                "broker": os.getpid(),
+                "helpers": helpers,
+                "notes": self._notes,
+            }
             self._server = process.start_for_caller(
-                [
-                    *process.isolated_python(server),
-                    str(tree),
-                    str(caller_pid),
-                    str(self._notes),
-                    *request["args"],
-                ],
+                [*process.isolated_python(server), json.dumps(settings), *request["args"]],
                 cwd=request["cwd"],
                 env={name: value for name, value in request["env"].items() if name != client.VARIABLE},
                 umask=request["umask"],
@@ -77,7 +83,7 @@ class BrokeredCall:
         with open(self._notes, "rb") as stream:
             stream.seek(0)
             notes = json.loads(stream.read() or "{}")
-        return {"status": status, "become": None, "made_trees": False, **notes}
+        return {"status": status, "become": None, "open_trees": False, **notes}
 
     def reply(self, outcome: dict[str, Any]) -> None:
         with self.connection, contextlib.suppress(OSError):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from wtsafe import layout
 
-# Set for a confined command. It only saves every other `wtsafe` the search for a broker.
+# Set for a confined command, to its repository's git folder. Without it, `wtsafe` looks for no broker.
 VARIABLE = "WTSAFE_CONFINED"
 STREAMS = (0, 1, 2)
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -23,13 +23,14 @@ def hand_over(args: list[str]) -> None:
     Returns if the repository is not a confined one, or no broker answers.
     """
     own = args[: args.index("--")] if "--" in args else args
-    if not own or own[0].startswith("-") or "--help" in own:
+    if not own or own[0].startswith("-") or {"-h", "--help"}.intersection(own):
         return
     umask = os.umask(0o077)
     os.umask(umask)
     try:
-        connection = _connect(_repository(own))
-        request = {"args": args, "cwd": os.getcwd(), "env": dict(os.environ), "umask": umask}
+        # An agent tool runs its hooks wherever its shell stands, and the call may be about any folder.
+        connection = _connect(Path(os.environ[VARIABLE]) if own[0] == "hook" else _repository(own))
+        request = {"args": args, "cwd": _current_folder(), "env": dict(os.environ), "umask": umask}
         socket.send_fds(connection, [b"\0"], STREAMS)
         connection.sendall(json.dumps(request).encode() + b"\n")
     except OSError:
@@ -71,10 +72,17 @@ def _finish(reply: dict[str, Any]) -> NoReturn:
     if problem := reply.get("problem"):
         sys.exit(f"wtsafe: {problem}")
     if command := reply["become"]:
-        become(**command)
+        become(command["words"], command["cwd"], {**command["env"], VARIABLE: os.environ[VARIABLE]})
     if reply["status"] < 0:
         signal.raise_signal(-reply["status"])
     sys.exit(reply["status"])
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return "/"
 
 
 def _repository(args: list[str]) -> Path:

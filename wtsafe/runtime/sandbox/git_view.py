@@ -47,6 +47,7 @@ def prepare(rights: RepositoryRights) -> None:
         others = set(repo.refs("refs/heads")) - own - confined.made_refs(private)
         _link_reflogs(private, GitView(common), others)
         for ref in own:
+            _clear_way(private.logs / ref)
             for log in (common / "logs" / ref, private.logs / ref):
                 log.parent.mkdir(parents=True, exist_ok=True)
                 os.close(os.open(log, os.O_CREAT | os.O_RDONLY, 0o666))
@@ -66,17 +67,22 @@ def _link_reflogs(private: PrivateState, view: GitView, refs: set[str]) -> None:
         if not os.listdir(folder):
             os.rmdir(folder)
     for ref in refs:
-        try:
-            _link(private.logs / ref, view.read_only / "logs" / ref)
-        except (FileExistsError, NotADirectoryError):
-            # The reflog of a deleted branch `a` is in the way of `a/b`.
-            files.delete(next(path for path in (private.logs / ref).parents if path.is_file()))
-            _link(private.logs / ref, view.read_only / "logs" / ref)
+        _link(private.logs / ref, view.read_only / "logs" / ref)
+
+
+def _clear_way(log: Path) -> None:
+    """The reflog of a deleted branch `a` is in the way of `a/b`, and the other way round."""
+    if log.is_dir():
+        files.delete(log)
+    nearest = next(folder for folder in log.parents if os.path.lexists(folder))
+    if not nearest.is_dir():
+        nearest.unlink()
 
 
 def _link(link: Path, target: Path) -> None:
     if link.is_symlink() and link.readlink() == target:
         return
+    _clear_way(link)
     files.delete(link)
     link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(target)
@@ -134,7 +140,10 @@ def open_tree(common_dir: Path, tree: OwnTree) -> None:
     with open(view.own_branches, "ab") as stream:
         stream.write(os.fsencode(f"+{ref}\n"))
     if not has_reftable(common_dir):
-        kernel.bind(view.writable / "logs" / ref, common_dir / "logs" / ref, writable=True)
+        log = common_dir / "logs" / ref
+        # An earlier tree of this branch may have left its deleted reflog there, which takes no mount.
+        kernel.unmount(log)
+        kernel.bind(view.writable / "logs" / ref, log, writable=True)
 
 
 def _write_hooks(view: GitView, tree: OwnTree, real_hooks: Path) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -87,7 +88,7 @@ def _enter(rights: Rights, parent: socket.socket) -> None:
         _own_ssh_includes()
     if kernel.can_scope_signals():
         kernel.scope_signals()
-    kernel.die_with_parent()
+    kernel.die_with_parent(signal.SIGKILL)
     parent.send(json.dumps({"unmapped_group": unmapped_group}).encode())
     if not parent.recv(16):
         os._exit(1)

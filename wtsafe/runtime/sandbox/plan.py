@@ -84,6 +84,9 @@ def _as_own(project: Project, worktree: Worktree, caller: ConfinedCaller) -> Own
     token = entry.token if entry else ""
     if not caller.owns(token, worktree.path):
         return None
+    # A create that is still running may yet replace the folder, and the mount would go with it.
+    if entry and entry.phase == "adding" and worktree.path != caller.tree:
+        return None
     branch = (entry.branch or worktree.branch or "") if entry else ""
     if branch == project.protected:
         branch = ""

@@ -61,7 +61,13 @@ class ConfinedSession:
         self._namespace.let_child_go()
 
         stand_in.attend()
-        while stand_in.status is None or self._calls:
+        while stand_in.status is None:
+            self._serve_once(stand_in)
+        for call in self._calls:
+            if call.caller_is_there:
+                self._report.warn(f"waiting for `{call.name}`, which the command left running")
+        # Those that we leave behind get SIGTERM as we end.
+        while self._calls and not stand_in.is_told_to_end:
             self._serve_once(stand_in)
         self._finish()
         stand_in.end_like_child()
@@ -74,7 +80,7 @@ class ConfinedSession:
             if source is stand_in:
                 stand_in.attend()
             elif source is self._listener:
-                self._accept()
+                self._accept(stand_in)
             elif isinstance(source, socket.socket):
                 callers[source].pass_on_signals()
             else:
@@ -83,17 +89,17 @@ class ConfinedSession:
         for call in list(self._calls):
             if outcome := call.outcome():
                 self._calls.remove(call)
-                if outcome["made_trees"]:
+                if outcome["open_trees"] and not self._caller.has_lost_its_tree():
                     outcome["problem"] = self._widen()
                 call.reply(outcome)
 
-    def _accept(self) -> None:
+    def _accept(self, stand_in: StandIn) -> None:
         connection, _ = self._listener.accept()
         # The call may rely on an upstream that was set an instant ago.
         for keeper in self._keepers.values():
             self._follow_config(keeper)
         try:
-            self._calls.append(BrokeredCall(connection, self._server, self._caller.tree))
+            self._calls.append(BrokeredCall(connection, self._server, self._caller, [stand_in.witness_pid]))
         except (OSError, ValueError):
             connection.close()
 
