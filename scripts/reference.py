@@ -16,7 +16,7 @@ from wtsafe.model import Record
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- Everything below is written by scripts/reference.py. -->"
 # The page introduces these once.
-EVERYWHERE = ("--repo PATH", "--json", "-v, --verbose", "--help")
+EVERYWHERE = ("--repo PATH", "--json", "--verbose", "-h, --help", "--help")
 
 # Each command that takes --json, with the functions whose results it prints.
 PRINTS = {

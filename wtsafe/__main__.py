@@ -9,6 +9,11 @@ def main() -> None:
     # Imports make many objects and no garbage. Searching them, early and again at exit, is wasted time.
     gc.set_threshold(200_000)
     args = sys.argv[1:]
+    if args[:1] == ["--verbose"] and args[1:2] != ["hook"]:
+        # So that the command is always the first word.
+        args = [*args[1:2], "--verbose", *args[2:]]
+    if args[:1] == ["help"]:
+        args = [*args[1:], "--help"]
     if "WTSAFE_CONFINED" in os.environ:
         from wtsafe.runtime.sandbox.client import hand_over
 

@@ -13,6 +13,7 @@ class Note(Record, frozen=True):
 
     kind: Literal["step", "info", "warning", "output"]
     text: str
+    waiting: bool = False  # it says what the command is held up by, so it is worth showing at once
 
 
 Progress = Callable[[Note], None]
@@ -30,6 +31,9 @@ class Reporter:
 
     def info(self, text: str) -> None:
         self._send(Note("info", text))
+
+    def waiting(self, text: str) -> None:
+        self._send(Note("info", text, waiting=True))
 
     def output(self, line: str) -> None:
         self._send(Note("output", line))

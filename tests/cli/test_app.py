@@ -1,7 +1,4 @@
 import json
-import os
-import pty
-import subprocess
 
 import pytest
 
@@ -20,6 +17,7 @@ def test_version_and_help(tmp_path):
     ("args", "code", "named"),
     [
         (["creat"], "usage", "create"),
+        (["rm"], "usage", "rm"),
         (["create", "--deps", "fast"], "usage", "fast"),
         (["create", "a", "b", "c"], "usage", "c"),
         (["path", "a", "extra"], "usage", "extra"),
@@ -42,20 +40,3 @@ def test_shell_completion_offers_commands_and_branches(repo):
 
     assert offered("wtsafe cr") == ["create"]
     assert offered("wtsafe land fe") == ["feat/login"]
-
-
-def test_terminal_gets_a_bar_and_stdout_only_the_path(repo, tmp_path):
-    repo.configure('[trees]\nsetup = ["echo [bold]text"]')
-    ours, theirs = pty.openpty()
-    env = {**os.environ, "TERM": "xterm"}
-    child = subprocess.Popen(
-        ["wtsafe", "create", "a"], cwd=repo, stdout=subprocess.PIPE, stderr=theirs, env=env
-    )
-    os.close(theirs)
-    shown = b""
-    with pytest.raises(OSError), open(ours, "rb", buffering=0) as terminal:
-        while chunk := terminal.read(4096):
-            shown += chunk
-        raise OSError  # macOS ends with an empty read, and Linux with EIO
-    assert child.communicate()[0].decode() == f"{tmp_path}/shop.worktrees/a\n"
-    assert "━".encode() in shown and b"[bold]text" in shown

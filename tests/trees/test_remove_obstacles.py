@@ -138,5 +138,5 @@ def test_a_second_user_gets_archives_of_their_own_and_leaves_the_firsts_alone(re
         Repo(unprivileged(repo, "restore", "second").stdout.strip()).path.joinpath(".env").read_text()
         == "second"
     )
-    assert "private to another user" in unprivileged(repo, "gc").stdout
+    assert "private to another user" in unprivileged(repo, "gc", "--verbose").stdout
     assert wtsafe.rescues(repo=repo).rescues == (first,)

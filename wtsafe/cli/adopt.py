@@ -26,7 +26,7 @@ def command(
 
     It gets dependencies and ports, as from `create`. Its path is printed.
     """
-    with output.progress() as progress:
+    with output.progress(few_lines=True) as progress:
         adopted = adopt(
             path or repo,
             deps=deps,

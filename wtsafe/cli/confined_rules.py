@@ -48,6 +48,9 @@ def run(caller: ConfinedCaller, args: list[str]) -> int:
 
 
 def _check(caller: ConfinedCaller, args: list[str]) -> None:
+    if args[0].startswith("-"):
+        # A command could follow, which the rules below would not see.
+        raise _not_from_inside(args)
     if args[0] not in app.COMMANDS:
         return  # and gets the usual message
     words = args[:2] if " ".join(args[:2]) in _ALLOWED else args[:1]

@@ -52,7 +52,7 @@ def command(
 
     The tree has its own dependencies and ports. Running it again finishes a create that failed.
     """
-    with output.progress() as progress:
+    with output.progress(few_lines=True) as progress:
         created = create(
             branch,
             base,

@@ -55,7 +55,8 @@ def sync(
     lines = []
     for synced in result.deps:
         outcome = "up to date" if synced.method == "kept" else f"updated ({synced.method})"
-        lines.append(f"{synced.dir} ({synced.manager}): {outcome}")
+        place = "" if synced.dir == "." else f" in {synced.dir}"
+        lines.append(f"{synced.manager} project{place}: {outcome}")
     output.emit(result, lines or [f"{result.branch} has no project with dependencies."], as_json=as_json)
 
 

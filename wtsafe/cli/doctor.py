@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from wtsafe.cli import options, output
-from wtsafe.commands.doctor.checkup import Checkup, doctor
+from wtsafe.commands.doctor.checkup import Check, Checkup, doctor
 from wtsafe.text import count
 
 app = typer.Typer()
@@ -25,11 +25,18 @@ def command(
         raise typer.Exit(1)
 
 
+def _mark(check: Check) -> str:
+    levels = {finding.level for finding in check.findings}
+    if "problem" in levels:
+        return "FAIL"
+    if "advice" in levels:
+        return "note"
+    return "-" if check.skipped else "ok"
+
+
 def _lines(checkup: Checkup) -> Iterator[str]:
     for check in checkup.checks:
-        failed = any(finding.level == "problem" for finding in check.findings)
-        mark = "FAIL" if failed else "ok"
-        yield f"{mark:<4}  {check.name}: {check.examined}"
+        yield f"{_mark(check):<4}  {check.name}: {check.examined}"
         for finding in check.findings:
             yield f"      {finding.level}: {finding.message}"
             if finding.fix:
@@ -38,7 +45,10 @@ def _lines(checkup: Checkup) -> Iterator[str]:
     for check in checkup.checks:
         problems += [finding for finding in check.findings if finding.level == "problem"]
     fixable = sum(finding.fixable for finding in problems)
-    summary = f"{count(len(problems), 'problem')} in {count(len(checkup.checks), 'check')}"
+    skipped = sum(check.skipped for check in checkup.checks)
+    summary = f"{count(len(problems), 'problem')} in {count(len(checkup.checks) - skipped, 'check')}"
+    if skipped:
+        summary += f"; {skipped} more had nothing to examine"
     if fixable:
         summary += f"; --fix repairs {fixable}"
     yield f"\n{summary}."

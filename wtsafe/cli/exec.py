@@ -50,7 +50,7 @@ def command(
     wtsafe exits with the command's status.
     """
     to_run: Sequence[str] = words or []
-    with output.progress() as progress:
+    with output.progress(few_lines=True) as progress:
         after_dashes = context.meta.get("after_dashes")
         if after_dashes == [branch, *to_run]:
             branch, to_run = split_words(after_dashes, repo=repo, create=create, progress=progress)

@@ -51,7 +51,9 @@ def _command(repo: str | None, *words: str) -> str:
 
 def _row(tree: Tree) -> list[object]:
     age = None if tree.age_seconds is None else span(tree.age_seconds)
-    deps = "old" if tree.deps == "outdated" else tree.deps
+    deps: str | None = "old" if tree.deps == "outdated" else tree.deps
+    if tree.no_deps:
+        deps = tree.no_deps.replace("_", "-")
     name = tree.branch or tree.path.name
     cells = (name, tree.owner, age, tree.changes, tree.ahead, tree.behind, deps, _state(tree))
     return ["-" if cell is None else cell for cell in cells]

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -5,7 +6,8 @@ import typer
 
 from wtsafe.cli import options, output
 from wtsafe.commands.gc import collect
-from wtsafe.text import size
+from wtsafe.commands.gc.decision import Decision, Kind
+from wtsafe.text import count, size
 
 app = typer.Typer()
 
@@ -31,7 +33,7 @@ def command(
 ) -> None:
     """Reclaim the space of finished trees and unused installs.
 
-    Stale spares, old logs and expired rescues go too.
+    Stale spares and expired rescues go too.
     A tree is finished when its work has landed and it has been untouched for an hour. New, dirty, busy,
     locked and missing trees are spared. It exits 1 if a removal failed.
     """
@@ -43,10 +45,46 @@ def command(
 
 
 def _lines(result: collect.Collected) -> Iterator[str]:
+    """What holds someone's work is named. The rest is summed up, unless --verbose asks for all."""
+    tidied: dict[Kind, list[Decision]] = {}
+    kept: Counter[Kind] = Counter()
     for decision in result.decisions:
-        action = "could not remove" if decision.action == "failed" else decision.action.replace("_", " ")
-        freed = f" ({size(decision.freed)})" if decision.freed else ""
-        yield f"{action} {decision.kind} {decision.name}{freed}: {decision.reason}"
-        if decision.restore_command:
-            yield f"  restore:  {decision.restore_command}"
-    yield f"{'would free' if result.dry_run else 'freed'} {size(result.freed)}"
+        if output.verbose or _is_worth_a_line(decision):
+            yield from _in_full(decision)
+        elif decision.action == "kept":
+            kept[decision.kind] += 1
+        else:
+            tidied.setdefault(decision.kind, []).append(decision)
+    verb = "would remove" if result.dry_run else "removed"
+    for kind, decisions in tidied.items():
+        yield f"{verb} {_counted(kind, len(decisions))} ({size(sum(each.freed for each in decisions))})"
+    if kept:
+        amounts = ", ".join(_counted(kind, number) for kind, number in kept.items())
+        yield f"kept {amounts}; --verbose says why"
+    if any(decision.action in ("removed", "would_remove") for decision in result.decisions):
+        yield f"{'would free' if result.dry_run else 'freed'} {size(result.freed)}"
+    else:
+        yield "nothing to reclaim"
+
+
+def _is_worth_a_line(decision: Decision) -> bool:
+    if decision.action == "failed":
+        return True
+    if decision.action == "kept":
+        # Leftovers stay only when something is in the way.
+        return decision.kind == "debris"
+    return decision.kind in ("tree", "branch", "rescue")
+
+
+def _in_full(decision: Decision) -> Iterator[str]:
+    action = "could not remove" if decision.action == "failed" else decision.action.replace("_", " ")
+    freed = f" ({size(decision.freed)})" if decision.freed else ""
+    yield f"{action} {decision.kind} {decision.name}{freed}: {decision.reason}"
+    if decision.restore_command:
+        yield f"  restore:  {decision.restore_command}"
+
+
+def _counted(kind: Kind, number: int) -> str:
+    if kind == "branch" and number != 1:
+        return f"{number:,} branches"
+    return count(number, {"store": "stored install", "debris": "leftover"}.get(kind, kind))

@@ -87,6 +87,8 @@ def _lines(result: Landing) -> Iterator[str]:
         return
     yield f"{result.branch}: not landed: {result.detail}"
     yield from (f"  {line}" for line in (*result.files, *output.plain(result.output).splitlines()[-20:]))
+    if result.log:
+        yield f"  full output: {result.log}"
     if result.kept_tree:
         yield f"  its tree was kept: {result.kept_tree}"
         # The check may have left files in it.

@@ -17,6 +17,7 @@ class _Terminated(BaseException):
 
 def main(args: list[str]) -> int:
     """Run one command line, and return its exit status."""
+    output.verbose = False
     try:
         with (
             _signals_as_errors(),

@@ -10,11 +10,14 @@ from typing import Any
 
 import msgspec
 
+from wtsafe.cli import notes
 from wtsafe.errors import WtsafeError
 from wtsafe.model import Record
 from wtsafe.progress import Note, Progress
 
 SCHEMA = 1
+
+verbose = False  # set by --verbose
 
 _GAP = 2  # spaces between a table's columns
 _PATCH_COLOURS = {"+": 32, "-": 31, "@": 36}  # green, red and cyan, by a line's first character
@@ -44,7 +47,7 @@ def emit_path(result: Record, path: object, *, as_json: bool) -> None:
 
 def fail(error: WtsafeError, *, as_json: bool) -> int:
     """Print an error, and return its exit code."""
-    say(f"wtsafe: {error}")
+    say(plain(f"wtsafe: {error}"))
     if as_json:
         # The error has been told, and its exit code matters more than a second one about stdout.
         with contextlib.suppress(CannotPrint):
@@ -143,40 +146,48 @@ def table(
 
 
 @contextlib.contextmanager
-def progress(*, steps_on_terminal_only: bool = False) -> Iterator[Progress]:
-    """A progress callback: a bar on a terminal, plain lines elsewhere."""
-    if not (sys.stderr and sys.stderr.isatty()):
+def progress(*, steps_on_terminal_only: bool = False, few_lines: bool = False) -> Iterator[Progress]:
+    """A progress callback. Steps share one live line on a terminal, and are plain lines elsewhere.
 
-        def print_line(note: Note) -> None:
-            if note.kind == "step" and steps_on_terminal_only:
-                return
-            say(_line(note))
-
-        yield print_line
+    With --verbose, every note is a line, children's output included.
+    """
+    if verbose:
+        yield lambda note: say(notes.as_line(_without_colours(note)))
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
-    from rich.progress import Progress as Bar
+    live = notes.LiveLine() if _can_redraw() else None
+    few = notes.FewLines(say) if few_lines else None
 
-    columns = (BarColumn(bar_width=20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
+    def show(note: Note) -> None:
+        if note.kind == "output":
+            if live and note.text.strip():
+                live.latest_output = printable(_without_colours(note).text)
+        elif note.kind == "step" and live:
+            live.begin_step(printable(note.text))
+        elif note.kind == "step" and steps_on_terminal_only:
+            return
+        elif few:
+            few.show(note)
+        else:
+            say(notes.as_line(note))
 
-        def show(note: Note) -> None:
-            if note.kind == "step":
-                bar.update(task, description=printable(note.text), refresh=True)
-            else:
-                bar.console.out(printable(_line(note)), highlight=False)
-
+    try:
         yield show
+    finally:
+        if live:
+            live.close()
+        if few:
+            few.close()
 
 
-def _line(note: Note) -> str:
-    if note.kind == "output":
-        return "  " + plain(note.text).rpartition("\r")[2]
-    if note.kind == "warning":
-        return f"wtsafe: warning: {note.text}"
-    return f"wtsafe: {note.text}"
+def _can_redraw() -> bool:
+    return bool(sys.stderr) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _without_colours(note: Note) -> Note:
+    """A child's line as a terminal would leave it."""
+    if note.kind != "output":
+        return note
+    return Note("output", plain(note.text).rpartition("\r")[2])
 
 
 def _json(fields: dict[str, Any]) -> None:

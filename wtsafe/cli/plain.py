@@ -56,7 +56,7 @@ def _create(call: PlainCall) -> None:
     from wtsafe.commands.create import create
 
     repo, owner = call.options.get("--repo"), call.options.get("--owner")
-    with output.progress() as progress:
+    with output.progress(few_lines=True) as progress:
         created = create(*call.arguments, repo=repo, owner=owner, progress=progress)
     output.emit_path(created, created.path, as_json=call.as_json)
 

@@ -49,7 +49,7 @@ def command(
             result, [f"dropped {result.dropped.id}: {', '.join(result.dropped.holds)}"], as_json=as_json
         )
     else:
-        with output.progress() as progress:
+        with output.progress(few_lines=True) as progress:
             tree = restore(
                 name,
                 repo=repo,

@@ -63,7 +63,12 @@ def run_check(
         report.step(f"checking {some(branches)}: {options.check}")
         env = {**tree.env, "WTSAFE_BRANCHES": " ".join(branches)}
         done = process.shell(
-            options.check, cwd=tree.path, deadline=options.timeout, env=env, on_line=report.output
+            options.check,
+            cwd=tree.path,
+            deadline=options.timeout,
+            env=env,
+            on_line=report.output,
+            log_as="check",
         )
         if not done.status:
             return
@@ -75,6 +80,7 @@ def run_check(
     if done.timed_out:
         detail += f" after {options.timeout:g} seconds. If it needs longer, raise --timeout or land.timeout"
     stop = Stopped("check_failed", detail, output=done.output)
+    stop.log = str(done.log) if done.log else None
     if kept:
         stop.kept_tree = str(tree.path)
     raise stop

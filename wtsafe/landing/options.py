@@ -38,6 +38,7 @@ class Landing(Record, frozen=True):
     kept_tree: str | None = None  # with --keep-failed, the tree in which the check failed
     rescue: Rescue | None = None  # what the removal saved
     restore_command: str | None = None
+    log: str | None = None  # the file with a failed check's full output
 
 
 class Stopped(Exception):
@@ -56,7 +57,17 @@ class Stopped(Exception):
         self.files = files or []
         self.output = output
         self.kept_tree: str | None = None
+        self.log: str | None = None
 
     def as_result(self, branch: str) -> Landing:
         files = tuple(self.files)
-        return Landing(branch, self.outcome, None, self.detail, files, self.output, kept_tree=self.kept_tree)
+        return Landing(
+            branch,
+            self.outcome,
+            None,
+            self.detail,
+            files,
+            self.output,
+            kept_tree=self.kept_tree,
+            log=self.log,
+        )

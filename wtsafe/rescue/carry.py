@@ -10,6 +10,7 @@ from wtsafe.rescue import records, shared_checkout
 from wtsafe.rescue.journal import VERSION, pending
 from wtsafe.state import formats
 from wtsafe.system import files
+from wtsafe.text import some
 
 
 class Carried(Record, frozen=True):
@@ -49,8 +50,7 @@ def take(project: Project, branch: str, report: Reporter) -> Carried:
             if record is None:
                 report.info("the shared checkout has no uncommitted changes to carry")
                 return Carried(rescue="", head=move.head, paths=())
-    listing = "".join(f"\n  {path}" for path in paths)
-    report.info(f"moved from the shared checkout (check that all are yours):{listing}")
+    report.info(f"moved from the shared checkout (check that all are yours): {some(list(paths), 50)}")
     report.info(f"a copy is {record.kept}:  {records.restore_command(project, record.id)}")
     return Carried(record.id, record.head, tuple(paths))
 

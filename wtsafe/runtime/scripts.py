@@ -16,7 +16,12 @@ from wtsafe.system import process
 
 class TeardownFailure(NamedTuple):
     problem: str
-    output: str
+    excerpt: str
+    log_line: str
+
+    @property
+    def warning(self) -> str:
+        return f"{self.problem}. {self.log_line}".rstrip()
 
 
 def pending_setup(project: Project, entry: Entry) -> dict[str, str]:
@@ -38,13 +43,10 @@ def run_setup(
 ) -> None:
     report.step(f"set-up: {command}")
     env = tree_environment(project, entry, path)
-    done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output)
+    done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output, log_as="setup")
     if not done.status:
         return
-    message = f"the set-up command `{command}` {done.ending} in {path}."
-    if report.progress is None:
-        # Nobody has seen the output yet.
-        message = f"{message}\n{done.tail()}".rstrip()
+    message = f"the set-up command `{command}` {done.ending} in {path}.\n{done.excerpt()}".rstrip()
     raise WtsafeError(
         "setup_failed",
         message,
@@ -66,6 +68,10 @@ def tear_down(
             continue
         report.step(f"tearing down: {command}")
         env = tree_environment(project, entry, path)
-        done = process.shell(command, cwd=path, deadline=deadline, env=env, on_line=report.output)
+        done = process.shell(
+            command, cwd=path, deadline=deadline, env=env, on_line=report.output, log_as="teardown"
+        )
         if done.status:
-            yield TeardownFailure(f"the tear-down command `{command}` {done.ending}", done.tail(5))
+            yield TeardownFailure(
+                f"the tear-down command `{command}` {done.ending}", done.excerpt(5), done.log_line
+            )

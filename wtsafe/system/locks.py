@@ -194,7 +194,9 @@ def _wait(path: Path, file: BinaryIO, waiting_for: str, until: Callable[[], bool
             if not named or (current and current not in named):
                 named.append(current)
                 who = current or "another process holds the lock"
-                progress.current().report.info(f"waiting for {waiting_for or f'the {path.stem} lock'}: {who}")
+                progress.current().report.waiting(
+                    f"waiting for {waiting_for or f'the {path.stem} lock'}: {who}"
+                )
         if until():
             return False
     # The thread's descriptor and ours share one lock, so this fails only if the thread did.

@@ -57,6 +57,7 @@ class Finished(NamedTuple):
     status: int
     output: str  # the last lines of stdout and stderr together
     timed_out: bool = False
+    log: Path | None = None  # has its output, if a log was asked for and it printed anything
 
     @property
     def ending(self) -> str:
@@ -65,6 +66,14 @@ class Finished(NamedTuple):
 
     def tail(self, lines: int = 20) -> str:
         return "\n".join(self.output.splitlines()[-lines:])
+
+    def excerpt(self, lines: int = 20) -> str:
+        """For a failure's message: the end of the output, and where the rest is."""
+        return f"{self.tail(lines)}\n{self.log_line}".strip("\n")
+
+    @property
+    def log_line(self) -> str:
+        return f"Full output: {self.log}" if self.log else ""
 
 
 class Captured(NamedTuple):
@@ -87,17 +96,24 @@ def run(
     deadline: float | None,
     env: Mapping[str, str] | None = None,
     on_line: Callable[[str], None] | None = None,
+    log_as: str = "",
 ) -> Finished:
     """Run `command` with no stdin, for at most `deadline` seconds; None is no limit.
 
-    `env` is its whole environment. A missing program is status 127.
+    `env` is its whole environment. A missing program is status 127. With `log_as`, such as "install",
+    the output is also kept in a log of that name.
     """
+    import shlex
     import tempfile
 
+    from wtsafe.system.logs import Log
+
+    log = Log(f"{log_as}-{cwd.name}", heading=f"In {cwd}:\n{shlex.join(command)}")
     # A file, not a pipe: a server that the command leaves running must neither block us nor get SIGPIPE.
     with (
         tempfile.NamedTemporaryFile(prefix="wtsafe-") as sink,
         open(sink.name, "rb") as source,
+        contextlib.closing(log),
         supervision(watch_caller=True) as supervisor,
     ):
         child = _start(supervisor, command, cwd, env, (subprocess.DEVNULL, sink, sink))
@@ -107,12 +123,15 @@ def run(
         def pass_on_output() -> None:
             for line in _new_lines(source, more_to_come=child.returncode is None):
                 lines.append(line)
+                if log_as:
+                    log.write(line)
                 if on_line:
                     on_line(line)
 
         in_time = supervisor.wait(deadline, meanwhile=pass_on_output)
         pass_on_output()
-    return Finished(child.returncode if in_time else TIMED_OUT, "\n".join(lines), timed_out=not in_time)
+    status = child.returncode if in_time else TIMED_OUT
+    return Finished(status, "\n".join(lines), timed_out=not in_time, log=log.path)
 
 
 def shell(
@@ -122,9 +141,11 @@ def shell(
     deadline: float | None,
     env: Mapping[str, str] | None = None,
     on_line: Callable[[str], None] | None = None,
+    log_as: str = "",
 ) -> Finished:
     """Run a command line that the user wrote."""
-    return run([*shell_prefix, "/bin/sh", "-c", script], cwd=cwd, deadline=deadline, env=env, on_line=on_line)
+    command = [*shell_prefix, "/bin/sh", "-c", script]
+    return run(command, cwd=cwd, deadline=deadline, env=env, on_line=on_line, log_as=log_as)
 
 
 def capture(

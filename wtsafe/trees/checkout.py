@@ -119,8 +119,9 @@ def move_in(folder: Path, path: Path) -> None:
 def run_post_checkout(path: Path, commit: str, report: Reporter) -> None:
     """The hook that `git worktree add` runs when it does the checkout itself."""
     hook = ["git", "hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1"]
-    if status := process.run(hook, cwd=path, deadline=None, on_line=report.output).status:
-        report.warn(f"the project's post-checkout hook exited {status}")
+    done = process.run(hook, cwd=path, deadline=None, on_line=report.output, log_as="post-checkout")
+    if done.status:
+        report.warn(f"the project's post-checkout hook {done.ending}. {done.log_line}".rstrip())
 
 
 def set_upstream(project: Project, branch: str, remote: str) -> None:

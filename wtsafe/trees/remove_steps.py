@@ -95,10 +95,10 @@ def _tear_down(removal: Removal, path: Path, report: Reporter) -> None:
             force = remove_checks.force_command(project, entry, removal.options.owner)
             raise WtsafeError(
                 "teardown_failed",
-                f"{failure.problem}, so the tree of {label(entry)} was kept.\n{failure.output}".rstrip(),
+                f"{failure.problem}, so the tree of {label(entry)} was kept.\n{failure.excerpt}".rstrip(),
                 f"Fix it, or go on without it:  {force}",
             )
-        report.warn(failure.problem)
+        report.warn(failure.warning)
 
 
 def _apply_nested(nested: Removal, outer: Worktree, report: Reporter) -> None:

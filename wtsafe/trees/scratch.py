@@ -113,7 +113,7 @@ def _set_up(
     finally:
         if not _is_kept(mark.parent):
             for failure in scripts.tear_down(project, entry, path, report, deadline=options.deadline):
-                report.warn(failure.problem)
+                report.warn(failure.warning)
         mark.unlink(missing_ok=True)
         # What ran in the tree may have run an install of its own.
         prepare.verify_guard(project, "repair", report)
@@ -148,7 +148,7 @@ def _tear_down_late(project: Project, entry: Entry, report: Reporter) -> None:
     left = f"What a killed check set up for {tree_id(entry)} may remain."
     if path.is_dir():
         for failure in scripts.tear_down(project, entry, path, report, deadline=_SWEEP_SECONDS):
-            report.warn(f"{failure.problem}. {left}")
+            report.warn(f"{failure.problem}. {left} {failure.log_line}".rstrip())
     elif project.config.trees.teardown:
         report.warn(f"{path} is gone, so its tear-down can't run. {left}")
 

@@ -23,6 +23,7 @@ from wtsafe.trees import lookup
 _EDITS_DATED = 1000  # of one tree, to keep `list` quick
 
 TreeState = Literal["ready", "incomplete", "removing", "moved", "missing", "unmanaged"]
+NoDeps = Literal["skipped", "unsupported", "none_found"]
 
 
 class Tree(Record, frozen=True, kw_only=True):
@@ -41,6 +42,8 @@ class Tree(Record, frozen=True, kw_only=True):
     busy: bool = False
     idle: bool = False
     deps: Literal["ok", "outdated", "none"] | None = None
+    # Why `deps` is `none`: `--deps none`, a manager that wtsafe doesn't run, or nothing to install
+    no_deps: NoDeps | None = None
     parent: str | None = None  # the unlanded branch that it is stacked on, else the protected branch
     port: int | None = None  # its WTSAFE_PORT
     pushed: bool = False  # its branch on a remote has its head, as of the last fetch or push
@@ -124,6 +127,8 @@ def with_activity(tree: Tree, worktree: Worktree, edited: list[str]) -> Tree:
 def with_deps(project: Project, rows: list[Pair], trees: list[Tree], pool: ThreadPoolExecutor) -> list[Tree]:
     """Add to each of `trees`, which match `rows`, whether its dependencies are up to date."""
     # Here, so that the ecosystems load while git is already at work on the trees.
+    from wtsafe.deps import project_folders
+    from wtsafe.deps.ecosystems import unhandled
     from wtsafe.deps.ecosystems.base import Machine
     from wtsafe.trees import outdated
 
@@ -137,7 +142,21 @@ def with_deps(project: Project, rows: list[Pair], trees: list[Tree], pool: Threa
             return replace(tree, deps="outdated")
         return replace(tree, deps="ok" if entry.deps or found.current else "none")
 
-    return list(pool.map(complete, (row.entry for row in rows), trees))
+    def explain(entry: Entry | None, tree: Tree) -> Tree:
+        if entry is None or tree.deps != "none":
+            return tree
+        if entry.deps_mode == "none":
+            return replace(tree, no_deps="skipped")
+        # The shared checkout's folders stand in for each tree's, so that git is asked once.
+        folders = project.config.deps.dirs or project_folders.of(project.home)
+        try:
+            others = project_folders.holding(tree.path, frozenset(unhandled.LOCKFILES), folders)
+        except OSError:
+            return tree  # it was removed meanwhile
+        return replace(tree, no_deps="unsupported" if others else "none_found")
+
+    entries = [row.entry for row in rows]
+    return list(map(explain, entries, pool.map(complete, entries, trees)))
 
 
 def _state(entry: Entry, worktree: Worktree | None) -> TreeState:

@@ -56,6 +56,7 @@ class Check(Record, frozen=True):
     name: str
     examined: str
     findings: tuple[DoctorFinding, ...]
+    skipped: bool = False  # there was nothing to examine, so it shows nothing to be right
 
 
 class Checkup(Record, frozen=True):
@@ -105,7 +106,7 @@ def _run(
             if fault.message not in remaining:
                 findings.append(_fixed(fault, outcomes.get(fault.message)))
     findings += [_finding(fault) for fault in after.faults]
-    return Check(name, after.evidence, tuple(findings))
+    return Check(name, after.evidence, tuple(findings), after.skipped)
 
 
 def _fixed(fault: Fault, outcome: object) -> DoctorFinding:

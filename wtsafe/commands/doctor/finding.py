@@ -17,6 +17,11 @@ class Fault(NamedTuple):
 class Examined(NamedTuple):
     evidence: str  # what was looked at
     faults: list[Fault]
+    skipped: bool = False  # there was nothing to look at, and `evidence` says why
+
+
+def nothing_to_examine(why: str) -> Examined:
+    return Examined(why, [], skipped=True)
 
 
 def run_fix(project: Project) -> str:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from wtsafe.commands.deps.check import check_tree
-from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.commands.doctor.finding import Examined, Fault, nothing_to_examine
 from wtsafe.deps.ecosystems.base import Machine
 from wtsafe.deps.store import entries as store_entries
 from wtsafe.project import Project, label
@@ -13,6 +13,8 @@ from wtsafe.trees import outdated
 
 def stored_installs(project: Project) -> Examined:
     entries = store_entries.entries(project.storage)
+    if not entries:
+        return nothing_to_examine("it holds no install")
     faults = []
     for entry in entries:
         if problems := store_entries.verify(project.storage, entry.key):
@@ -21,7 +23,7 @@ def stored_installs(project: Project) -> Examined:
             faults.append(
                 Fault("store_damaged", message, fix, partial(store_entries.evict, project.storage, entry.key))
             )
-    return Examined(f"{count(len(entries), 'install')} against their manifests", faults)
+    return Examined(f"the files of {count(len(entries), 'stored install')}", faults)
 
 
 def dependencies(project: Project) -> Examined:
@@ -43,4 +45,6 @@ def dependencies(project: Project) -> Examined:
         examined += audit.files_examined
         for finding in audit.findings:
             faults.append(Fault(finding.rule, f"{name}: {finding.path} {finding.message}", finding.fix))
+    if not examined and not faults:
+        return nothing_to_examine("no tree has installed packages")
     return Examined(f"{count(examined, 'file')} in {count(trees, 'tree')}", faults)

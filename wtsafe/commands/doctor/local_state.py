@@ -1,6 +1,6 @@
 """Checks of what the shared checkout has, and a tree needs: the project's git hooks, and files of variables."""
 
-from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.commands.doctor.finding import Examined, Fault, nothing_to_examine
 from wtsafe.project import Project
 from wtsafe.text import count, some
 from wtsafe.trees import left_out, project_hooks
@@ -21,4 +21,6 @@ def check(project: Project) -> Examined:
             fix = f"To give new trees a copy:  {left_out.how_to_include(project, names)}"
             message = f"trees don't get the shared checkout's ignored {some(names)}."
             faults.append(Fault("file_left_out", message, fix, advice=True))
+    if not (hooks or newest or faults):
+        return nothing_to_examine("there is no tree, and the project has no git hook")
     return Examined(f"{count(len(hooks), 'git hook')}; the files of {count(len(newest), 'tree')}", faults)

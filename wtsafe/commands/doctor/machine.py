@@ -11,7 +11,7 @@ from pathlib import Path
 
 import wtsafe
 from wtsafe import config, layout
-from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.commands.doctor.finding import Examined, Fault, nothing_to_examine
 from wtsafe.deps import discover
 from wtsafe.deps.ecosystems import runner
 from wtsafe.deps.ecosystems.base import Ecosystem, Subproject
@@ -99,7 +99,7 @@ def _settings_faults(project: Project) -> Iterator[Fault]:
 def misplaced_state(project: Project) -> Examined:
     """Settings that have a tool keep its state in a dependency folder."""
     if project.shared is None:
-        return Examined("there is no shared checkout to read", [])
+        return nothing_to_examine("there is no shared checkout to read")
     top = project.shared.root
     examined = 0
     faults: list[Fault] = []
@@ -110,6 +110,8 @@ def misplaced_state(project: Project) -> Examined:
         for name in Git(top).fields("ls-files", "-z", "--", *patterns):
             examined += 1
             faults += _misplaced_in(ecosystem, top, name)
+    if not examined:
+        return nothing_to_examine("the project has no settings file that wtsafe knows")
     return Examined(count(examined, "settings file"), faults)
 
 

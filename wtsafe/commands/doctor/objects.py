@@ -24,7 +24,7 @@ def trees_in_doubt(project: Project) -> Examined:
     for marks in unsynced.in_doubt(project.state).values():
         message = f"the machine stopped before {marks[0].path} was known to be on disk."
         faults.append(Fault("unsynced_tree", message, run_fix(project), recover))
-    return Examined("the marks on trees that were not yet synced", faults)
+    return Examined("whether a crash or a power cut left any tree half-written", faults)
 
 
 def objects_and_refs(project: Project) -> Examined:

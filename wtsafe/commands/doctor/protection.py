@@ -4,7 +4,7 @@ from functools import partial
 
 from wtsafe.commands import guard
 from wtsafe.commands.doctor.agent_hooks import check_handlers
-from wtsafe.commands.doctor.finding import Examined, Fault
+from wtsafe.commands.doctor.finding import Examined, Fault, nothing_to_examine
 from wtsafe.commands.watchdog.status import watchdog_status
 from wtsafe.project import Project
 from wtsafe.text import count, span
@@ -29,7 +29,7 @@ def guard_hooks(project: Project) -> Examined:
 def shared_checkout(project: Project) -> Examined:
     shared = status.shared_health(project)
     if shared is None:
-        return Examined(f"no worktree holds {project.protected}", [])
+        return nothing_to_examine(f"no worktree holds {project.protected}")
     faults = []
     if shared.drifted:
         message = f"it is on {shared.branch or 'a detached HEAD'}, not on {project.protected}."
@@ -54,11 +54,15 @@ def watchdog(project: Project) -> Examined:
             Fault("watchdog_off", "nothing will put the shared checkout back if it drifts.", fix, advice=True)
         )
     since = found.seconds_since_run
-    return Examined("it has never run" if since is None else f"its last pass was {span(since)} ago", faults)
+    if since is None:
+        return Examined("it has never run", faults, skipped=True)
+    return Examined(f"its last pass was {span(since)} ago", faults)
 
 
 def agent_tools(project: Project) -> Examined:
     checks = check_handlers(repo=project.home)
+    if not checks:
+        return nothing_to_examine("none has wtsafe installed")
     faults = [
         Fault("agent_handler", f"{check.tool}: {check.message}", check.fix, advice=check.advice)
         for check in checks
@@ -66,4 +70,4 @@ def agent_tools(project: Project) -> Examined:
     ]
     names = (f"{check.tool} {check.version or '(version unknown)'}" for check in checks)
     tried = ", ".join(dict.fromkeys(names))
-    return Examined(f"ran the handlers of {tried}" if checks else "none has wtsafe installed", faults)
+    return Examined(f"ran the handlers of {tried}", faults)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from wtsafe.commands.doctor.finding import Examined, Fault, run_fix
+from wtsafe.commands.doctor.finding import Examined, Fault, nothing_to_examine, run_fix
 from wtsafe.errors import Refused
 from wtsafe.git import worktrees
 from wtsafe.model import Entry
@@ -37,6 +37,8 @@ def registry_against_git(project: Project) -> Examined:
             how = lookup.foreign_hint(project, worktree)
             faults.append(Fault("unmanaged", f"wtsafe didn't make {worktree.path}.", how, advice=True))
     faults += _forgotten_folders(project, entries)
+    if not (entries or linked or faults):
+        return nothing_to_examine("there is no tree")
     return Examined(f"{count(len(entries), 'tree')} against {count(len(linked), 'worktree')} in git", faults)
 
 

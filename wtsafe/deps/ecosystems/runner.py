@@ -96,7 +96,7 @@ class Runner:
                 break
             if attempt == _ATTEMPTS:
                 cause = "A script could not set up its git hooks. If no git command is running, delete config.lock."
-                raise self._failure(command, process.Finished(1, f"{result.output}\n{cause}"))
+                raise self._failure(command, result._replace(output=f"{result.output}\n{cause}"))
             self.report.step("a script lost a race for git's config; running it again")
             time.sleep(random.uniform(0, 0.1 * attempt))
             if scripts_ran:
@@ -115,7 +115,9 @@ class Runner:
                 self.report.output(line)
 
         command = self.full_command(command)
-        result = process.run(command, cwd=self.project.path, deadline=None, env=env, on_line=watch)
+        result = process.run(
+            command, cwd=self.project.path, deadline=None, env=env, on_line=watch, log_as="install"
+        )
         return result, lost_race
 
     def _failure(self, command: Sequence[str], result: process.Finished) -> InstallFailed:
@@ -124,7 +126,7 @@ class Runner:
             hint = f"If the lockfile is out of date, run `{shlex.join(self.manager.relock)}` there, and commit it."
         failure = InstallFailed(
             "install_failed",
-            f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.tail()}",
+            f"`{shlex.join(command)}` failed in {self.project.path}:\n{result.excerpt()}",
             hint,
         )
         failure.unreachable = self.is_unreachable(result)
