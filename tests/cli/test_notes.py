@@ -15,7 +15,7 @@ NOISY = '[trees]\nsetup = ["seq 1000 1100", "echo two", "echo three", "echo four
 
 
 def log_named_in(text):
-    return Path(re.search(r"(/\S+\.log)\b", text)[1]).read_text()
+    return Path(re.search(r"(/\S+/wtsafe/logs/\S+\.log)\b", text)[1]).read_text()
 
 
 def test_a_first_create_is_brief_and_verbose_shows_all(tmp_path):

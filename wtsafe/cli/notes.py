@@ -102,10 +102,16 @@ class LiveLine:
                 refresh_per_second=8,
                 transient=True,
                 redirect_stdout=False,
-                redirect_stderr=True,  # so that other lines appear above it
+                redirect_stderr=False,
             )
             self._live.start()
         self._live.refresh()
+
+    def print_above(self, line: str) -> bool:
+        """False if there is no live line yet. It is never wrapped, so that a command in it can be copied."""
+        if self._live:
+            self._live.console.out(line, highlight=False)
+        return self._live is not None
 
     def close(self) -> None:
         if self._live:

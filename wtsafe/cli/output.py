@@ -155,7 +155,12 @@ def progress(*, steps_on_terminal_only: bool = False, few_lines: bool = False) -
         yield lambda note: say(notes.as_line(_without_colours(note)))
         return
     live = notes.LiveLine() if _can_redraw() else None
-    few = notes.FewLines(say) if few_lines else None
+
+    def print_line(text: str) -> None:
+        if not (live and live.print_above(printable(text))):
+            say(text)
+
+    few = notes.FewLines(print_line) if few_lines else None
 
     def show(note: Note) -> None:
         if note.kind == "output":
@@ -168,15 +173,15 @@ def progress(*, steps_on_terminal_only: bool = False, few_lines: bool = False) -
         elif few:
             few.show(note)
         else:
-            say(notes.as_line(note))
+            print_line(notes.as_line(note))
 
     try:
         yield show
     finally:
-        if live:
-            live.close()
         if few:
             few.close()
+        if live:
+            live.close()
 
 
 def _can_redraw() -> bool:

@@ -36,6 +36,8 @@ pytestmark = pytest.mark.linux
         "create new --carry",
         "env other --owner me --takeover",
         "gc",
+        "--verbose gc",
+        "-- gc",
         "doctor --fix",
         "guard uninstall",
         "override --reason x -- true",
