@@ -31,6 +31,7 @@ def test_tab_completes_a_branch_and_keeps_it_text(repo, shell):
     assert not (repo / "ran").exists()
 
 
+@pytest.mark.full
 def test_each_argument_is_offered_its_own_kind_of_name(repo, tmp_path):
     (wtsafe.create("gone", repo=repo).path / "work").touch()
     wtsafe.remove(["gone"], repo=repo, force=True)

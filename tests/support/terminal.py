@@ -7,7 +7,7 @@ import select
 import subprocess
 import termios
 
-_SECONDS = 90
+_SECONDS = 60
 
 
 class Terminal:

@@ -6,11 +6,18 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 import typer
+from typer import _completion_shared as typers_scripts
 
 from wtsafe.errors import WtsafeError
 
 if TYPE_CHECKING:
     from wtsafe.project import Project
+
+
+def mend_zsh_script() -> None:
+    """Zsh runs the installed script on the first Tab. Typer's only defines a function, so that Tab is lost."""
+    first_tab = 'if [[ $funcstack[1] == _wtsafe ]]; then _wtsafe_completion "$@"; fi\n'
+    typers_scripts._completion_scripts["zsh"] = typers_scripts.COMPLETION_SCRIPT_ZSH + first_tab
 
 
 def is_asked_for() -> bool:
