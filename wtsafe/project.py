@@ -388,8 +388,9 @@ def _confined() -> WtsafeError:
     return errors.Refused(
         "confined",
         "this process is confined, and can't reach wtsafe outside the confinement.",
-        "The Python API doesn't work in here: run the `wtsafe` command, with --json. That needs WTSAFE_CONFINED "
-        "in its environment, the `wtsafe exec` above it still running, and no other sandbox blocking Unix sockets.",
+        "If your tool's own sandbox blocks Unix sockets, ask to run this command outside that sandbox. "
+        "It also needs WTSAFE_CONFINED in its environment, and the `wtsafe exec` above it still running. "
+        "The Python API never works in here: run the `wtsafe` command, with --json.",
     )
 
 

@@ -131,9 +131,8 @@ def test_python_api_is_refused_but_works_on_other_repositories(repo, tmp_path):
         "except wtsafe.Refused as error: print(error.code, error.hint)\n"
     )
     done = confined(tree_of(repo), shlex.join([sys.executable, "-c", program]))
-    assert done.stdout.startswith(
-        "()\nconfined The Python API doesn't work in here: run the `wtsafe` command"
-    )
+    assert done.stdout.startswith("()\nconfined ")
+    assert "The Python API never works in here" in done.stdout
 
 
 def test_config_makes_it_the_default(repo):
