@@ -59,7 +59,7 @@ def run(args: list[str]) -> int:
     first = (completion.finished_words() if completion.is_asked_for() else args)[:1]
     # Loading only the command that runs keeps start-up short.
     root = build(first if first and first[0] in COMMANDS else COMMANDS)
-    completion.mend_zsh_script()
+    completion.use_own_zsh_script()
     if completion.is_asked_for():
         root.main(args, prog_name="wtsafe")
     try:

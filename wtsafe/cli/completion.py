@@ -13,11 +13,25 @@ from wtsafe.errors import WtsafeError
 if TYPE_CHECKING:
     from wtsafe.project import Project
 
+# Typer's loses the first Tab, and evaluates the names, which drops a quote in one.
+# This asks for them as fish does, one a line.
+_ZSH_SCRIPT = r"""
+#compdef wtsafe
 
-def mend_zsh_script() -> None:
-    """Zsh runs the installed script on the first Tab. Typer's only defines a function, so that Tab is lost."""
-    first_tab = 'if [[ $funcstack[1] == _wtsafe ]]; then _wtsafe_completion "$@"; fi\n'
-    typers_scripts._completion_scripts["zsh"] = typers_scripts.COMPLETION_SCRIPT_ZSH + first_tab
+_wtsafe() {
+  local -a offers
+  offers=(${(f)"$(_WTSAFE_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args \
+    _TYPER_COMPLETE_ARGS="${words[1,$CURRENT]}" wtsafe)"})
+  offers=("${(@)offers/$'\t'/:}")
+  if (( $#offers )); then _describe wtsafe offers; else _files; fi
+}
+
+if [[ $funcstack[1] == _wtsafe ]]; then _wtsafe "$@"; else compdef _wtsafe wtsafe; fi
+"""
+
+
+def use_own_zsh_script() -> None:
+    typers_scripts._completion_scripts["zsh"] = _ZSH_SCRIPT
 
 
 def is_asked_for() -> bool:

@@ -70,9 +70,9 @@ class FewLines:
 
 def _into_a_log(lines: list[str]) -> list[str]:
     """What to print in their place."""
-    from wtsafe.system.logs import Log
+    from wtsafe.system.logs import OutputLog
 
-    with contextlib.closing(Log("notes", "Notes for which a command's output had no room.")) as log:
+    with contextlib.closing(OutputLog("notes", "Notes for which a command's output had no room.")) as log:
         for line in lines:
             log.write(line)
     if log.path is None:

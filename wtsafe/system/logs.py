@@ -17,7 +17,7 @@ LONGEST_KEPT = 7 * 86400
 HALF_BYTES = 512 << 10
 
 
-class Log:
+class OutputLog:
     """The file is made with the first line. If it can't be written, the work goes on without it."""
 
     def __init__(self, name: str, heading: str) -> None:

@@ -106,9 +106,9 @@ def run(
     import shlex
     import tempfile
 
-    from wtsafe.system.logs import Log
+    from wtsafe.system.logs import OutputLog
 
-    log = Log(f"{log_as}-{cwd.name}", heading=f"In {cwd}:\n{shlex.join(command)}")
+    log = OutputLog(f"{log_as}-{cwd.name}", heading=f"In {cwd}:\n{shlex.join(command)}")
     # A file, not a pipe: a server that the command leaves running must neither block us nor get SIGPIPE.
     with (
         tempfile.NamedTemporaryFile(prefix="wtsafe-") as sink,
