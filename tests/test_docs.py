@@ -40,6 +40,17 @@ def test_commands_in_the_docs_exist_with_their_flags():
     assert seen > 80
 
 
+def test_every_page_is_in_the_readmes_map():
+    readme = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)}" not in readme] == []
+
+
+def test_picture_loads_nothing_and_shows_no_scratch_folder():
+    picture = (ROOT / "docs/fleet.svg").read_text()
+    assert "/src/shop" in picture
+    assert re.findall(r"url\((?!#)|href=|/tmp/|/home/|/Users/", picture) == []
+
+
 def test_links_between_the_pages_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

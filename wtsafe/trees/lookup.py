@@ -170,11 +170,8 @@ def owner_refusal(entry: Entry, owner: str, *, takeover: bool) -> Refused | None
     hint = f"Leave it to {entry.owner}. If {entry.owner} has finished, add --takeover."
     if not owner:
         hint += f" If you are {entry.owner}, add {shlex.join(as_owner(entry))}."
-    return Refused(
-        "other_owner",
-        f"the tree of {label(entry)} belongs to {entry.owner}, and you are {owner or 'nobody'}.",
-        hint,
-    )
+    you = f"you are {owner}" if owner else "you named no owner"
+    return Refused("other_owner", f"the tree of {label(entry)} belongs to {entry.owner}, and {you}.", hint)
 
 
 def check_owner(entry: Entry, owner: str, *, takeover: bool) -> None:
