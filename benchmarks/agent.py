@@ -112,7 +112,7 @@ class Agent:
         """A wtsafe command. After a kill the agent usually runs it again, and sometimes walks away."""
         while True:
             doomed = self.chance.random() < self.kill_rate
-            status, result, errors = wtsafe(args, self.shop, self.chance if doomed else None)
+            status, result, errors = self.call(args, self.chance if doomed else None)
             self.tally["commands"] += 1
             if status != -signal.SIGKILL:
                 break
@@ -126,6 +126,9 @@ class Agent:
         if status not in (0, 1, 3) or (status == 1 and error and error["code"] not in _EXPECTED):
             self.faults.append(f"{self.name}: wtsafe {' '.join(map(str, args))} exited {status}\n{errors}")
         return result if status == 0 else None
+
+    def call(self, args, chance):
+        return wtsafe(args, self.shop, chance)
 
     def count_outcomes(self, result):
         """An exit status doesn't tell whether the risky part was reached."""
@@ -176,20 +179,20 @@ class Agent:
             self.ledger.write(tree / where / name, append=self.chance.random() < 0.5)
             and self.chance.random() < 0.3
         ):
-            _git(tree / where, "add", name)
+            git_in(tree / where, "add", name)
 
     def commit(self, branch):
         folder = self.trees[branch] / self.chance.choice([".", ".", ".", ".", *self.repositories])
         if self.ledger.write(folder / self.fresh("new")):
-            _git(folder, "add", "-A", "--", ".", ":!lib")
-            _git(folder, "commit", "-qm", self.fresh("commit"))
+            git_in(folder, "add", "-A", "--", ".", ":!lib")
+            git_in(folder, "commit", "-qm", self.fresh("commit"))
 
     def commit_unsynced(self, branch):
         """Commit a file that is on disk, with a git that syncs nothing, as by default."""
         name = self.fresh("new")
         self.ledger.write(self.trees[branch] / name)
-        _git(self.trees[branch], "add", name)
-        _git(self.trees[branch], "commit", "-qm", self.fresh("commit"))
+        git_in(self.trees[branch], "add", name)
+        git_in(self.trees[branch], "commit", "-qm", self.fresh("commit"))
 
     def tinker(self, branch):
         """Work where a rescue could overlook it: in dependencies, in a clone of the agent's own, or in LFS."""
@@ -209,23 +212,23 @@ class Agent:
                 clone.mkdir()
             if (
                 self.ledger.write(clone / "committed")
-                and _git(clone, "init", "-q", "--template=").returncode == 0
+                and git_in(clone, "init", "-q", "--template=").returncode == 0
             ):
-                _git(clone, "add", "-A")
+                git_in(clone, "add", "-A")
                 # From here on, only the clone's commit has it.
-                if _git(clone, "commit", "-qm", "own").returncode == 0:
-                    _git(clone, "rm", "-q", "committed")
+                if git_in(clone, "commit", "-qm", "own").returncode == 0:
+                    git_in(clone, "rm", "-q", "committed")
         else:
             name = f"{self.fresh('asset')}.bin"
-            if self.ledger.write(tree / name) and _git(tree, "add", name).returncode == 0:
+            if self.ledger.write(tree / name) and git_in(tree, "add", name).returncode == 0:
                 step = self.chance.choice(["stage", "commit", "edit again"])
                 if step == "commit":
-                    _git(tree, "commit", "-qm", self.fresh("commit"), "--", name)
+                    git_in(tree, "commit", "-qm", self.fresh("commit"), "--", name)
                 elif step == "edit again":
                     self.ledger.write(tree / name, append=True)
 
     def detach(self, branch):
-        _git(self.trees[branch], "switch", "-q", "--detach")
+        git_in(self.trees[branch], "switch", "-q", "--detach")
         self.commit(branch)
         self.remove(branch, force=True)
 
@@ -237,10 +240,13 @@ class Agent:
 
     def batch(self, branch):
         """All agents give the same check, so those that wait at the same time share a run."""
-        others = self.chance.sample(sorted(self.trees), min(2, len(self.trees)))
+        others = self.batch_mates()
         # It fails for the branches of one agent in ten.
         check = "case $WTSAFE_BRANCHES in *1-*) exit 1 ;; esac"
         self.run("land", branch, *others, "--batch", "--check", check, "--owner", self.name)
+
+    def batch_mates(self):
+        return self.chance.sample(sorted(self.trees), min(2, len(self.trees)))
 
     def sync(self, branch):
         self.run("sync", branch, "--owner", self.name)
@@ -270,12 +276,12 @@ class Agent:
         self.ledger.write(shared / name, append=self.chance.random() < 0.5)
         mistake = self.chance.choice(["edit", "switch", "stage", "commit"])
         if mistake == "switch":
-            _git(shared, "checkout", "-qb", self.fresh("drift"))
+            git_in(shared, "checkout", "-qb", self.fresh("drift"))
         elif mistake != "edit":
-            _git(shared, "add", name)
+            git_in(shared, "add", name)
         if (
             mistake == "commit"
-            and _git(shared, "commit", "--allow-empty", "--no-verify", "-m", "x").returncode == 0
+            and git_in(shared, "commit", "--allow-empty", "--no-verify", "-m", "x").returncode == 0
         ):
             self.faults.append(f"{self.name}: the guard let a commit through in {shared}")
 
@@ -283,6 +289,6 @@ class Agent:
 _EXPECTED = ("no_rescue", "changed_meanwhile")
 
 
-def _git(folder, *args):
+def git_in(folder, *args):
     # By -C, since the folder may have gone.
     return Repo(Path("/")).try_git("-C", folder, *args)

@@ -16,10 +16,12 @@ from pathlib import Path
 
 from benchmarks import ledger
 from benchmarks.agent import Agent, wtsafe
+from benchmarks.confined_agent import ConfinedAgent
 from tests.support import npm, processes, sandbox, tools
 from tests.support.repos import Repo, clone_with_origin
 from wtsafe.cli.app import build as build_commands
 from wtsafe.rescue import rebuildable
+from wtsafe.system.host import native
 
 CONFIG = """
 [repo]
@@ -76,7 +78,8 @@ def release_fleet(shop, books, options):
         if pid := os.fork():
             pids.append(pid)
             continue
-        agent = Agent(number, options.seed, shop, books, options.kill_rate)
+        kind = ConfinedAgent if options.confine and number % 4 == 2 else Agent
+        agent = kind(number, options.seed, shop, books, options.kill_rate)
         try:
             agent.live(-(-options.operations // options.agents))
         except BaseException:
@@ -182,6 +185,12 @@ def main():
     parser.add_argument("--operations", type=int, default=2000)
     parser.add_argument(
         "--kill-rate", type=float, default=0.2, help="the share of commands marked for SIGKILL"
+    )
+    parser.add_argument(
+        "--confine",
+        action=argparse.BooleanOptionalAction,
+        default=native.CAN_CONFINE,
+        help="one agent in four works confined; the default on Linux",
     )
     parser.add_argument("--break-rescues", action="store_true", help="show that the ledger notices a loss")
     options = parser.parse_args()
