@@ -18,7 +18,8 @@ def test_version_and_help(tmp_path):
     [
         (["creat"], "usage", "create"),
         (["rm"], "usage", "rm"),
-        (["create", "--deps", "fast"], "usage", "fast"),
+        (["create", "--deps", "fast"], "usage", "'--deps': 'fast' is not"),
+        (["log", "-n", "x"], "usage", "a whole number"),
         (["create", "a", "b", "c"], "usage", "c"),
         (["path", "a", "extra"], "usage", "extra"),
         (["list"], "no_repository", "not in a git repository"),

@@ -77,7 +77,10 @@ def _usage_error(error: Any) -> errors.UsageError:
     hint = f"See `{context.command_path if context else 'wtsafe'} --help`."
     if context and context.parent and (inner := getattr(context.command, "commands", None)):
         hint = f"Its commands are {', '.join(inner)}. {hint}"
-    return errors.UsageError("usage", re.sub(r"\s*\n\s*", " ", error.format_message()), hint)
+    message = re.sub(r"\s*\n\s*", " ", error.format_message())
+    # These are pydantic's words, for programmers.
+    message = re.sub(r"Input should be a valid integer.*", "give a whole number.", message)
+    return errors.UsageError("usage", message.replace("Value error, ", ""), hint)
 
 
 def _show_version(*, wanted: bool) -> None:

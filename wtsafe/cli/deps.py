@@ -55,8 +55,7 @@ def sync(
     lines = []
     for synced in result.deps:
         outcome = "up to date" if synced.method == "kept" else f"updated ({synced.method})"
-        place = "" if synced.dir == "." else f" in {synced.dir}"
-        lines.append(f"{synced.manager} project{place}: {outcome}")
+        lines.append(f"{synced.dir} ({synced.manager}): {outcome}")
     output.emit(result, lines or [f"{result.branch} has no project with dependencies."], as_json=as_json)
 
 
