@@ -262,3 +262,19 @@ def test_landing_on_a_full_disk_is_finished_by_running_it_again(tmp_path, free):
         (small / "filler").unlink()
         repo.wtsafe("land", "x")
         assert (repo.head(), repo.status()) == (tree.head(), "")
+
+
+@pytest.mark.full
+@pytest.mark.root
+def test_a_batch_with_no_room_for_its_check_blames_the_disk(tmp_path):
+    with tmpfs(tmp_path / "small", "12m") as small:
+        repo = Repo.init(small / "shop")
+        for name in "ab":
+            Repo(repo.wtsafe("create", name).stdout.strip()).commit({name: name * 600_000})
+        (small / "filler").write_bytes(bytes(shutil.disk_usage(small).free - (300 << 10)))
+        land, before = ("land", "a", "b", "--batch", "--check", "true"), repo.head()
+        assert repo.wtsafe(*land, check=False).stdout.count("Free some space") == 2
+        assert repo.head() == before
+        (small / "filler").unlink()
+        repo.wtsafe(*land)
+        assert (repo / "a").exists() and (repo / "b").exists() and repo.status() == ""

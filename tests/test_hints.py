@@ -192,3 +192,13 @@ def test_protected_branch_that_has_diverged_from_the_remote(clone, tmp_path):
     (refused,) = wtsafe.land("b", repo=clone, push=True).results
     run("sh", "-c", re.search(r"`(git .*?)`", refused.detail)[1], cwd=clone)
     assert wtsafe.land("b", repo=clone, push=True).results[0].outcome == "landed"
+
+
+@pytest.mark.full
+def test_landing_a_parent_too_keeps_the_check_and_the_push(clone, tmp_path):
+    Repo(wtsafe.create("parent", repo=clone, owner="ann").path).commit({"a": ""})
+    Repo(wtsafe.create("child", base="parent", repo=clone, owner="bob").path).commit({"b": ""})
+    (refused,) = wtsafe.land("child", repo=clone, push=True, check=f"touch {tmp_path}/checked").results
+    follow(refused.detail, "If it is finished")
+    assert (tmp_path / "checked").exists() and (clone / "b").exists()
+    assert Repo(tmp_path / "origin.git").head("main") == clone.head()

@@ -8,7 +8,7 @@ import pytest
 from tests.support.landing import outcomes, subjects, work
 from tests.support.processes import killed_at, pids_in, start, wait_for, writes
 from tests.support.repos import Repo
-from wtsafe import UsageError, gc, land, list_trees, log, remove, watchdog_run
+from wtsafe import UsageError, create, gc, land, list_trees, log, remove, watchdog_run
 
 
 def branches(repo, count, bad=()):
@@ -156,6 +156,11 @@ def test_dry_run_says_what_would_land_and_changes_nothing(repo, tmp_path, check)
     assert (b.outcome, b.files) == ("conflict", ("README.md",))
     assert "a: would land: 2 commits" in repo.wtsafe("land", "a", "--dry-run").stdout
     assert (repo.git("for-each-ref"), log(repo=repo).total) == before and not (tmp_path / "runs").exists()
+
+
+def test_dry_run_refuses_a_branch_with_only_uncommitted_work(repo):
+    Repo(create("a", repo=repo).path).write({"draft": ""})
+    assert outcomes(land("a", repo=repo, dry_run=True)) == ["refused"]
 
 
 def test_message_is_that_of_the_squash(repo):

@@ -124,8 +124,8 @@ class Batch:
         work = source.find(project, waiting.name, caller.report)
         owners.check(project, work, onto, caller.branches, caller.options, caller.report)
         commit = candidate.make(project, work, onto, caller.options, caller.report)
-        if work.left_out and commit == onto and work.has_no_commits:
-            raise Stopped("refused", f"it has no commits of its own, only {'; '.join(work.left_out)}")
+        if commit == onto:
+            work.refuse_if_only_uncommitted()
         check.check_config(project, onto, commit)
         publish.check_room(project, at.local, commit)
         if work.worktree and project.shared and commit != onto:

@@ -97,5 +97,8 @@ def tree_for_check(
                 pristine_tree(project, branch, commit, report, deadline=options.timeout)
             )
         except WtsafeError as error:
-            raise Stopped("check_failed", "its tree could not be set up", output=error.message) from error
+            detail = "its tree could not be set up"
+            if error.code == "disk_full":
+                detail += f". {error.hint}"
+            raise Stopped("check_failed", detail, output=error.message) from error
         yield tree

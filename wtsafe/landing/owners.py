@@ -39,12 +39,24 @@ def check(
         what = f"{count(len(commits), 'unlanded commit')} of {whose}"
         someone_elses = other.owner not in ("", own, options.owner) and not other.idle
         if someone_elses and not options.takeover and other.branch not in named:
-            both = project.command("land", other.branch, work.name)
+            both = project.command("land", other.branch, work.name, *_same_flags(project, options))
             detail = (
                 f"it is built on {what}. Wait for that to land, or add --takeover. If it is finished:  {both}"
             )
             raise Stopped("refused", detail)
         report.warn(f"landing {work.name} also takes {what}")
+
+
+def _same_flags(project: Project, options: LandOptions) -> list[str]:
+    """Without these, a suggested landing would skip the caller's check, or land in another way."""
+    flags = []
+    if options.check != project.config.land.check.strip():
+        flags += ["--check", options.check]
+    if options.squash:
+        flags.append("--squash")
+    if options.push:
+        flags.append("--push")
+    return flags
 
 
 def _borrowed_commits(project: Project, work: LandingSource, onto: str) -> list[tuple[Entry, list[str]]]:

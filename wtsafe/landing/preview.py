@@ -21,6 +21,8 @@ def preview(project: Project, names: list[str], options: LandOptions, report: Re
             work = source.find(project, name, report)
             owners.check(project, work, onto, names, options, report)
             commit = candidate.make(project, work, onto, options, report)
+            if commit == onto:
+                work.refuse_if_only_uncommitted()
             check.check_config(project, onto, commit)
             publish.check_room(project, at.local, commit)
         except Stopped as stop:

@@ -23,6 +23,11 @@ class LandingSource(Record, frozen=True):
             return False
         return self.tip == self.entry.base and self.tip != self.entry.landed
 
+    def refuse_if_only_uncommitted(self) -> None:
+        """Its caller would take "landed" to mean the work in the tree."""
+        if self.left_out and self.has_no_commits:
+            raise Stopped("refused", f"it has no commits of its own, only {'; '.join(self.left_out)}")
+
 
 def find(project: Project, name: str, report: Reporter) -> LandingSource:
     if name == project.protected:
