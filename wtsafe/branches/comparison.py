@@ -139,11 +139,10 @@ class Comparison:
         steps += [(commit, self.commits[commit][0]) for commit in self.line if self.commits[commit]]
         files: dict[str, FileHistory] = {}
         for edit in versions.edits(self.project.git, steps):
-            file = files.setdefault(edit.path, FileHistory(edit.path))
-            if edit.commit in self.shared_commits:
-                file.shared_edits.append(edit)
-            else:
-                file.edits.append(edit)
+            if edit.commit not in self.shared_commits:
+                files.setdefault(edit.path, FileHistory(edit.path)).edits.append(edit)
+            elif own := self._own_part(edit):
+                files.setdefault(edit.path, FileHistory(edit.path)).shared_edits.append(own)
         self._find_versions_at_fork(files)
         if self.has_merges:
             for file in files.values():
@@ -152,6 +151,19 @@ class Comparison:
         touched = {path: file for path, file in files.items() if file.shared_edits or file.edits}
         self._follow_target(touched)
         return list(touched.values())
+
+    def _own_part(self, edit: Edit) -> Edit | None:
+        """A merge's own work in a file is how that differs from the version that it merged in."""
+        parents = self.commits.get(edit.commit) or self.shared_commits[edit.commit]
+        if len(parents) == 1:
+            return edit
+        return self._against_merged.get((edit.commit, edit.path))
+
+    @functools.cached_property
+    def _against_merged(self) -> dict[tuple[str, str], Edit]:
+        graph = self.shared_commits | {commit: self.commits[commit] for commit in self.line}
+        steps = [(commit, parents[1]) for commit, parents in graph.items() if len(parents) > 1]
+        return {(edit.commit, edit.path): edit for edit in versions.edits(self.project.git, steps)}
 
     def _find_versions_at_fork(self, files: dict[str, FileHistory]) -> None:
         assert self.fork
@@ -186,8 +198,8 @@ class Comparison:
                 # The versions before it lack what it brought, so they can't be compared with the fork's.
                 start = index
         for edit in file.edits[:start]:
-            if edit.commit not in merges and edit.commit not in self._inherited:
-                file.shared_edits.append(edit)
+            if edit.commit not in self._inherited and (own := self._own_part(edit)):
+                file.shared_edits.append(own)
         file.edits = file.edits[start:]
 
     def _follow_target(self, files: dict[str, FileHistory]) -> None:

@@ -14,6 +14,8 @@ from wtsafe.project import Project
 from wtsafe.state import landings
 
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b(?! \(merge\))(?!.*: fast-forward$)")
+# A merge that someone resolved, or that sync worked out, may hold work of its own.
+_MERGED_HERE = re.compile(r"commit \((merge|amend)\)|wtsafe sync: merge ")
 # How git words a rebase in the branch's reflog.
 _REBASED = re.compile(r".* onto ([0-9a-f]{40,64})$")
 
@@ -33,7 +35,7 @@ class Branch(NamedTuple):
 
 
 def shared(project: Project, branch: Branch, fork: str, merged_into: str | None) -> Graph:
-    """The branch's own commits among `fork` and its ancestors, without merges.
+    """The branch's own commits among `fork` and its ancestors. Of merges, only those that were made on it.
 
     `merged_into` is where the protected branch was, if it took `fork` with a merge commit.
     """
@@ -46,17 +48,22 @@ def shared(project: Project, branch: Branch, fork: str, merged_into: str | None)
     ranges += _landed_copies(project, branch, {commit for commit, _ in log[:-1]})
     if merged_into and fork == branch.tip and not branch.made_at and not made:
         ranges.append((fork, merged_into))
-    if not made and not ranges:
+    merges = {commit for commit, subject in log if _MERGED_HERE.match(subject)}
+    if not made and not merges and not ranges:
         return {}
 
-    own = made
+    own = made | merges
     for head, onto in set(ranges):
         own.update((project.git.maybe("rev-list", head, f"^{onto}", "--") or "").split())
     asked = "".join(f"{commit}\n" for commit in own).encode()
     lines = project.git("rev-list", "--no-walk", "--parents", "--ignore-missing", "--stdin", input=asked)
     listed = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
     history = versions.graph(project.git, fork, *_bounds(project, listed))
-    return {commit: parents for commit, parents in history.items() if commit in own and len(parents) == 1}
+    return {
+        commit: parents
+        for commit, parents in history.items()
+        if commit in own and (len(parents) == 1 or (len(parents) == 2 and commit in merges))
+    }
 
 
 def tips_made_on(project: Project, name: str) -> set[str]:
