@@ -1,14 +1,16 @@
-"""Making the commit that would land, by rebase or squash.
+"""Making the commit that would land, by rebase, squash or merge.
 
 It is worked out with no checkout first, so a conflict is known before anything is installed. That commit is
 the candidate, unless the project's hooks, signing or merge drivers need it made in a scratch tree.
 """
 
-from wtsafe.branches import landed, parents, remainder
+import itertools
+
+from wtsafe.branches import landed, parents, remainder, sync_merges
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.branches.remainder import Remainder
-from wtsafe.git import replay
+from wtsafe.git import replay, versions
 from wtsafe.landing import in_scratch
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.source import LandingSource
@@ -36,6 +38,9 @@ def make(project: Project, source: LandingSource, onto: str, options: LandOption
         if options.squash:
             report.step(f"squashing {source.name} onto {project.protected}")
             commit = _squash(comparison, left, options.message, report)
+        elif _must_be_merged(comparison, left):
+            report.step(f"merging {source.name} into {project.protected}")
+            commit = _merge(comparison, left, source.name, report)
         else:
             report.step(f"rebasing {source.name} onto {project.protected}")
             commit = _rebase(comparison, left, report)
@@ -117,9 +122,28 @@ def _without_merges(comparison: Comparison, left: Remainder, *, trial: bool) -> 
     return left if tree == expected else remainder.rewritten(comparison)
 
 
+def _must_be_merged(comparison: Comparison, left: Remainder) -> bool:
+    """A rebase would drop what a sync resolved. Syncing again is no way out while others keep landing."""
+    project, onto = comparison.project, comparison.target
+    if left.is_linear or not sync_merges.any_between(project.git, onto, left.tip):
+        return False
+    return bool(_changed_by_merges(project, left.tip, onto, left.base))
+
+
+def _merge(comparison: Comparison, left: Remainder, name: str, report: Reporter) -> str:
+    project, onto = comparison.project, comparison.target
+    # A squash has the same files, and goes through the project's hooks and merge drivers.
+    squashed = _squash(comparison, left, f"Merge branch '{name}' into {project.protected}", report)
+    if squashed == onto:
+        return onto
+    (like,) = replay.read(project.git, [squashed])
+    signing = "--gpg-sign" if project.repo.flag("commit.gpgsign") else "--no-gpg-sign"
+    return project.git("commit-tree", signing, "-p", onto, "-p", left.tip, "-m", like.message, like.tree)
+
+
 def _squash(comparison: Comparison, left: Remainder, message: str, report: Reporter) -> str:
     project, onto, git = comparison.project, comparison.target, comparison.project.git
-    originals = replay.read(git, left.commits or [left.tip])
+    originals = replay.read(git, _unlanded_commits(comparison, left) or [left.tip])
     message = message or "\n\n* ".join(original.message.strip() for original in originals)
     squashed = originals[0]._replace(message=f"{message}\n")
     if _may_need_merge_drivers(comparison):
@@ -131,6 +155,18 @@ def _squash(comparison: Comparison, left: Remainder, message: str, report: Repor
     if in_scratch.is_needed(project, in_scratch.COMMIT_HOOKS):
         return in_scratch.squash(project, left, onto, squashed, report)
     return replay.commit_now(git, squashed, tree, onto)
+
+
+def _unlanded_commits(comparison: Comparison, left: Remainder) -> list[str]:
+    """A merge leaves on the branch the commits that landed as a squash before it, such as its parent's."""
+    if left.is_linear:
+        return left.commits
+    before_merges = itertools.takewhile(lambda commit: len(comparison.commits[commit]) == 1, comparison.line)
+    for commit in reversed(list(before_merges)):
+        if landed.is_complete(Comparison(comparison.project, Branch("", commit, None), comparison.target)):
+            done = versions.reach(comparison.commits, commit)
+            return [each for each in left.commits if each not in done]
+    return left.commits
 
 
 def _may_need_merge_drivers(comparison: Comparison) -> bool:

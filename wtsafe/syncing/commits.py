@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from wtsafe.branches import own_work
+from wtsafe.branches import own_work, sync_merges
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.remainder import Remainder
 from wtsafe.git import plumbing, replay
@@ -45,10 +45,6 @@ def make(comparison: Comparison, parent: str, merger: Merger) -> NewTip:
     return NewTip(commit, "merge", merged, sides.base, tuple(left.undone))
 
 
-def merge_message(branch: str, parent: str) -> str:
-    return f"Merge branch '{parent}' into {branch or 'HEAD'}\n"
-
-
 def _rebase(comparison: Comparison, left: Remainder, merger: Merger) -> NewTip | None:
     """None if a commit conflicts. The branch as a whole may still merge."""
     warnings: list[str] = []
@@ -72,7 +68,7 @@ def _rebase(comparison: Comparison, left: Remainder, merger: Merger) -> NewTip |
 def _merge_commit(comparison: Comparison, parent: str, tree: str) -> str:
     project, branch = comparison.project, comparison.branch
     signing = "--gpg-sign" if project.repo.flag("commit.gpgsign") else "--no-gpg-sign"
-    message = merge_message(branch.name, parent)
+    message = sync_merges.message(branch.name, parent)
     return project.git("commit-tree", signing, "-p", branch.tip, "-p", comparison.target, "-m", message, tree)
 
 

@@ -4,7 +4,7 @@ import shlex
 
 from msgspec.structs import replace
 
-from wtsafe.branches import landed, own_work, parents, start_point
+from wtsafe.branches import landed, own_work, parents, start_point, sync_merges
 from wtsafe.branches.comparison import Comparison
 from wtsafe.branches.own_commits import Branch
 from wtsafe.errors import Refused
@@ -154,7 +154,7 @@ class TreeSyncer:
         if new.merged.conflicts:
             # The entry stays as it is, since the agent may yet abort the merge.
             move.merge_head = target
-            move.merge_message = commits.merge_message(branch.name, self.parent)
+            move.merge_message = sync_merges.message(branch.name, self.parent)
         else:
             move.entry = self._entry_after(comparison, new)
         return move
