@@ -1,4 +1,3 @@
-import itertools
 import json
 import random
 from pathlib import Path
@@ -6,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.landing import outcomes, subjects, work
-from tests.support.processes import killed_at, pids_in, start, wait_for, writes
+from tests.support.processes import each_kill, pids_in, start, wait_for
 from tests.support.repos import Repo
 from wtsafe import UsageError, create, gc, land, list_trees, log, remove, watchdog_run
+from wtsafe.system import process
 
 
 def branches(repo, count, bad=()):
@@ -127,20 +127,20 @@ def test_a_caller_that_leaves_during_the_check_does_not_land(repo, tmp_path):
 
 
 @pytest.mark.full
-def test_batch_survives_a_kill_at_every_step(tmp_path, check):
-    for step in itertools.count(1):
-        repo = Repo.init(tmp_path / f"shop{step}")
-        names = branches(repo, 3, {1})
+@pytest.mark.timeout(1800)
+def test_batch_survives_a_kill_at_every_step(tmp_path, monkeypatch, check):
+    monkeypatch.setattr(process, "detach", lambda *args: None)  # or it would race with the resets
+    repo = Repo.init(tmp_path / "world/shop")
+    names = branches(repo, 3, {1})
 
-        def action(repo=repo, names=names):
-            return land(names, repo=repo, check=check, batch=True)
+    def action():
+        return land(names, repo=repo, check=check, batch=True)
 
-        killed = killed_at(step, action, writes)
+    for step in each_kill(tmp_path / "world", action):
         assert outcomes(action()) == ["landed", "check_failed", "landed"], step
         assert (subjects(repo), repo.status()) == (["b2", "b0", "first"], ""), step
-        assert set(moves(repo)) <= set(lines(tmp_path / "passed"))
-        if not killed:
-            break
+        assert set(moves(repo)) <= set(lines(tmp_path / "passed")), step
+        (tmp_path / "passed").unlink()
 
 
 def test_dry_run_says_what_would_land_and_changes_nothing(repo, tmp_path, check):
