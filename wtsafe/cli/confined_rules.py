@@ -41,7 +41,8 @@ _ALLOWED = {
 
 def run(caller: ConfinedCaller, args: list[str]) -> int:
     try:
-        _check(caller, args)
+        # It may stand between a command and its subcommand.
+        _check(caller, [word for word in args if word != "--verbose"])
     except (WtsafeError, OSError) as error:
         return output.fail(errors.wrap(error), as_json="--json" in args)
     return main(args)

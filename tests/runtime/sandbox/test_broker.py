@@ -86,6 +86,7 @@ def test_queries_see_the_real_world(repo):
         done = confined(mine, f"cd /; wtsafe list --repo {repo} | grep other")
         server.kill()
     assert "busy" in done.stdout
+    confined(mine, "wtsafe --verbose guard status")
     missing = confined(mine, "wtsafe path nothing --json", check=False)
     assert (missing.returncode, json.loads(missing.stdout)["error"]["code"]) == (1, "no_tree")
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import clients
 from tests.support.clients import drive, shell_call
 from tests.support.confinement import READ_ONLY, tree_of
 from wtsafe import install_agent
@@ -48,6 +49,19 @@ def test_agent_edits_tests_commits_and_lands_but_its_script_is_stopped(repo, too
         tool, tree, {"CUE_SCRIPT": [shell_call(tool, "python3 release.py")]}, prefix=("wtsafe", "exec", "--")
     )
     assert (repo / "README.md").read_text() == "oops"
+
+
+def test_codex_own_sandbox_starts_inside_and_wtsafe_says_what_it_blocks(repo, monkeypatch):
+    def with_sandbox(home):
+        arguments, env = clients._codex(home)
+        return [word.replace("danger-full-access", "workspace-write") for word in arguments], env
+
+    monkeypatch.setitem(clients._SETUP, "codex", with_sandbox)
+    tree = tree_of(repo)
+    steps = [shell_call("codex", "touch made; git status --short; wtsafe list")]
+    heard = drive("codex", tree, {"CUE_WORK": steps}, prefix=CONFINE)["CUE_WORK"]
+    assert "?? made" in heard
+    assert "ask to run this command outside that sandbox" in heard
 
 
 def test_subagent_of_a_confined_session_gets_a_tree_to_work_in(repo):

@@ -8,7 +8,10 @@ import pytest
 import wtsafe
 from tests.support import tools
 from tests.support.confinement import READ_ONLY, confined, each_fails, started, tree_of
-from tests.support.repos import Repo, run
+from tests.support.repos import FIXTURES, Repo, run
+from wtsafe.git import private_refs
+from wtsafe.layout import PrivateState
+from wtsafe.state.confined import ConfinedCaller, made_refs
 
 pytestmark = pytest.mark.linux
 
@@ -132,6 +135,16 @@ def test_stash_is_private_survives_gc_and_is_rescued(repo, any_git):
     assert repo.git("rev-list", "-g", "stash") == theirs
 
 
+def test_the_first_format_of_a_trees_private_state_opens(tmp_path):
+    git_dir = FIXTURES / "formats"
+    caller = ConfinedCaller(PrivateState(git_dir), tmp_path / "mine")
+    assert private_refs.stash(git_dir) == ["1" * 40, "2" * 40]
+    assert private_refs.objects(git_dir) == {digit * 40 for digit in "123"}
+    assert made_refs(caller.private) == {"refs/tags/v2"}
+    assert caller.owns("a267e40c8a97", tmp_path / "sub")
+    assert caller.owns_rescue("20260101-120000-03596d1a", str(tmp_path / "sub"))
+
+
 @pytest.mark.full
 def test_what_is_made_later_is_protected_too(repo):
     mine = tree_of(repo)
@@ -230,6 +243,20 @@ def test_user_without_roots_powers(repo, user):
     assert done.stdout.splitlines()[-1] == user
     assert [repo.git("log", "-1", "--format=%s", name) for name in ("mine", "sub")] == ["work", "sub"]
     repo.git("fsck")
+
+
+@pytest.mark.full
+def test_ssh_includes_seem_to_be_the_users_own(repo):
+    """ssh rejects an included file that is neither root's nor the user's, and inside, root is unknown."""
+    folder = "/etc/ssh/ssh_config.d"
+    look = f"stat -c %u {folder}/a.conf; cat {folder}/a.conf"
+    # In a throw-away mount namespace, so the machine's own /etc is untouched.
+    script = f"""
+        mount -t tmpfs none /etc/ssh; mkdir {folder}
+        echo 'Port 2222' > {folder}/a.conf; chown 12345:12345 {folder}/a.conf
+        unshare --map-user=1000 --map-group=1000 wtsafe exec --confine -- sh -ec '{look}'
+    """
+    assert run("unshare", "--mount", "sh", "-ec", script, cwd=tree_of(repo)).stdout == "1000\nPort 2222\n"
 
 
 @pytest.mark.full
