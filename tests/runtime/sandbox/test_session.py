@@ -56,7 +56,8 @@ def test_a_kill_loses_nothing_and_leaves_nothing(clone, tmp_path, victim):
         assert parent.wait() == -signal.SIGKILL
     processes.wait_for(lambda: not processes.leftovers(tmp_path), 30)
     assert str(tmp_path) not in Path("/proc/self/mountinfo").read_text() + mounts
-    assert set((tmp_path / "tmp").rglob("*")) == before | {temporary}
+    assert set((tmp_path / "tmp").rglob("*")) == before
+    assert list(temporary.iterdir()) == []
     assert clone.git("config", "branch.mine.remote") == "origin"
     clone.git("gc", "--prune=now")
     assert confined(mine, "git stash pop -q; cat README.md").stdout == "mine\n"
