@@ -1,35 +1,53 @@
 """Checkpoints: rescues of a tree that goes on living, taken before a command discards some of its work."""
 
-from pathlib import Path
+import dataclasses
+import os
+from collections.abc import Collection
+from pathlib import Path, PurePath
 
+from wtsafe.git import plumbing
+from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.rescue import dependency_work, inventory, rebuildable, records
+from wtsafe.rescue.inventory import Inventory
 from wtsafe.rescue.records import Rescue
 from wtsafe.state import registry
-from wtsafe.system import locks, mover
+from wtsafe.system import files, locks, mover
 from wtsafe.text import count
 
 KEPT = 20  # for each tree
 
 
-def take(project: Project, before: str, *, commits: bool, ignored: bool) -> Rescue | None:
-    """Save the tree that `project` was opened in, and leave it as it is. None if it has nothing to save.
+def take(project: Project, before: str, *, commits: bool, doomed: Collection[str]) -> None:
+    """Save the tree that `project` was opened in, if it has anything to save, and leave it as it is.
 
-    With `commits`, its commits are at stake even if no file is. With `ignored`, the ignored files that
-    can't be rebuilt are copied to the archive.
+    With `commits`, its commits are at stake even if no file is. `doomed` are the paths that are
+    about to be lost: what git mustn't hold of those is copied to the archive, unless it can be rebuilt.
     """
-    root, git_dir = project.here.root, project.here.git_dir
-    entry = registry.entry_in(git_dir)
-    if entry is None or entry.phase != "ready":
-        return None
+    entry = registry.entry_in(project.here.git_dir)
+    if entry is None:
+        return
     rescue_id = records.new_id()
+    try:
+        record = _save(project, entry, rescue_id, before, commits=commits, doomed=doomed)
+    finally:
+        # A hook can't wait for the branch's lock. If a removal took the tree meanwhile, its rescue
+        # is whole, and this one may have seen only part.
+        was_removed = not os.path.lexists(project.here.root / ".git")
+        if was_removed:
+            _abandon(project, rescue_id)
+    if record and not was_removed:
+        records.announce(project, record)
+        _drop_oldest(project, record.path)
+
+
+def _save(
+    project: Project, entry: Entry, rescue_id: str, before: str, *, commits: bool, doomed: Collection[str]
+) -> Rescue | None:
+    root, git_dir = project.here.root, project.here.git_dir
     with inventory.take(project.repo, git_dir, root, project.protected_commits()) as found:
-        unique = []
-        if ignored:
-            sifted = rebuildable.sift(found, project.shared_root, dependency_work.evidence(project, entry))
-            # `git clean` leaves submodules alone.
-            unique = [name for name in sifted.unique if name.rstrip("/") not in found.index]
+        unique = _to_archive(project, entry, found, doomed)
         holds = []
         if changed := len(found.raw) + len(found.deleted):
             holds.append(count(changed, "changed file"))
@@ -53,11 +71,32 @@ def take(project: Project, before: str, *, commits: bool, ignored: bool) -> Resc
             parent=entry.parent,
         )
         record = records.save(project, found, rescue_id, "checkpoint", [], details).record
+    # Last, so that the rest is safe if the tool gives up on a long copy.
     for name in unique:
         mover.copy(root / name, Path(record.archive, "files", name))
-    records.announce(project, record)
-    _drop_oldest(project, record.path)
     return record
+
+
+def _to_archive(project: Project, entry: Entry, found: Inventory, doomed: Collection[str]) -> list[str]:
+    """The ignored files and nested repositories that are at stake, and exist nowhere else."""
+    going = {PurePath(name) for name in doomed}
+    touched = going.union(*(path.parents for path in going))
+    at_stake = []
+    for name in found.rest:
+        if name in found.index and plumbing.is_submodule(found.index[name]):
+            continue  # git leaves its files alone
+        path = PurePath(name)
+        if path in touched or not going.isdisjoint(path.parents):
+            at_stake.append(name)
+    if not at_stake:
+        return []
+    evidence = dependency_work.evidence(project, entry)
+    return rebuildable.sift(dataclasses.replace(found, rest=at_stake), project.shared_root, evidence).unique
+
+
+def _abandon(project: Project, rescue_id: str) -> None:
+    files.delete(records.archive(project, rescue_id))
+    records.forget(project, rescue_id)
 
 
 def _drop_oldest(project: Project, path: str) -> None:

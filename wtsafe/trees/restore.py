@@ -34,12 +34,15 @@ def matching(project: Project, name: str, report: Reporter) -> list[Rescue]:
     """The rescue with this ID or ref, or else those of this branch, oldest first."""
     if record := records.find(project, name.removeprefix(records.PREFIX)):
         return [record]
+    tree = project.find(name)
     matches = []
     for record in records.every(project, report):
         # A tree without a branch goes by the name of its git folder.
         tree_name = record.branch or Path(record.git_dir).name
         if tree_name and tree_name == name:
             matches.append(record)
+        elif tree and record.reason == "checkpoint" and record.path == tree.path:
+            matches.append(record)  # from before the branch was renamed
     return matches
 
 

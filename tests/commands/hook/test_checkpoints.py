@@ -1,5 +1,9 @@
 """What a command discards in the agent's own tree can be brought back."""
 
+import itertools
+import os
+import subprocess
+
 import pytest
 
 import wtsafe
@@ -95,3 +99,94 @@ def test_failed_checkpoint_is_said_and_logged_and_blocks_nothing(repo, tree, mon
     assert list(answer) == ["systemMessage"]
     assert "No space left" in answer["systemMessage"]
     assert "hook_error" in (repo / ".git/wtsafe/events.jsonl").read_text()
+
+
+def test_nested_repository_is_saved_only_from_a_clean_that_takes_it(repo, tree):
+    tip = Repo.init(tree / "inner").head()
+    tree.write({"keys.local": "stays"})
+    session = Session("mine", tree)
+    session.run("git clean -fd")
+    assert saved(repo) == ()
+    session.run("git clean -ffd")
+    assert not (tree / "inner").exists()
+    back = wtsafe.restore("feat", repo=repo).path
+    assert Repo(back / "inner").head() == tip
+    assert not (back / "keys.local").exists()
+
+
+@pytest.mark.full
+def test_path_that_git_rejects_does_not_cost_the_checkpoint(repo, tree):
+    tree.write({"src/a.txt": "precious"})
+    Session("mine", tree).run("git restore ../../elsewhere; git restore src")
+    assert (wtsafe.restore("feat", repo=repo).path / "src/a.txt").read_text() == "precious"
+
+
+@pytest.mark.full
+def test_checkpoint_is_found_under_the_branchs_new_name(repo, tree):
+    tree.write({"src/a.txt": "precious"})
+    session = Session("mine", tree)
+    session.run("git restore src")
+    session.run("git branch -m better")
+    assert (wtsafe.restore("better", repo=repo).path / "src/a.txt").read_text() == "precious"
+    assert (tree.branch(), tree.status()) == ("better", "")
+
+
+WORK = dict.fromkeys(("src/a.txt", "new/b.txt", "keys.local"), "precious")
+DISCARD = {"tool_name": "Bash", "tool_input": {"command": "git reset --hard && git clean -fdx"}}
+
+
+def interleave(monkeypatch, step, first, second):
+    """Run `first`, and all of `second` just before its child number `step`. Says whether it had that many."""
+    steps = itertools.count()
+    start = subprocess.Popen.__init__
+
+    def start_later(*args, **options):
+        if next(steps) == step:
+            second()
+        start(*args, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess.Popen, "__init__", start_later)
+        first()
+    return next(steps) > step
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("interrupted", ["checkpoint", "removal"])
+def test_checkpoint_beside_a_removal_loses_nothing(repo, tree, monkeypatch, interrupted):
+    def race(step):
+        name = f"race-{step}"
+        racing = Repo(wtsafe.create(name, repo=repo).path)
+        racing.write(WORK)
+        session = Session("mine", racing)
+
+        def ask():
+            assert session.event("PreToolUse", **DISCARD) == {}
+
+        if interrupted == "checkpoint":
+            met = interleave(monkeypatch, step, ask, lambda: repo.wtsafe("remove", name, "--force"))
+        else:
+            met = interleave(monkeypatch, step, lambda: wtsafe.remove([name], repo=repo, force=True), ask)
+        if not met:
+            return False
+        assert not os.path.lexists(racing.path)
+        assert not (repo / ".git/worktrees" / name).exists()
+        rescues = [rescue for rescue in saved(repo) if rescue.branch == name]
+        assert "remove" in [rescue.reason for rescue in rescues]
+        for rescue in rescues:
+            back = wtsafe.restore(rescue.id, repo=repo).path
+            assert {path: (back / path).read_text() for path in WORK} == WORK
+        return True
+
+    assert len(list(itertools.takewhile(race, range(0, 200, 3)))) > 3
+    assert "hook_error" not in (repo / ".git/wtsafe/events.jsonl").read_text()
+
+
+@pytest.mark.full
+def test_edit_to_a_tracked_file_that_the_protected_branch_ignores_comes_back(repo, tree):
+    tree.write({"keys.local": "committed"})
+    tree.git("add", "-f", "keys.local")
+    tree.git("commit", "-m", "keys")
+    tree.write({"keys.local": "precious"})
+    Session("mine", tree).run("git reset --hard")
+    assert (wtsafe.restore("feat", repo=repo).path / "keys.local").read_text() == "precious"

@@ -12,6 +12,7 @@ class Discard(NamedTuple):
     files: Literal["tracked", "untracked", "ignored"]  # with "ignored", the untracked go too
     paths: list[str]  # none: all
     new_tip: str = ""  # where it moves the branch
+    repositories: bool = False  # untracked ones go too
 
 
 class Push(NamedTuple):

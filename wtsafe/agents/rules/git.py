@@ -155,7 +155,10 @@ def _discard(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> 
     if verb in ("checkout", "switch") and arguments.has("-f", "--force", "--discard-changes"):
         return whole
     if verb == "clean":
-        whole = whole._replace(files="ignored" if arguments.has("-x", "-X") else "untracked")
+        whole = whole._replace(
+            files="ignored" if arguments.has("-x", "-X") else "untracked",
+            repositories=sum(flag in ("-f", "--force") for flag in arguments.flags) > 1,
+        )
         paths = operands or ["."]
     elif verb == "restore":
         if arguments.has("-S", "--staged") and not arguments.has("-W", "--worktree"):

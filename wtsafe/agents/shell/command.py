@@ -38,6 +38,7 @@ class Arguments:
         self.options: dict[str, str] = {}
         self.operands: list[str] = []
         self.after_dashes: list[str] = []
+        self.flags: list[str] = []  # the options without a value, as often as each was given
         rest = iter(words)
         for word in rest:
             if word == "--":
@@ -46,6 +47,8 @@ class Arguments:
             elif word.startswith("--"):
                 name, equals, given = word.partition("=")
                 self.options[name] = next(rest, "") if name in valued and not equals else given
+                if name not in valued and not equals:
+                    self.flags.append(name)
             elif word.startswith("-") and word != "-":
                 self._read_short_options(word, rest, valued)
             else:
@@ -61,6 +64,7 @@ class Arguments:
                 self.options[option] = word[end:] or next(rest, "")
                 return
             self.options[option] = ""
+            self.flags.append(option)
 
     def has(self, *names: str) -> bool:
         return any(name in self.options for name in names)

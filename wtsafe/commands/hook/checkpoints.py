@@ -1,34 +1,58 @@
 """Before a command discards work in the agent's own tree: is any at stake, and if so, a checkpoint."""
 
+import os
+from subprocess import CalledProcessError
+
 from wtsafe.agents import queries
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.effects import Discard
 from wtsafe.agents.shell.syntax import UNKNOWN
 
+_NOT_TRACKED = (queries.UNTRACKED, queries.IGNORED)
+
 
 def before(discards: list[Discard]) -> None:
-    """Take at most one checkpoint of each tree. Git is asked first, since taking one loads much more."""
+    """Take at most one checkpoint of each tree."""
     for root in dict.fromkeys(discard.root for discard in discards):
-        own = [discard for discard in discards if discard.root == root]
-        files = any(map(_loses_files, own))
-        commits = any(map(_loses_commits, own))
-        if not files and not commits:
-            continue
-        from wtsafe.project import Project
-        from wtsafe.trees import checkpoint
-
-        ignored = any(discard.files == "ignored" for discard in own)
-        checkpoint.take(Project.open(root), f"git {own[0].verb}", commits=commits, ignored=ignored)
+        try:
+            _take(root, [discard for discard in discards if discard.root == root])
+        except Exception:
+            # A tree that was removed meanwhile has had a rescue of its own.
+            if os.path.lexists(os.path.join(root, ".git")):
+                raise
 
 
-def _loses_files(discard: Discard) -> bool:
-    codes = set(queries.changes(discard.cwd, discard.paths, ignored=discard.files == "ignored").values())
-    untracked = codes & {queries.UNTRACKED, queries.IGNORED}
+def _take(root: str, discards: list[Discard]) -> None:
+    """Git is asked first, since taking a checkpoint loads much more."""
+    lost: dict[str, str] = {}
+    for discard in discards:
+        lost.update(_files_lost(discard))
+    commits = any(map(_loses_commits, discards))
+    if not lost and not commits:
+        return
+    from wtsafe.project import Project
+    from wtsafe.trees import checkpoint
+
+    checkpoint.take(Project.open(root), f"git {discards[0].verb}", commits=commits, doomed=lost)
+
+
+def _files_lost(discard: Discard) -> dict[str, str]:
+    """The paths at stake, each with git's status letters."""
+    ignored = discard.files == "ignored"
+    try:
+        changes = queries.changes(discard.cwd, discard.paths, ignored=ignored)
+    except CalledProcessError:  # git doesn't take one of the paths, and may take the others
+        changes = queries.changes(discard.root, ignored=ignored)
+    if not discard.repositories:
+        # Git lists the files of any other untracked folder one by one.
+        nested = {name for name, code in changes.items() if code == queries.UNTRACKED and name.endswith("/")}
+        changes = {name: code for name, code in changes.items() if name not in nested}
     if discard.files != "tracked":
-        return bool(untracked)
+        return {name: code for name, code in changes.items() if code in _NOT_TRACKED}
     # Files from another commit overwrite untracked ones of the same name.
-    overwrites = discard.new_tip not in ("", "HEAD", "@")
-    return bool(codes if overwrites else codes - untracked)
+    if discard.new_tip not in ("", "HEAD", "@"):
+        return changes
+    return {name: code for name, code in changes.items() if code not in _NOT_TRACKED}
 
 
 def _loses_commits(discard: Discard) -> bool:
