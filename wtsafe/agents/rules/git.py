@@ -65,6 +65,8 @@ _VALUED = {
     "init": ("-b", "--initial-branch"),
     "config": ("-f", "--file", "--type"),
     "format-patch": _OUTPUT["format-patch"],
+    "apply": ("--directory",),
+    "merge-file": ("-L",),
     "pull": ("-s", "-X", "--depth"),
     "push": ("-o", "--push-option"),
     "replay": ("--onto", "--advance", "--revert", "--ref"),
@@ -121,6 +123,14 @@ def _output(verb: str, arguments: Arguments) -> str | None:
         return named
     if verb == "format-patch" and not arguments.has("--stdout", "--output"):
         return "."
+    if verb == "bundle" and operands[:1] == ["create"] and operands[1:2] != ["-"]:
+        return "".join(operands[1:2])
+    if verb == "merge-file" and not arguments.has("-p", "--stdout", "--object-id"):
+        return "".join(operands[:1])
+    if verb == "config" and refs.key_changed(arguments):
+        return arguments.get("-f", "--file")
+    if verb == "apply" and not arguments.has("--check", "--stat"):
+        return arguments.get("--directory")
     if verb == "clone" and operands:
         return operands[1] if len(operands) > 1 else "."
     return operands[0] if verb == "init" and operands else None
@@ -180,6 +190,12 @@ def check_gh(places: Checkouts, command: Command) -> None:
     if deletes_branch and (place := places.at(command.cwd)):
         for branch in arguments.operands[2:3]:
             refs.check_branch(places, place, "gh pr", branch)
+    if arguments.operands[:2] == ["repo", "sync"] and (place := places.at(command.cwd)):
+        syncing = Arguments(command.words[1:], ("-b", "--branch"))
+        if syncing.has("--force"):
+            refs.check_branch(
+                places, place, "gh repo sync", syncing.get("-b", "--branch") or place.policy.protected
+            )
     changes_by_api = arguments.operands[:1] == ["api"] and {"DELETE", "PATCH"}.intersection(command.words)
     if changes_by_api and (place := places.at(command.cwd)):
         for word in arguments.operands:

@@ -118,13 +118,15 @@ def _harm_to_all(place: Place, verb: str, arguments: Arguments) -> tuple[str, st
         return "it rewrites every branch that holds those commits, other agents' too", advice
     if _prunes_at_once(verb, arguments):
         return "it deletes objects and logs that other agents still need", "Tidy up safely with:  git gc"
-    if verb == "config" and (key := _setting_changed(arguments)):
+    if verb == "config" and (key := _vital_setting_changed(arguments)):
         advice = f"Set it for one command:  git -c {key}=VALUE COMMAND"
         return f"{key} is a setting of all worktrees", advice
     if verb == "remote" and len(operands) > 1 and operands[0] in ("remove", "rm", "rename", "set-url"):
         upstream = place.policy.upstream or "refs/remotes/origin/"
         if upstream.startswith(f"refs/remotes/{operands[1]}/"):
             return f"all worktrees use the remote {operands[1]}", "Add another:  git remote add NAME URL"
+    if verb == "lfs" and _replaces_hooks(arguments):
+        return "all worktrees share the git hooks", _ASK
     if verb == "replace" and operands and not arguments.has("-l", "--list", "-d", "--delete"):
         return "it changes the history that all worktrees see", _ASK
     if verb == "refs" and operands[:1] == ["migrate"]:
@@ -132,7 +134,18 @@ def _harm_to_all(place: Place, verb: str, arguments: Arguments) -> tuple[str, st
     return None
 
 
+def _replaces_hooks(lfs: Arguments) -> bool:
+    if lfs.has("--skip-repo"):
+        return False
+    if lfs.operands == ["uninstall"]:
+        return True
+    return lfs.operands in (["install"], ["update"]) and lfs.has("-f", "--force")
+
+
 def _rewrites_every_branch(verb: str, arguments: Arguments) -> bool:
+    if verb == "lfs":
+        migrates = arguments.operands[:2] in (["migrate", "import"], ["migrate", "export"])
+        return migrates and arguments.has("--everything")
     if verb == "history":
         return bool(arguments.operands) and arguments.get("--update-refs") != "head"
     if verb == "filter-repo":
@@ -157,16 +170,19 @@ def _prunes_at_once(verb: str, arguments: Arguments) -> bool:
     return False
 
 
-def _setting_changed(arguments: Arguments) -> str:
-    """The vital setting that this `git config` changes. Empty if it changes none."""
-    operands = arguments.operands
-    if not operands or arguments.has("--get", "--get-all", "--get-regexp", *_OTHER_CONFIG_FILE):
-        return ""
-    if operands[0] in ("set", "unset", "remove-section"):
-        key = "".join(operands[1:2])
-    elif operands[0] not in ("get", "list") and (len(operands) > 1 or arguments.has(*_CONFIG_CHANGES)):
-        key = operands[0]
-    else:
-        return ""
+def _vital_setting_changed(arguments: Arguments) -> str:
+    key = "" if arguments.has(*_OTHER_CONFIG_FILE) else key_changed(arguments)
     is_vital = key.lower().startswith(_VITAL_SETTINGS) or key in ("core", "remote.origin.url")
     return key if is_vital else ""
+
+
+def key_changed(arguments: Arguments) -> str:
+    """The setting that this `git config` changes. Empty if it changes none."""
+    operands = arguments.operands
+    if not operands or arguments.has("--get", "--get-all", "--get-regexp"):
+        return ""
+    if operands[0] in ("set", "unset", "remove-section"):
+        return "".join(operands[1:2])
+    if operands[0] not in ("get", "list") and (len(operands) > 1 or arguments.has(*_CONFIG_CHANGES)):
+        return operands[0]
+    return ""

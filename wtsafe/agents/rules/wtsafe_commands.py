@@ -31,10 +31,12 @@ _REMOVERS = {
 }
 # Hook managers, with the verbs that replace the git hooks of all worktrees.
 _HOOK_MANAGERS = {
-    "husky": ("", "init", "install", "uninstall"),
+    "husky": ("", "add", "init", "install", "uninstall"),
     "lefthook": ("install", "uninstall"),
     "pre-commit": ("install", "uninstall"),
     "pre_commit": ("install", "uninstall"),
+    "prek": ("install", "uninstall"),
+    "simple-git-hooks": ("",),
 }
 
 

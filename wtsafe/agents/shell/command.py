@@ -17,10 +17,14 @@ class Command(NamedTuple):
     env: dict[str, str]  # what the script itself set for it
     writes: Sequence[str] = ()  # the targets of its redirects
     stdin: str = ""  # its heredoc, or what is piped in
+    from_package: bool = False  # a launcher such as `npx` runs it
 
     @property
     def name(self) -> str:
-        return os.path.basename(self.words[0]) if self.words else ""
+        name = os.path.basename(self.words[0]) if self.words else ""
+        # pip3.12 is pip3.
+        stem, _, minor = name.partition(".")
+        return stem if minor.isdigit() else name
 
     @property
     def listed(self) -> str:

@@ -31,7 +31,8 @@ def listed(command: Command) -> str:
         folders = [folder for option, folder in itertools.pairwise(words) if option == "+D"]
         if folders:
             return _word(_absolute(command, folders))
-        return _word(Arguments(words, ("-c", "-i")).get("-c"))
+        lists_all = all(re.fullmatch("-[inP]+|-iTCP|-sTCP:LISTEN", word) for word in words)
+        return _word("" if lists_all else Arguments(words, ("-c", "-i")).get("-c"))
     if name in _CONTAINERS and words[:1] == ["ps"] and not Arguments(words).has("-f", "--filter"):
         return _word("")
     patterns = _patterns(command.stdin)
@@ -39,6 +40,8 @@ def listed(command: Command) -> str:
         return ""
     if name in _GREPS and Arguments(words).has("-v"):
         return command.stdin
+    if name in _GREPS and any(re.match(":[0-9]", word) for word in words):  # by port
+        return ""
     if name in _GREPS or name in _PASS_ON:
         return _word(" ".join([patterns, *words]))
     return ""
@@ -51,7 +54,9 @@ def killed(command: Command) -> str | None:
         return None
     if name in ("pkill", "killall"):
         return _searched(command)
-    if name in ("fkill", "fuser", "tmux"):
+    if name == "awk" and re.search(r'system\( *"kill', " ".join(words)):
+        return _patterns(listed(command))
+    if name in ("fkill", "fkill-cli", "fuser", "pm2", "tmux"):
         return _killed_by_other_means(command)
     stops_container = name in _CONTAINERS and words[:1] in (["kill"], ["stop"], ["rm"])
     if name != "kill" and not stops_container:
@@ -62,6 +67,10 @@ def killed(command: Command) -> str | None:
         if (patterns := _patterns(word)) is not None:
             return patterns
     return None
+
+
+def is_list(text: str) -> bool:
+    return text.startswith(_FOUND)
 
 
 def asks_for_folder(command: Command) -> bool:
@@ -75,10 +84,13 @@ def _killed_by_other_means(command: Command) -> str | None:
     arguments = Arguments(command.words[1:], ("-n",))
     if command.name == "tmux":
         return "" if command.words[1:2] == ["kill-server"] else None
+    if command.name == "pm2":
+        ends_all = arguments.operands in (["kill"], ["stop", "all"], ["delete", "all"], ["restart", "all"])
+        return "" if ends_all else None
     names = [word for word in arguments.operands if not re.fullmatch(r":?[0-9]+(/tcp|/udp)?", word)]
     if not names:  # only ports and process IDs
         return None
-    if command.name == "fkill":
+    if command.name.startswith("fkill"):
         return " ".join(names)
     return _absolute(command, names) if arguments.has("-k", "--kill") else None
 

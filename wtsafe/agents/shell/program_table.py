@@ -26,7 +26,8 @@ NODE_FOLDER = "--prefix -C --dir --cwd"
 NODE_VALUED = "--workspace --filter -F --registry --loglevel --cache"
 _NODE = Use(
     verbs="install i in ci clean-install add remove rm r un uninstall update up upgrade dedupe prune "
-    "upgrade-interactive rebuild link unlink init import patch-commit shrinkwrap pkg:set pkg:delete pkg:fix audit:fix "
+    "upgrade-interactive rebuild link unlink init import patch-commit shrinkwrap workspaces:focus "
+    "pkg:set pkg:delete pkg:fix audit:fix "
     "set:version version:patch version:minor version:major version:prerelease version:NUMBER",
     unless="-g --global --location -h",
     folder=NODE_FOLDER,
@@ -73,6 +74,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "pip pip3": (
         Use("install", needs="-e --editable -r --requirement -t --target", unless="--user",
             output="-t --target --prefix", valued=_PIP_VALUED),
+        Use("install:.", unless="-t --target --prefix"),  # it builds in the folder
     ),
     "pip-compile": (Use(output="-o --output-file"),),
     "poetry pdm pipenv rye pixi": (
@@ -96,6 +98,13 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "deno": (Use("add remove fmt", unless="--check"),),
     "dotnet": (Use("add remove format restore new build", unless="--verify-no-changes", output="-o --output"),),
     "mix": (Use("format deps.get deps.update", unless="--check-formatted"),),
+    "conda mamba micromamba": (
+        Use("create install remove update env:create env:update env:remove", needs="-p --prefix",
+            output="-p --prefix"),
+    ),
+    "gem": (Use("install", needs="-i --install-dir", output="-i --install-dir"),),
+    "swift": (Use("build package:update package:resolve", folder="--package-path"),),
+    "helm": (Use("dependency:update dependency:build dep:update dep:up", operands=_FIRST),),
     "pod": (Use("install update"),),
     "dart flutter": (Use("format pub:get pub:add pub:remove pub:upgrade"),),
     # Formatters and linters that fix
@@ -103,6 +112,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "eslint oxlint stylelint markdownlint markdownlint-cli2 standard xo": (
         Use(needs="--fix", operands=ALL, valued=f"{_CONFIG} --rule --max-warnings -f --format "
             "--rulesdir --cache-location --resolve-plugins-relative-to"),
+        Use(needs="--init"),
     ),
     "biome": (Use("format check lint", needs="--write --fix --apply --apply-unsafe", operands=ALL),),
     "dprint taplo sqlfluff php-cs-fixer zig": (Use("fmt format fix", unless=_CHECKS, operands=ALL),),
@@ -157,11 +167,17 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "sass lessc sphinx-build": (Use(operands=slice(1, 2), valued="-b -M -c -D -j -I --style"),),
     "convert magick ffmpeg": (Use(unless="-version -h", operands=_LAST, valued="-i"),),
     "ssh-keygen": (Use(needs="-t", output="-f", unless="-l", operands=_FIRST, valued="-t -C -N -b"),),
-    "graphql-codegen": (Use(unless="--check"),),
+    "swag msw templ wire gqlgen cap expo svelte-kit lingui nest": (
+        Use("init generate gen g sync prebuild extract", output="-o --output"),
+    ),
+    "stubgen": (Use(output="-o --output"),),
+    "graphql-codegen orval kubb": (Use(unless="--check"),),
     "alembic": (Use("revision init"),),
     "manage.py django-admin": (Use("makemigrations startapp collectstatic", unless="--check"),),
     "rails": (Use("generate g destroy"),),
-    "changeset shadcn storybook playwright": (Use("add init version"),),
+    "changeset shadcn storybook": (Use("add init version"),),
+    "playwright": (Use("init"), _SNAPSHOTS),
+    "hugo jekyll": (Use(f"new build {NO_VERB}", output="-d --destination"),),
     "jest vitest pytest": (_SNAPSHOTS,),
     "cmake": (Use(needs="-B --build", output="-B --build"),),
     # Archivers and downloads

@@ -1,6 +1,7 @@
 """What a program writes: by its row in the table, by the name of its task, or by options that many share."""
 
 import os
+import re
 
 from wtsafe.agents.shell import find
 from wtsafe.agents.shell.command import Arguments, Command, resolve
@@ -13,6 +14,7 @@ _NEVER_WRITES = ("--help", "--version", "--dry-run", "--dryrun")
 _WRITING_TASKS = {
     *("all", "bootstrap", "build", "bump", "bundle", "clean", "codegen", "compile", "deps", "distclean"),
     *("fix", "fmt", "format", "gen", "generate", "install", "prepare", "prettier", "release", "setup"),
+    *("g", "spotless"),
 }
 _READING_TASKS = {"check", "dry", "help", "list", "test", "verify"}
 _WRITING_FLAGS = ("--fix", "--write", "-u", "--update", "--updateSnapshot", "--update-snapshots")
@@ -30,9 +32,14 @@ _SCRIPT_ENDINGS = (".sh", ".py", ".js", ".mjs", ".ts")
 _INTERPRETERS = ("sh", "bash", "zsh", "python", "python3", "node", "tsx")
 
 # For a program that has no row: options that say "change these files", and options that name an output.
-_FIXING = ("--fix", "--write", "--in-place", "--inplace", "--autofix")
+_FIXING = ("--fix", "--write", "--in-place", "--inplace", "--autofix", "--update-snapshots")
+# The same for the verb of a package's command, or a part of it, as in `migration:generate`.
+_GENERATING = {
+    *("add", "build", "codegen", "create", "fix", "fmt", "format", "g", "gen", "generate"),
+    *("init", "make", "new", "scaffold"),
+}
 _NAMING_OUTPUT = (
-    *("-out", "--out", "--output", "--outfile", "--out-file", "--output-file"),
+    *("-out", "-destination", "--out", "--output", "--outfile", "--out-file", "--output-file"),
     *("--outdir", "--outDir", "--out-dir", "--output-dir", "--output-directory"),
 )
 # To these, such options are only text, or are for another machine.
@@ -69,12 +76,23 @@ def guessed(command: Command) -> list[str]:
     # `--output json` names a format.
     pairs = list(zip(["", *words], words, strict=False))
     outputs = [word for option, word in pairs if option in _NAMING_OUTPUT and _looks_like_path(word)]
-    if outputs or not any(word in _FIXING for word in words):
+    if outputs:
         return outputs
+    if not any(word in _FIXING for word in words):
+        return ["."] if _generates_here(command, words) else []
     operands = [word for option, word in pairs if option in _FIXING or not option.startswith("-")]
     if name in _INTERPRETERS:
         operands = operands[1:]
     return [word for word in operands if "/" in word or UNKNOWN in word] or ["."]
+
+
+def _generates_here(command: Command, words: list[str]) -> bool:
+    # In any other program, such as `ls`, the word may be a file's name.
+    if not command.from_package and "node_modules/.bin/" not in "".join(command.words[:1]):
+        return False
+    if any(word.startswith(("/", "..", UNKNOWN)) for word in words):
+        return False
+    return not _GENERATING.isdisjoint("".join(words[:1]).split(":"))
 
 
 def _looks_like_path(word: str) -> bool:
@@ -83,7 +101,7 @@ def _looks_like_path(word: str) -> bool:
 
 
 def _written_by(use: Use, command: Command) -> list[str]:
-    words = list(command.words[1:])
+    words = [word for word in command.words[1:] if not word.startswith("+")]  # cargo +nightly
     arguments = Arguments(words, f"{use.folder} {use.output} {use.valued}".split())
     # Some programs spell a long option with one dash.
     given = {*arguments.options, *words}
@@ -144,7 +162,9 @@ def _written_by_task(command: Command) -> list[str]:
         return []
     folder, valued = _RUNNERS[command.name]
     arguments = Arguments(command.words[1:], f"{folder} {valued}".split())
-    if arguments.has("-n", "--just-print", "-q", "--list", "-l", "-g", "--global", "-v", "-h", "--check"):
+    if arguments.has("-n", "--just-print", "-q", "--list", "-l", "-g", "--global", "-v", "-h"):
+        return []
+    if "--check" in command.words:
         return []
     tasks = [word for word in arguments.operands if "=" not in word and not word.isdigit()]
     if command.name in ("make", "gmake"):
@@ -157,7 +177,11 @@ def _written_by_task(command: Command) -> list[str]:
         tasks = tasks[:1]
     asked_to_write = tasks and any(word in _WRITING_FLAGS for word in command.words)
     if asked_to_write or any(map(_is_writing_task, tasks)):
-        return [arguments.get(*folder.split()) or "."]
+        where = arguments.get(*folder.split()) or "."
+        # A formatter's task passes its operands on. A build's may only be read.
+        formats = asked_to_write or any(word in task for task in tasks for word in ("fix", "fmt", "format"))
+        passed_on = Arguments(arguments.after_dashes, ("--config", "-c", "--ignore-path")).operands
+        return [where, *(os.path.join(where, word) for word in passed_on if formats)]
     return []
 
 
@@ -180,7 +204,7 @@ def _written_by_script(command: Command) -> list[str]:
 
 
 def _is_writing_task(name: str) -> bool:
-    words = set("".join(letter if letter.isalpha() else " " for letter in name).split())
+    words = {word.lower() for word in re.findall("[A-Za-z][a-z]*", name)}  # lint:fix, spotlessApply
     if "all" in words and len(words) > 1:  # lint:all
         words.remove("all")
     return bool(words & _WRITING_TASKS) and not words & _READING_TASKS

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from wtsafe.agents.shell import processes
 from wtsafe.agents.shell.command import Arguments, Command, enter, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
@@ -18,12 +19,14 @@ class Scope:
         self.cwd = cwd
         self.variables = variables
         self.exported = list(exported)
+        self.arrays: dict[str, list[str]] = {}
         self.stack: list[str | None] = []
         self.functions: dict[str, Node] = {}
         self.stdin = ""  # what is piped in, where that is plain text
 
     def copy(self, stdin: str = "") -> "Scope":
         twin = Scope(self.cwd, dict(self.variables), self.exported)
+        twin.arrays = dict(self.arrays)
         twin.stack = list(self.stack)
         twin.functions = self.functions
         twin.stdin = stdin
@@ -33,6 +36,7 @@ class Scope:
         """Forget whatever a branch that may or may not run has changed."""
         if self.cwd != other.cwd:
             self.cwd = None
+        self.arrays = {name: items for name, items in self.arrays.items() if other.arrays.get(name) == items}
         for name, value in other.variables.items():
             if self.variables.get(name) != value:
                 self.variables[name] = UNKNOWN
@@ -52,10 +56,17 @@ class Scope:
             return value.rpartition("/")[0]
         return "" if set(parts[3]).intersection("*?[%\\'\"") else value.removesuffix(parts[3])
 
+    def items(self, word: str) -> list[str]:
+        """The words of `"${NAME[@]}"`, where they are known. Otherwise none."""
+        array = re.fullmatch(r'"?\$\{(\w+)\[@\]\}"?', word)
+        return self.arrays.get(array[1], []) if array else []
+
     def read(self, command: Command) -> None:
         names = Arguments(command.words[1:], ("-d", "-p", "-t", "-n", "-u")).operands
         line = command.stdin.partition("\n")[0]
         values = [*line.split(None, len(names) - 1), *[UNKNOWN] * len(names)]
+        if processes.is_list(line):  # any column may be the ID
+            values = [line] * len(names)
         self.variables.update(zip(names, values, strict=False))
 
     def activate(self, script: str) -> None:

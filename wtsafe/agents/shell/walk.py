@@ -304,6 +304,10 @@ class _Walker:
 
     def assignment(self, node: "Node", scope: Scope) -> tuple[str, str]:
         name, given = syntax.text(node.children[0]), node.child_by_field_name("value")
+        scope.arrays.pop(name.partition("[")[0], None)
+        if given and given.type == "array" and node.children[1].type == "=":
+            scope.arrays[name] = self.words(given.named_children[:_MAX_TURNS], scope)
+            return name, UNKNOWN
         value = self.word(given, scope) if given else ""
         known = len(value) <= syntax.MAX_WORD and node.children[1].type == "="
         return name, value if known else UNKNOWN
@@ -311,6 +315,9 @@ class _Walker:
     def words(self, nodes: Sequence["Node"], scope: Scope) -> list[str]:
         found = []
         for node in nodes:
+            if scope.arrays and (items := scope.items(syntax.text(node))):
+                found += items
+                continue
             word = self.word(node, scope)
             kind = node.children[0].type if node.type == "command_name" else node.type
             if kind in ("simple_expansion", "expansion"):

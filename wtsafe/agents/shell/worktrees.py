@@ -71,10 +71,14 @@ def printed_by_git(cwd: str | None, words: list[str]) -> str:
 def _branches(here: layout.Checkout, verb: str, arguments: Arguments) -> str:
     """A list of all branches, cut down to those that matter: the ones that are checked out."""
     everything = ([], ["refs/heads"], ["refs/heads/"]) if verb == "for-each-ref" else ([],)
-    if arguments.operands not in everything or set(arguments.options) - {"--format", "--list"}:
+    if arguments.operands not in everything or set(arguments.options) - {"--format", "--list", "-r"}:
         return ""
+    if arguments.has("-r"):
+        return "\n".join(f"  origin/{branch}" for _, branch in around(str(here.root)))
     lines = []
-    for root, branch in around(str(here.root)):
+    # The others have a stand-in at each end, so that `head` and `tail` pick no real branch by mistake.
+    other = ListedWorktree("", "some-branch")
+    for root, branch in (other, *around(str(here.root)), other):
         mark = "*" if root == str(here.root) else "+"
         line = arguments.get("--format") or f"{mark} %(refname:short)"
         lines.append(line.replace("%(refname:short)", branch).replace("%(refname)", f"refs/heads/{branch}"))

@@ -93,6 +93,8 @@ def _launched(command: Command) -> Iterator[Command]:
         cwd = enter(cwd, arguments.get("--prefix") or ".")
     words = arguments.operands
     verbs = _LAUNCHERS[command.name]
+    if words[:2] == ["tool", "run"]:  # the long form of uvx
+        words = words[1:]
     if words and words[0] in verbs:
         arguments = Arguments(words[1:], _LAUNCHER_VALUED, stop=True)
         cwd = enter(cwd, arguments.get(*_LAUNCHER_FOLDER) or ".")
@@ -104,7 +106,7 @@ def _launched(command: Command) -> Iterator[Command]:
     if words:
         program = os.path.basename(words[0]).partition("@")[0]  # prettier@3
         rest = words[2:] if words[1:2] == ["--"] else words[1:]
-        yield command._replace(words=[program, *rest], cwd=cwd)
+        yield command._replace(words=[program, *rest], cwd=cwd, from_package=True)
 
 
 def _unwrap(command: Command) -> Iterator[Command]:

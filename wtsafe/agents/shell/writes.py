@@ -9,6 +9,13 @@ from wtsafe.agents.shell.command import Arguments, Command, resolve
 _CURL_VALUED = ("--output", "--output-dir", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
 _SQL_CHANGES = ("alter ", "create ", "delete ", "drop ", "insert ", "update ")
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+_INLINE_OPTIONS = {
+    "node": ("-e", "--eval", "-p"),
+    "python": ("-c",),
+    "python3": ("-c",),
+    "ruby": ("-e",),
+}
+_MAX_INLINE = 100_000  # characters
 # Programs that change each of their operands: their options with a value, and how many operands come first.
 _WRITERS: dict[str, tuple[tuple[str, ...], int]] = {
     "chgrp": ((), 1),
@@ -44,7 +51,7 @@ def files_written(command: Command) -> list[str]:
         folders = Arguments(words, ("-m", "--mode")).operands
         return [word for word in folders if not os.path.isdir(resolve(command.cwd, word) or "/")]
     if name in ("sed", "gsed", "perl", "ruby"):
-        return _edited_in_place(command)
+        return _edited_in_place(command) or _written_inline(command)
     if name == "curl":
         return _downloaded(Arguments(words, _CURL_VALUED))
     if name in ("tar", "gtar", "bsdtar"):
@@ -64,7 +71,25 @@ def files_written(command: Command) -> list[str]:
         return _changed_database(command)
     if wrappers.runs_another(command):
         return programs.written(command)
-    return programs.written(command) or programs.guessed(command)
+    return programs.written(command) or programs.guessed(command) or _written_inline(command)
+
+
+def _written_inline(command: Command) -> list[str]:
+    """What a script writes that stands in the command itself, after `-c` or `-e` or as its input."""
+    if command.name not in _INLINE_OPTIONS:
+        return []
+    options = _INLINE_OPTIONS[command.name]
+    arguments = Arguments(command.words[1:], options, stop=True)
+    source = arguments.get(*options)
+    if source is None:
+        source = command.stdin if arguments.operands[:1] in ([], ["-"]) else ""
+    if not source or len(source) > _MAX_INLINE:
+        return []
+    from wtsafe.agents.shell import inline
+
+    is_python = command.name.startswith("python")
+    paths = inline.written_by_python(source) if is_python else inline.written_by_node_or_ruby(source)
+    return [path for path in paths if os.path.isabs(path) or "chdir" not in source]
 
 
 def _changed_database(command: Command) -> list[str]:
