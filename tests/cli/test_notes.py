@@ -40,6 +40,7 @@ def test_a_failed_install_shows_the_end_and_names_the_log(tmp_path):
     assert "\n1050\n" in log_named_in(done.stderr)
 
 
+@pytest.mark.full
 def test_a_failed_check_names_its_log(repo):
     (wtsafe.create("a", repo=repo).path / "new").touch()
     repo.wtsafe("exec", "a", "--", "sh", "-c", "git add new && git commit -m new")
