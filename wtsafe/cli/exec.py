@@ -47,7 +47,7 @@ def command(
 ) -> None:
     """Run a command in a tree, with its environment.
 
-    wtsafe exits with the command's status.
+    The exit status is the command's.
     """
     to_run: Sequence[str] = words or []
     with output.progress(few_lines=True) as progress:

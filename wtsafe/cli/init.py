@@ -40,7 +40,7 @@ def command(
 
 
 def _lines(done: Initialised, repo: str | None) -> Iterator[str]:
-    elsewhere = f" --repo {shlex.quote(repo)}" if repo else ""
+    elsewhere = ["--repo", repo] if repo else []
     if done.created:
         yield f"Wrote {done.path}"
     elif done.accepted:
@@ -53,7 +53,8 @@ def _lines(done: Initialised, repo: str | None) -> Iterator[str]:
             yield f"  {proposal.key} = {json.dumps(proposal.value, ensure_ascii=False)}"
             yield f"      {proposal.reason}"
     if done.proposals and not done.accepted:
-        yield f"To write that in the file:  wtsafe init --accept{elsewhere}"
+        yield "To write that in the file:  " + shlex.join(["wtsafe", "init", "--accept", *elsewhere])
     if done.agent_tools:
         yield "\nTo keep the agent tools on this machine out of the shared checkout:"
-        yield from (f"  wtsafe agents install {tool}{elsewhere}" for tool in done.agent_tools)
+        for tool in done.agent_tools:
+            yield "  " + shlex.join(["wtsafe", "agents", "install", tool, *elsewhere])

@@ -17,6 +17,6 @@ def command(
 ) -> None:
     """In an emergency, run one command past the guard.
 
-    It is for a person, not an agent. wtsafe exits with the command's status.
+    It is for a person, not an agent. The exit status is the command's.
     """
     raise typer.Exit(override(words, reason=reason, repo=repo).status)
