@@ -73,7 +73,7 @@ def test_set_up_and_check_are_confined(repo):
     mine.commit({"a": "a"})
     done = confined(mine, f"wtsafe create sub; wtsafe land mine --check '{attempt}'", check=False)
     assert done.returncode != 0
-    assert READ_ONLY in done.stderr
+    assert READ_ONLY in done.stdout
     assert repo.git("log", "-1", "--format=%s", "sub") == "set-up"
     assert repo.status() == ""
     assert not (repo / "a").exists()
