@@ -11,7 +11,7 @@ from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
-from wtsafe.trees import after_crash, create, lookup, prepare, scratch, submodules
+from wtsafe.trees import after_crash, create, hints, lookup, prepare, scratch, submodules
 
 
 @operation
@@ -48,7 +48,7 @@ def adopt(
         submodules.populate(worktree.path, project.shared_root, report, hooks=scripts)
         with unsynced.installing(project.state, entry):
             with (
-                lookup.offering_a_way_in(project, entry, scripts=scripts),
+                hints.offering_a_way_in(project, entry, scripts=scripts),
                 after_crash.keeping_work(worktree.git_dir, worktree.path),
             ):
                 entry = prepare.prepare(project, entry, worktree.path, options, report).entry

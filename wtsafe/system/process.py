@@ -175,8 +175,11 @@ def capture(
         return Captured(status, stdout.read(), stderr.read(), timed_out=not in_time)
 
 
+QueryFailed = subprocess.CalledProcessError
+
+
 def query(command: Sequence[str], *, cwd: Path, deadline: float) -> bytes:
-    """The output of a brief command that only reads, and so needs no supervisor. Raises if it fails."""
+    """The output of a brief command that only reads, and so needs no supervisor. May raise `QueryFailed`."""
     done = subprocess.run(
         command,
         cwd=cwd,

@@ -23,7 +23,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import registry
 from wtsafe.system import disk, files, process, trash
-from wtsafe.trees import lookup
+from wtsafe.trees import hints
 
 _REASON = "wtsafe is making this tree: "
 # Up to this many files, deleting them costs less than a process to do it.
@@ -155,7 +155,7 @@ def discard_leftovers(project: Project, entry: Entry) -> None:
             raise Refused(
                 "tree_incomplete",
                 f"{path} was never finished, yet someone has changed it.",
-                f"Finish it first:  {lookup.finish_command(project, entry)}",
+                f"Finish it first:  {hints.finish_command(project, entry)}",
             )
         trash.discard(path, project.storage.trash)
     # Taking the lock waits for a `worktree add` that outlived its caller.

@@ -18,7 +18,17 @@ from wtsafe.runtime import ports
 from wtsafe.state import confined, events, registry, unsynced
 from wtsafe.system import files
 from wtsafe.text import span
-from wtsafe.trees import after_crash, checkout, index_time, lookup, prepare, reconnect, spares, submodules
+from wtsafe.trees import (
+    after_crash,
+    checkout,
+    hints,
+    index_time,
+    lookup,
+    prepare,
+    reconnect,
+    spares,
+    submodules,
+)
 
 
 class Created(Record, frozen=True):
@@ -85,7 +95,7 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
         stack.enter_context(unsynced.installing(project.state, entry, detached=from_spare))
         try:
             with (
-                lookup.offering_a_way_in(project, entry, scripts=request.scripts),
+                hints.offering_a_way_in(project, entry, scripts=request.scripts),
                 after_crash.keeping_work(git_dir, path),
             ):
                 entry = prepare.prepare(project, entry, path, options, report).entry

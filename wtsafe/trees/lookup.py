@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
 from wtsafe import layout
@@ -13,7 +12,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import KnownTrees, Project, label
 from wtsafe.state import confined, events, registry, unsynced
 from wtsafe.system import files
-from wtsafe.trees import reconnect, rename
+from wtsafe.trees import hints, reconnect, rename
 
 
 def current(project: KnownTrees) -> Entry | None:
@@ -114,37 +113,8 @@ def no_tree(project: Project, name: str) -> WtsafeError:
 
 
 def _incomplete(project: Project, entry: Entry, name: str) -> WtsafeError:
-    again = finish_command(project, entry)
+    again = hints.finish_command(project, entry)
     return WtsafeError("tree_incomplete", f"the tree of {name} is not ready.", f"Finish it:  {again}")
-
-
-def as_owner(entry: Entry) -> tuple[str, ...]:
-    """The option without which a command in a hint would be refused this tree."""
-    return ("--owner", entry.owner) if entry.owner else ()
-
-
-def finish_command(project: Project, entry: Entry, *flags: str) -> str:
-    """The command that finishes a tree that is not ready."""
-    # Unless asked to, a pull request's code must not run, however its tree comes to be finished.
-    if entry.pull_request and "--no-scripts" not in flags:
-        flags = (*flags, "--no-scripts")
-    if entry.adopted:
-        return shlex.join(["wtsafe", "adopt", entry.path, *flags, *as_owner(entry)])
-    return project.enter_command("create", entry.branch, *flags, *as_owner(entry))
-
-
-@contextlib.contextmanager
-def offering_a_way_in(project: Project, entry: Entry, *, scripts: bool) -> Iterator[None]:
-    """Add to a failed install or set-up the command that gives the tree without it, so that it can be fixed there."""
-    try:
-        yield
-    except WtsafeError as error:
-        if error.code == "setup_failed":
-            error.hint += f"\nFor the tree without set-up:  {finish_command(project, entry, '--no-scripts')}"
-        elif error.code in ("install_failed", "manager_missing", "bad_manifest"):
-            flags = ("--deps", "none") if scripts else ("--deps", "none", "--no-scripts")
-            error.hint += f"\nFor the tree without dependencies:  {finish_command(project, entry, *flags)}"
-        raise
 
 
 def mark_used(project: Project, entry: Entry) -> None:
@@ -169,7 +139,7 @@ def owner_refusal(entry: Entry, owner: str, *, takeover: bool) -> Refused | None
         return None
     hint = f"Leave it to {entry.owner}. If {entry.owner} has finished, add --takeover."
     if not owner:
-        hint += f" If you are {entry.owner}, add {shlex.join(as_owner(entry))}."
+        hint += f" If you are {entry.owner}, add {shlex.join(hints.as_owner(entry))}."
     you = f"you are {owner}" if owner else "you named no owner"
     return Refused("other_owner", f"the tree of {label(entry)} belongs to {entry.owner}, and {you}.", hint)
 
@@ -195,7 +165,7 @@ def check_present(project: Project, entry: Entry, worktree: Worktree) -> None:
             "tree_missing",
             f"the tree of {label(entry)} is not at {worktree.path}. It may have been moved, or be unmounted.",
             f"Put it back, or run `git worktree repair` in its new place. "
-            f"If it is gone for good:  {project.command('remove', label(entry), '--force', *as_owner(entry))}",
+            f"If it is gone for good:  {project.command('remove', label(entry), '--force', *hints.as_owner(entry))}",
         )
 
 
@@ -208,7 +178,7 @@ def check_on_branch(entry: Entry, worktree: Worktree) -> None:
     if entry.branch and worktree.branch != entry.branch:
         hint = f"Switch it back:  {shlex.join(['git', '-C', str(worktree.path), 'switch', entry.branch])}"
         if worktree.branch:
-            adopt = shlex.join(["wtsafe", "adopt", str(worktree.path), *as_owner(entry)])
+            adopt = shlex.join(["wtsafe", "adopt", str(worktree.path), *hints.as_owner(entry)])
             hint += f"\nOr, if that is its branch now:  {adopt}"
         raise Refused(
             "tree_moved",

@@ -9,7 +9,7 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.state import registry
-from wtsafe.trees import lookup
+from wtsafe.trees import hints
 
 
 def expected(project: Project, machine: Machine | None = None) -> freshness.Expected:
@@ -51,9 +51,9 @@ def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> bool:
 
 def warn_of_unfinished_sync(project: Project, entry: Entry, report: Reporter) -> None:
     if (registry.git_dir_of(project.state, entry) / SYNC_JOURNAL).exists():
-        command = project.command("sync", label(entry), *lookup.as_owner(entry))
+        command = project.command("sync", label(entry), *hints.as_owner(entry))
         report.warn(f"a sync of this tree has not finished, so files may be missing. Finish it:  {command}")
 
 
 def sync_command(project: Project, entry: Entry) -> str:
-    return project.command("deps", "sync", label(entry), *lookup.as_owner(entry))
+    return project.command("deps", "sync", label(entry), *hints.as_owner(entry))

@@ -14,7 +14,7 @@ from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
 from wtsafe.rescue import carry, fast_forward, records, shared_checkout
 from wtsafe.system import files, trash
-from wtsafe.trees import checkout, lookup, remove, scratch, spares
+from wtsafe.trees import checkout, hints, remove, scratch, spares
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600
@@ -70,7 +70,7 @@ def _unfinished(project: Project, entry: Entry, fix: str) -> Fault:
     if entry.phase == "removing":
         finish = partial(remove.finish_removal, project, entry, Reporter())
         return Fault("unfinished_removal", f"the removal of {name} was interrupted.", fix, finish)
-    again = lookup.finish_command(project, entry)
+    again = hints.finish_command(project, entry)
     if entry.rescue:
         again = records.restore_command(project, entry.rescue)
     unused = entry.phase == "adding" and not entry.rescue

@@ -13,7 +13,7 @@ from wtsafe.project import Project, label
 from wtsafe.state import registry
 from wtsafe.system import files, locks
 from wtsafe.text import count
-from wtsafe.trees import lookup, reconnect, remove
+from wtsafe.trees import hints, lookup, reconnect, remove
 from wtsafe.trees.remove_checks import RemoveOptions
 from wtsafe.trees.remove_steps import RemovedTree
 
@@ -84,7 +84,7 @@ def _stale_entry(project: Project, entry: Entry, fix: str) -> Fault:
     if os.path.lexists(entry.path):
         message = f"git no longer has the tree of {name}, but {entry.path} is still there."
         advice = (
-            f"Take what you need from it, then:  {project.command('remove', name, *lookup.as_owner(entry))}"
+            f"Take what you need from it, then:  {project.command('remove', name, *hints.as_owner(entry))}"
         )
         return Fault("stale_entry", message, advice)
     repair = None if entry.rescue else partial(remove_if_unchanged, project, entry)

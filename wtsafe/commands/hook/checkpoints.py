@@ -1,12 +1,12 @@
 """Before a command discards work in the agent's own tree: is any at stake, and if so, a checkpoint."""
 
 import os
-from subprocess import CalledProcessError
 
 from wtsafe.agents import queries
 from wtsafe.agents.rules import checkouts
 from wtsafe.agents.rules.effects import Discard
 from wtsafe.agents.shell.syntax import UNKNOWN
+from wtsafe.system import process
 
 _NOT_TRACKED = (queries.UNTRACKED, queries.IGNORED)
 
@@ -41,7 +41,7 @@ def _files_lost(discard: Discard) -> dict[str, str]:
     ignored = discard.files == "ignored"
     try:
         changes = queries.changes(discard.cwd, discard.paths, ignored=ignored)
-    except CalledProcessError:  # git doesn't take one of the paths, and may take the others
+    except process.QueryFailed:  # git doesn't take one of the paths, and may take the others
         changes = queries.changes(discard.root, ignored=ignored)
     if not discard.repositories:
         # Git lists the files of any other untracked folder one by one.
