@@ -55,6 +55,7 @@ def test_stop_is_polite_first_and_then_kills(repo, tree, start, tmp_path):
     assert wtsafe.stop(repo=tree).stopped == ()
 
 
+@pytest.mark.linux  # for setsid
 def test_stop_ends_what_belongs_to_the_tree_and_nothing_else(repo, tree, start):
     other = wtsafe.create("ab", repo=repo).path  # its path begins as the tree's does
     ours = {"WTSAFE_TREE": str(tree)}
@@ -71,6 +72,7 @@ def test_stop_ends_what_belongs_to_the_tree_and_nothing_else(repo, tree, start):
     assert {each.pid for each in result.spared} == set(spared)
 
 
+@pytest.mark.linux  # for setsid
 def test_stop_spares_shells_and_editors_but_not_what_was_typed_in_them(repo, tree, start, tmp_path):
     vim, agent = named(tmp_path, "vim.basic", "sh"), named(tmp_path, "cursor-agent", "sh")
     background = "sleep 600 & echo $! > $READY; read line"
@@ -94,6 +96,13 @@ def test_stop_spares_shells_and_editors_but_not_what_was_typed_in_them(repo, tre
         ]
         assert not any(is_gone(each.pid) for each in result.spared)
         assert all(map(is_gone, (task, job, typed)))
+
+
+def test_stop_does_not_take_an_unknown_folder_for_its_own(tree, start, monkeypatch):
+    reader = start(f"exec 3< {tree}/README.md; echo $$ > $READY; exec sleep 600", "/")
+    monkeypatch.setattr(psutil.Process, "cwd", lambda process: "")
+    monkeypatch.chdir(tree)
+    assert [each.pid for each in wtsafe.stop().spared] == [reader]
 
 
 def test_stop_spares_its_callers_and_the_readers_of_its_output(tree):

@@ -90,7 +90,7 @@ def _children(process: psutil.Process) -> list[psutil.Process]:
 
 
 def _works_in(process: psutil.Process, tree: Path) -> bool:
-    if layout.real_path(process.cwd()).is_relative_to(tree):
+    if _folder(process).is_relative_to(tree):
         return True
     return Path(_tree_variable(process)).is_relative_to(tree)
 
@@ -100,7 +100,7 @@ def _reason_to_spare(process: psutil.Process, tree: Path, others: list[Path]) ->
         return f"it is {kind}"
     if descendants.must_finish(process):
         return "it is finishing a step of wtsafe's"
-    folder = layout.real_path(process.cwd())
+    folder = _folder(process)
     if not folder.is_relative_to(tree):
         for other in others:
             if folder.is_relative_to(other):
@@ -110,6 +110,11 @@ def _reason_to_spare(process: psutil.Process, tree: Path, others: list[Path]) ->
     if editor and _tree_variable(editor) == _tree_variable(process):
         return "it is part of an editor"
     return ""
+
+
+def _folder(process: psutil.Process) -> Path:
+    # It is empty if the system can't tell, and must not be taken for our own folder.
+    return layout.real_path(process.cwd() or "/")
 
 
 def _tree_variable(process: psutil.Process) -> str:
