@@ -12,6 +12,7 @@ import wtsafe
 from tests.support.introspection import LOAD_EVERY_MODULE
 from tests.support.processes import sleeper
 from tests.support.repos import run
+from wtsafe.runtime import ports
 from wtsafe.system import linux, macos
 
 
@@ -114,3 +115,14 @@ def test_long_tmpdir_still_leaves_room_for_a_socket(repo, tmp_path, monkeypatch)
     assert folder.stat().st_mode & 0o777 == 0o700
     wtsafe.remove("a", repo=repo)
     assert not os.path.lexists(folder)
+
+
+def test_short_folder_that_is_another_users_is_passed_over(tmp_path, monkeypatch):
+    somebody = os.geteuid() + 1
+    (tmp_path / f"short/wtsafe-tmp-{somebody}").mkdir(parents=True)
+    monkeypatch.setattr(ports, "_SHORT_BASE", tmp_path / "short")
+    monkeypatch.setattr(os, "geteuid", lambda: somebody)
+    monkeypatch.setenv("TMPDIR", f"/{'T' * 49}")
+    assert ports._tmp_for("token").startswith("/TTT")
+    (tmp_path / f"short/wtsafe-tmp-{somebody}").rmdir()
+    assert ports._tmp_for("token").startswith(f"{tmp_path}/short/")

@@ -24,7 +24,7 @@ auto = false
 [core]
 fsync = none
 """
-_FOREIGN = ("GIT_", "WTSAFE_", "XDG_", "CLAUDE", "CODEX", "ANTHROPIC", "VIRTUAL_ENV")
+_FOREIGN = ("GIT_", "WTSAFE_", "XDG_", "CLAUDE", "CODEX", "ANTHROPIC", "VIRTUAL_ENV", "PIPX_", "UV_TOOL_")
 # Without bytecode, every command would compile the package again.
 _HABITS = ("CI", "NODE_ENV", "PORT", "PYTHONDONTWRITEBYTECODE")
 
@@ -56,8 +56,13 @@ def delete_temporary_folders(folder):
         # Some tests damage the file.
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             leases = json.loads((folder / "home" / data / "wtsafe/leases.json").read_text())["leases"]
-            for token in leases:
-                shutil.rmtree(f"/tmp/wtsafe-tmp-{os.geteuid()}/{token}", ignore_errors=True)
+            for token, lease in leases.items():
+                holder = Path(lease["tmp"]).parent
+                if holder.parent == Path("/tmp") and holder.name.startswith("wtsafe-tmp-"):
+                    shutil.rmtree(holder / token, ignore_errors=True)
+                    # One that we made while acting as another user would lock the real one out.
+                    if holder.name != f"wtsafe-tmp-{os.geteuid()}" and not any(holder.iterdir()):
+                        holder.rmdir()
 
 
 def enter(folder):

@@ -107,14 +107,15 @@ def _tmp_for(token: str) -> str:
     elif (holder := holder_of(base)) and os.access(holder, os.W_OK):
         base = holder.parent
     inside = Path(f"{_TMP_PREFIX}{os.geteuid()}", token)
-    if len(os.fsencode(base / inside)) > _LONGEST_TMP and _can_make(_SHORT_BASE / inside):
+    if len(os.fsencode(base / inside)) > _LONGEST_TMP and _can_use(_SHORT_BASE / inside.parent):
         base = _SHORT_BASE
     return str(base / inside)
 
 
-def _can_make(folder: Path) -> bool:
-    nearest = next(parent for parent in folder.parents if os.path.lexists(parent))
-    return os.access(nearest, os.W_OK | os.X_OK)
+def _can_use(holder: Path) -> bool:
+    if not os.path.lexists(holder):
+        return os.access(holder.parent, os.W_OK)
+    return holder.lstat().st_uid == os.geteuid() and os.access(holder, os.W_OK)
 
 
 def holder_of(tmp: Path) -> Path | None:
