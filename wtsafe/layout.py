@@ -51,6 +51,14 @@ def real_path(path: str | os.PathLike[str]) -> Path:
     return Path("/", spelling_on_disk("", os.path.realpath(path)[1:]))
 
 
+def is_same_folder(one: Path, other: Path) -> bool:
+    """A folder can have two real paths: through a bind mount, or a Mac's /System/Volumes/Data."""
+    try:
+        return one == other or os.path.samefile(one, other)
+    except OSError:
+        return False
+
+
 def spelling_on_disk(top: str | Path, relative: str) -> str:
     """A path below `top`, with each name that exists spelt as its folder lists it."""
     names = relative.split("/")

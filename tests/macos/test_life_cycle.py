@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import macos
+from tests.support.npm import npm_repo
 from tests.support.repos import Repo
 
 pytestmark = [*macos.DISK_MARKS, pytest.mark.usefixtures("darwin")]
@@ -39,6 +40,16 @@ def test_create_and_land_renames_of_case_alone(shop):
     shop.wtsafe("land", "feat/caf\u00e9")
     assert (shop.head(), shop.status()) == (tree.head(), "")
     assert "A.txt" in os.listdir(shop) and os.listdir(shop / "Src") == ["App.ts"]
+
+
+def test_each_tree_gets_its_own_copy_of_the_stored_install(disk):
+    shop = npm_repo(disk / "Code/app")
+    first = create(shop, "a")
+    second = json.loads(shop.wtsafe("create", "b", "--json", "--repo", disk / "code/APP").stdout)
+    assert [deps["method"] for deps in second["deps"]] == ["store"]
+    shop.wtsafe("remove", "a")
+    assert not first.path.exists()
+    Repo(second["path"]).wtsafe("deps", "check")
 
 
 def test_sync_takes_a_rename_of_case_and_keeps_edits(shop):

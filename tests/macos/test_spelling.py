@@ -12,6 +12,8 @@ from tests.support import macos, payloads
 from tests.support.processes import sleeper
 from tests.support.repos import Repo, clone_of, run
 from wtsafe import layout
+from wtsafe.deps import links
+from wtsafe.deps.ecosystems.python import venv
 
 pytestmark = macos.DISK_MARKS
 
@@ -96,6 +98,41 @@ def test_miscased_paths_lead_to_the_same_trees(shop, disk):
     (tree / "a.txt").write_text("work\n")
     rescue = wtsafe.remove("one", repo=typed, force=True).results[0].rescue.id
     assert shop.git("show", f"refs/wtsafe/rescue/{rescue}:a.txt") == "work"
+
+
+@pytest.mark.root
+def test_second_path_to_the_repository_leads_to_the_same_trees(repo, tmp_path):
+    """A bind mount stands in for /System/Volumes/Data."""
+    tree = wtsafe.create("one", repo=repo).path
+    (tree / "README.md").write_text("work\n")
+    alias = tmp_path / "alias"
+    alias.mkdir()
+    run("mount", "--bind", repo, alias)
+    try:
+        again = wtsafe.create("one", repo=alias)
+        rescue = wtsafe.remove("one", repo=alias, force=True).results[0].rescue.id
+    finally:
+        run("umount", "--lazy", alias)
+    assert (again.path, again.created) == (tree, False)
+    assert repo.git("show", f"refs/wtsafe/rescue/{rescue}:README.md") == "work"
+    assert not tree.exists() and repo.worktrees() == []
+
+
+def test_venv_that_names_its_tree_in_another_case_is_its_own(disk):
+    tree, other = disk / "Code/tree", disk / "Code/other"
+    for top, used in ((tree, tree), (other, tree)):
+        typed = miscased(used, disk)
+        files = {
+            "pyvenv.cfg": "version = 3.11.0\n",
+            "bin/tool": f"#!{typed}/.venv/bin/python\n",
+            "lib/python3.11/site-packages/app.pth": f"{typed}\n",
+        }
+        Repo(top / ".venv").write(files)
+        (top / ".venv/link").symlink_to(typed / ".venv/pyvenv.cfg")
+    assert list(venv.foreign(tree / ".venv", tree)) == []
+    assert links.leaving(tree, [".venv"]).symbolic == {}
+    assert len(list(venv.foreign(other / ".venv", other))) == 2
+    assert list(links.leaving(other, [".venv"]).symbolic) == [".venv/link"]
 
 
 def test_agent_hook_knows_the_shared_checkout_by_any_spelling(shop, disk):

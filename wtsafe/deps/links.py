@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from wtsafe import layout
 from wtsafe.deps import folders
 from wtsafe.system import files, mounts, walk
 
@@ -50,7 +51,10 @@ def leaving(top: Path, names: Iterable[str]) -> Links:
     symbolic = {}
     for path in sorted(symlinks):
         target = os.path.realpath(path)
-        if not f"{target}/".startswith(f"{real}/"):
+        if f"{target}/".startswith(f"{real}/"):
+            continue
+        # The link may spell the checkout's path in another case.
+        if not layout.real_path(target).is_relative_to(real):
             symbolic[path[start:]] = target
     return Links(examined, hard, symbolic)
 

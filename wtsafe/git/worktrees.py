@@ -62,7 +62,7 @@ def describe(path: Path, git_dir: Path) -> Worktree:
         branch=_branch(git_dir),
         operation=operation(git_dir),
         locked=lock_reason(git_dir),
-        missing=checkout is None or checkout.git_dir != git_dir,
+        missing=checkout is None or not layout.is_same_folder(checkout.git_dir, git_dir),
     )
 
 

@@ -70,7 +70,7 @@ def warn_of_callers_environment(project: Project, entry: Entry, path: Path, repo
     for activation in _activations(entry, path):
         for name in activation.required:
             active = os.environ.get(name)
-            if active and os.path.realpath(active) != os.path.realpath(activation.variables[name] or ""):
+            if active and layout.real_path(active) != layout.real_path(activation.variables[name] or ""):
                 causes.append(name)
     if os.environ.get("WTSAFE_ID") != tree_id(entry):
         configured = project.config.trees.env

@@ -42,7 +42,7 @@ def moved_to(project: Project, entry: Entry) -> Path | None:
         if found is None or found.git_dir.name != entry.admin or place.name.startswith(".wtsafe"):
             continue
         # A copy of a repository must not take the original's trees.
-        if found.git_dir == worktree.git_dir or not found.git_dir.exists():
+        if layout.is_same_folder(found.git_dir, worktree.git_dir) or not found.git_dir.exists():
             return place
     return None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from wtsafe import parsing
+from wtsafe import layout, parsing
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Isolation, Words
 from wtsafe.deps.ecosystems.no_install import NoInstall
@@ -73,7 +73,7 @@ def _leaves(tree: Path, start: Path, value: str) -> bool:
     if "{cargo-cache-home}" in value:
         return True
     folder = start / value.replace("{workspace-root}", str(tree))
-    return not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(tree))
+    return not layout.real_path(folder).is_relative_to(layout.real_path(tree))
 
 
 def _configured_outside(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.deps.ecosystems import manifests
 from wtsafe.deps.ecosystems.base import Isolation
 from wtsafe.deps.ecosystems.no_install import NoInstall
@@ -72,7 +73,7 @@ def _serves(tree: Path, workspace: Path) -> bool:
     places = [workspace.parent / (quoted or bare) for quoted, bare in _FOLDER.findall(text)]
     if os.path.isfile(workspace):
         places.append(workspace)
-    return any(Path(os.path.realpath(place)).is_relative_to(os.path.realpath(tree)) for place in places)
+    return any(layout.real_path(place).is_relative_to(layout.real_path(tree)) for place in places)
 
 
 def _saved_settings(inherited: Mapping[str, str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion
 
+from wtsafe import layout
 from wtsafe.deps.ecosystems.python import interpreter, lock_conflicts, managers, pins, requirement_files, venv
 from wtsafe.deps.ecosystems.python.declared import FILES, Declared, plain_name, table, value
 from wtsafe.deps.ecosystems.python.wanted import Asked
@@ -31,7 +32,7 @@ class _Installed:
         self.url = str(value(self.origin, "url") or "")
         self.source = source  # the folder or archive that it was made from
         if self.url.startswith("file:") and not value(self.origin, "vcs_info"):
-            self.source = Path(urllib.parse.unquote(urllib.parse.urlsplit(self.url).path)).resolve()
+            self.source = layout.real_path(urllib.parse.unquote(urllib.parse.urlsplit(self.url).path))
         name, _, rest = path.stem.partition("-")
         self.name = plain_name(name)
         self.version = rest.partition("-")[0] or str(self.distribution.version)
@@ -81,7 +82,7 @@ class _Comparison:
 
     def _start_from(self, package: Declared) -> Iterator[str]:
         self.pending += [(line, "") for line in self.asked.group_lines(package)]
-        found = self.by_source.get(package.folder.resolve())
+        found = self.by_source.get(layout.real_path(package.folder))
         if package.is_static:
             # Its metadata is as old as its install, so the manifest speaks for it.
             self._reach_own(package, ("", *self.asked.extras(package)))
@@ -129,9 +130,9 @@ class _Comparison:
     def _follow_unnamed(self, line: str) -> str:
         found = None
         if path := requirement_files.local_path(line):
-            source = (self.asked.project.path / path).resolve()
+            source = layout.real_path(self.asked.project.path / path)
             found = self.by_source.get(source)
-            is_the_project = source == self.asked.project.path.resolve()
+            is_the_project = source == layout.real_path(self.asked.project.path)
             if found and not is_the_project and found.since < _last_change(source, FILES):
                 return f"the manifests of {found.name} have changed since it was built"
         elif line.startswith("-") and not line.startswith(("-e", "--editable", "-r", "-c")):

@@ -1,7 +1,6 @@
 """uv.lock repeats each workspace member's requirements, in uv's own spelling. This compares the two."""
 
 import functools
-import os
 import re
 import urllib.parse
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from wtsafe import layout
 from wtsafe.deps.ecosystems.python import pins
 from wtsafe.deps.ecosystems.python.declared import Declared, items, plain_name, strings, table, value
 from wtsafe.deps.ecosystems.python.lockfile import read_lockfile
@@ -163,8 +163,8 @@ def _other_sources(asked: Asked, package: Declared, lines: dict[str, list[str]],
 
 def _is_same_place(source: dict[str, Any], folder: Path, row: dict[str, Any], top: Path) -> bool:
     if "path" in source:
-        recorded = [os.path.realpath(top / path) for key in _FOLDERS for path in strings(row, key)]
-        return os.path.realpath(folder / str(source["path"])) in recorded
+        recorded = [layout.real_path(top / path) for key in _FOLDERS for path in strings(row, key)]
+        return layout.real_path(folder / str(source["path"])) in recorded
     kind = "git" if "git" in source else "url"
     # uv leaves credentials out of an address, and adds the ref as a query.
     ours, theirs = (urllib.parse.urlsplit(str(each.get(kind, ""))) for each in (source, row))

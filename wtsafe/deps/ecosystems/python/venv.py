@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from wtsafe import layout
 from wtsafe.system import files
 
 NAME = ".venv"
@@ -48,7 +49,7 @@ def eggs(venv: Path) -> Iterator[tuple[Path, Path | None]]:
         for link in site.glob("*.egg-link"):
             place, _, to_the_top = _head(link, 8192).partition("\n")
             for path in Path(place).glob("*.egg-info"):
-                yield path, Path(place, to_the_top.strip()).resolve()
+                yield path, layout.real_path(Path(place, to_the_top.strip()))
 
 
 def editable_folders(venv: Path) -> list[Path]:
@@ -103,8 +104,8 @@ def _foreign_commands(venv: Path) -> Iterator[tuple[Path, str]]:
         named = re.search(_INTERPRETER, _head(script, 2000))
         if not named:
             continue
-        other = Path(os.path.realpath(named[1]))
-        if other == venv.resolve():
+        other = layout.real_path(named[1])
+        if other == layout.real_path(venv):
             continue
         if is_venv(other) or not other.exists():
             yield script, named[1]
@@ -114,7 +115,7 @@ def _foreign_editables(site: Path, top: Path) -> Iterator[tuple[Path, str]]:
     for pointer in sorted([*site.glob("*.pth"), *site.glob("*.egg-link"), *site.glob("__editable__*.py")]):
         pattern = _PATH_IN_FINDER if pointer.suffix == ".py" else _PATH_ON_A_LINE
         for place in re.findall(pattern, _head(pointer, 1 << 20)):
-            if not Path(os.path.realpath(place)).is_relative_to(top):
+            if not layout.real_path(place).is_relative_to(top):
                 yield pointer, place
                 break
 
