@@ -11,10 +11,12 @@ import pytest
 from packaging.requirements import Requirement
 
 import wtsafe
-from tests.support import payloads, tools
+from tests.support import payloads, tools, walkthrough
 from tests.support.introspection import LOAD_EVERY_MODULE
 from tests.support.npm import npm_repo
 from tests.support.repos import Repo, run
+
+UV = ("uv", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache")
 
 
 @pytest.fixture
@@ -28,10 +30,15 @@ def source(tmp_path):
     return Repo.init(tmp_path / "source", files={".keep": ""})
 
 
+def build_wheel(source, tmp_path):
+    run(*UV, "build", "-o", tmp_path / "dist", source)
+    (wheel,) = tmp_path.glob("dist/*.whl")
+    return wheel
+
+
 def install(tmp_path, *requirements):
-    uv = ("uv", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache")
-    run(*uv, "venv", "--python", os.path.realpath(sys.executable), tmp_path / "venv")
-    run(*uv, "pip", "install", "--python", tmp_path / "venv", *requirements)
+    run(*UV, "venv", "--python", os.path.realpath(sys.executable), tmp_path / "venv")
+    run(*UV, "pip", "install", "--python", tmp_path / "venv", *requirements)
     return tmp_path / "venv/bin/wtsafe"
 
 
@@ -41,8 +48,7 @@ def refuses_commits(repo):
 
 @pytest.mark.full
 def test_installed_wheel_gives_a_tree_in_which_the_web_app_tests_builds_and_lands(source, tmp_path):
-    run("uv", "build", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache", "-o", tmp_path / "dist", source)
-    command = install(tmp_path, next(tmp_path.glob("dist/*.whl")))
+    command = install(tmp_path, build_wheel(source, tmp_path))
     shutil.rmtree(source)
     repo = Repo.from_fixture("web-app", tmp_path / "shop")
     repo.configure("[deps]\nspares = 1")
@@ -79,7 +85,8 @@ def test_lowest_allowed_dependencies_serve_a_trees_whole_life(source, tmp_path):
     call = json.dumps(payloads.shell("claude", "cd . && git checkout other", shop))
     assert '"deny"' in run(command, "hook", "claude", input=call).stdout
     assert "create" in run(command, "--help").stdout
-    for words in (["list"], ["deps", "check"], ["sync", "a"], ["land", "a"], ["watchdog", "run"], ["gc"]):
+    run(command, "deps", "check", cwd=tree)
+    for words in (["list"], ["sync", "a"], ["land", "a"], ["watchdog", "run"], ["gc"]):
         run(command, *words, cwd=shop)
     assert shop.head() == tree.head()
     run(command, "remove", "a", cwd=shop)
@@ -88,11 +95,33 @@ def test_lowest_allowed_dependencies_serve_a_trees_whole_life(source, tmp_path):
 
 @pytest.mark.full
 def test_wheel_carries_the_licence_and_the_version(source, tmp_path):
-    run("uv", "build", "--quiet", "--cache-dir", tools.TOOLS / "uv-cache", "-o", tmp_path / "dist", source)
-    (wheel,) = tmp_path.glob("dist/*.whl")
-    info = zipfile.Path(wheel, f"wtsafe-{wtsafe.__version__}.dist-info/")
+    info = zipfile.Path(build_wheel(source, tmp_path), f"wtsafe-{wtsafe.__version__}.dist-info/")
     assert "License-Expression: MIT\n" in (info / "METADATA").read_text()
     assert (info / "licenses/LICENSE").read_text().startswith("MIT License\n")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("installer", ["pipx", "uv"])
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_tool_runs_the_walkthrough(source, tmp_path, monkeypatch, installer, origin):
+    requirement = build_wheel(source, tmp_path) if origin == "wheel" else f"git+file://{source}"
+    python = os.path.realpath(sys.executable)
+    if installer == "pipx":
+        pipx = tools.python_tool("pipx==1.18.4") / "pipx"
+        # With pip, as for someone who has no uv.
+        options = {"PIPX_DEFAULT_BACKEND": "pip", "PIP_CACHE_DIR": tools.TOOLS / "pip-cache"}
+        run(pipx, "install", "--python", python, requirement, env=options)
+    else:
+        run(*UV, "tool", "install", "--python", python, requirement)
+    shutil.rmtree(source)
+    command = tmp_path / "home/.local/bin/wtsafe"
+    assert command.resolve().is_relative_to(tmp_path)
+    # Nothing may come from this checkout's own environment.
+    others = [folder for folder in os.get_exec_path() if not os.path.exists(f"{folder}/wtsafe")]
+    monkeypatch.setenv("PATH", os.pathsep.join(others))
+    assert run(command, "--version").stdout.split()[-1] == wtsafe.__version__
+    shop = Repo(walkthrough.follow(command, tmp_path / "reader"))
+    assert (shop / "basket.txt").read_text() == "apples\npears\n"
 
 
 def test_install_from_a_git_url(source, repo, tmp_path):
