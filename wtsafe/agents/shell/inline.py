@@ -62,7 +62,7 @@ def written_by_python(source: str) -> list[str]:
         if isinstance(node, ast.Call):
             paths += [_path(target, variables) for target in _targets(node)]
     # The shell fills in a `$`.
-    return [path for path in paths if path and "$" not in path]
+    return [path for path in paths if path and path.isprintable() and "$" not in path]
 
 
 def _variables(module: ast.Module) -> dict[str, str]:
