@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.landing import hook, outcomes, subjects, work
-from wtsafe import land, list_trees, sync, watchdog_run
+from tests.support.repos import clone_of
+from wtsafe import gc, land, list_trees, sync, watchdog_run
 
 
 def resolved(repo):
@@ -46,6 +47,26 @@ def test_a_reverted_resolution_has_not_landed_and_lands_again(clone, way, synced
     assert not list_trees(repo=clone).trees[0].landed
     assert outcomes(land("a", repo=clone)) == ["landed"]
     assert (clone / "README.md").read_text() == "both\n"
+
+
+@pytest.mark.full
+def test_a_resolution_made_on_the_forge_and_reverted_there(clone, tmp_path):
+    tree = work(clone, "a", {"README.md": "ours\n"})
+    tree.git("push", "-qu", "origin", "a")
+    forge = clone_of(tmp_path / "origin.git", tmp_path / "forge")
+    forge.commit({"README.md": "theirs\n"})
+    forge.git("switch", "-q", "a")
+    forge.git("merge", "--no-commit", "--strategy=ours", "main")
+    forge.commit({"README.md": "both\n"})
+    forge.git("switch", "-q", "main")
+    forge.git("merge", "--no-ff", "--no-edit", "a")
+    forge.git("push", "-q", "origin", "main", "a")
+    tree.git("pull", "-q", "--ff-only")
+    assert list_trees(repo=clone).trees[0].landed
+    forge.git("revert", "--no-edit", "-m1", "HEAD")
+    forge.git("push", "-q", "origin", "main")
+    gc(repo=clone, landed=True)
+    assert [each.landed for each in list_trees(repo=clone).trees] == [False]
 
 
 @pytest.mark.full

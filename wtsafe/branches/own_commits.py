@@ -14,8 +14,6 @@ from wtsafe.project import Project
 from wtsafe.state import landings
 
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b(?! \(merge\))(?!.*: fast-forward$)")
-# A merge that someone resolved, or that sync worked out, may hold work of its own.
-_MERGED_HERE = re.compile(r"commit \((merge|amend)\)|wtsafe sync: merge ")
 # How git words a rebase in the branch's reflog.
 _REBASED = re.compile(r".* onto ([0-9a-f]{40,64})$")
 
@@ -35,7 +33,7 @@ class Branch(NamedTuple):
 
 
 def shared(project: Project, branch: Branch, fork: str, merged_into: str | None) -> Graph:
-    """The branch's own commits among `fork` and its ancestors. Of merges, only those that were made on it.
+    """The branch's own commits among `fork` and its ancestors. Of merges, only those into its own commits.
 
     `merged_into` is where the protected branch was, if it took `fork` with a merge commit.
     """
@@ -48,22 +46,31 @@ def shared(project: Project, branch: Branch, fork: str, merged_into: str | None)
     ranges += _landed_copies(project, branch, {commit for commit, _ in log[:-1]})
     if merged_into and fork == branch.tip and not branch.made_at and not made:
         ranges.append((fork, merged_into))
-    merges = {commit for commit, subject in log if _MERGED_HERE.match(subject)}
-    if not made and not merges and not ranges:
+    if not made and not ranges:
         return {}
 
-    own = made | merges
+    own = made
     for head, onto in set(ranges):
         own.update((project.git.maybe("rev-list", head, f"^{onto}", "--") or "").split())
-    asked = "".join(f"{commit}\n" for commit in own).encode()
-    lines = project.git("rev-list", "--no-walk", "--parents", "--ignore-missing", "--stdin", input=asked)
-    listed = {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
+    tips = [commit for commit, _ in reversed(log)]
+    parents_of = _parents(project, {*own, *tips})
+    # A merge into the branch may have resolved a conflict, whether it was made here or on the forge.
+    merges = set()
+    for tip in tips:
+        parents = parents_of.get(tip, [])
+        if len(parents) == 2 and parents[0] in own:
+            merges.add(tip)
+            own.add(tip)
+    listed = {commit: parents for commit, parents in parents_of.items() if commit in own}
     history = versions.graph(project.git, fork, *_bounds(project, listed))
-    return {
-        commit: parents
-        for commit, parents in history.items()
-        if commit in own and (len(parents) == 1 or (len(parents) == 2 and commit in merges))
-    }
+    counted = merges | {commit for commit, parents in listed.items() if len(parents) == 1}
+    return {commit: parents for commit, parents in history.items() if commit in counted}
+
+
+def _parents(project: Project, commits: set[str]) -> Graph:
+    asked = "".join(f"{commit}\n" for commit in commits).encode()
+    lines = project.git("rev-list", "--no-walk", "--parents", "--ignore-missing", "--stdin", input=asked)
+    return {commit: parents for commit, *parents in map(str.split, lines.splitlines())}
 
 
 def tips_made_on(project: Project, name: str) -> set[str]:
