@@ -89,7 +89,7 @@ def _parameters(words: list[str], args: list[str]) -> dict[str, Any] | None:
 def _require_own(caller: ConfinedCaller, repo: str | None, names: list[str]) -> None:
     project = Project.open(repo)
     for name in names or [lookup.branch_or_current(project, None)]:
-        entry = rename.find(project, name)
+        entry = rename.find_by_any_name(project, name)
         if entry and caller.owns(entry.token, entry.path):
             continue
         if entry:

@@ -11,7 +11,7 @@ from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.runtime import ports
 from wtsafe.state import events, registry, unsynced
 from wtsafe.system import files
-from wtsafe.trees import after_crash, create, hints, lookup, prepare, scratch, submodules
+from wtsafe.trees import after_crash, create, hints, lookup, prepare, rename, scratch, submodules
 
 
 @operation
@@ -30,6 +30,7 @@ def adopt(
     project, report = Project.open(path), Reporter(progress)
     after_crash.recover(project, report)
     worktree = _adoptable(project)
+    rename.follow(project)
     options = prepare.PrepareOptions(deps=deps, scripts=scripts, guard="install" if guard else "skip")
     caller = resolve_owner(owner)
     known = _entry_of(project, worktree)
@@ -100,7 +101,7 @@ def _make_way(project: Project, worktree: Worktree, entry: Entry | None) -> None
 
 
 def _follow_branch(project: Project, entry: Entry, worktree: Worktree) -> Entry:
-    """Agents and their tools name the branch late, or rename it."""
+    """Agents and their tools name the branch late, or switch to another."""
     unfinished_create = not entry.adopted and entry.phase != "ready"
     if unfinished_create or entry.phase == "removing":
         raise _unfinished_or_taken(project, entry)

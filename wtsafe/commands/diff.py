@@ -1,4 +1,4 @@
-"""`diff`: what a tree changes against its parent. Nothing here writes, or takes one of git's locks."""
+"""`diff`: what a tree changes against its parent. It changes no tree, and takes none of git's locks."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from wtsafe.git.gateway import Git
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
-from wtsafe.trees import lookup, trial
+from wtsafe.trees import lookup, rename, trial
 from wtsafe.trees.status import protected_commit
 
 _DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames")
@@ -44,6 +44,7 @@ def diff(
     What the parent has gained since, and work that has landed on it already, are left out.
     """
     project, report = Project.open(repo), Reporter(progress)
+    rename.follow(project)
     name = lookup.branch_or_current(project, branch)
     entry, worktree = lookup.require(project, name)
     parent = parents.parent_of(project, entry, project.entries())

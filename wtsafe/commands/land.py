@@ -17,7 +17,7 @@ from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.state import confined
 from wtsafe.text import parse_time_limit
-from wtsafe.trees import after_crash, lookup
+from wtsafe.trees import after_crash, lookup, rename
 from wtsafe.watchdog import alerts, state
 from wtsafe.watchdog.findings import WatchdogFinding
 
@@ -51,6 +51,7 @@ def land(
     "" turns the first two off. With `batch`, these branches and those of waiting callers share one check.
     """
     project, report = Project.open(repo), Reporter(progress)
+    rename.follow(project)
     if branches is None:
         branches = lookup.branch_or_current(project, None)
     if not project.config.land.enabled:

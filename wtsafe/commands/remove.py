@@ -8,6 +8,7 @@ from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
+from wtsafe.trees import rename
 from wtsafe.trees.remove import remove_tree
 from wtsafe.trees.remove_checks import RemoveOptions, plan
 from wtsafe.trees.remove_steps import RemovedTree, describe
@@ -61,7 +62,7 @@ def _combined(failures: list[WtsafeError], results: list[RemovedTree]) -> Wtsafe
 
 def _remove_named(project: Project, name: str, options: RemoveOptions, report: Reporter) -> RemovedTree:
     place = _as_path(name)
-    if entry := project.find(str(place or name)):
+    if entry := rename.find_by_any_name(project, str(place or name)):
         if options.stop:
             _stop_first(project, entry, options, report)
         return remove_tree(project, entry, options, report)

@@ -37,7 +37,7 @@ def stop(
     project = Project.open(repo)
     name = lookup.branch_or_current(project, branch)
     # A tree that is not ready counts too: its set-up may be what hangs.
-    entry = rename.find(project, name)
+    entry = rename.find_by_any_name(project, name)
     if entry is None:
         raise lookup.no_tree(project, name)
     # As for `exec`, a caller with no name is the orchestrator.

@@ -12,7 +12,7 @@ from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
 from wtsafe.syncing.options import SyncOptions, TreeSync
 from wtsafe.syncing.tree import sync_tree
 from wtsafe.system import locks
-from wtsafe.trees import after_crash, lookup, scratch
+from wtsafe.trees import after_crash, lookup, rename, scratch
 
 
 class SyncedTrees(Record, frozen=True):
@@ -44,6 +44,7 @@ def sync(
         raise UsageError("usage", "--all takes every tree.", "Name branches, or give --all, but not both.")
     after_crash.recover(project, report)
     scratch.sweep(project)
+    rename.follow(project)
     caller = resolve_owner(owner)
     if all:
         names = [label(entry) for entry in project.entries() if not entry.scratch]

@@ -68,7 +68,7 @@ def if_ready(trees: KnownTrees, entry: Entry | None) -> tuple[Entry, Worktree] |
 
 def require(project: Project, name: str) -> tuple[Entry, Worktree]:
     """The tree that is ready for work under this name."""
-    entry = rename.find(project, name)
+    entry = rename.find_by_any_name(project, name)
     if ready := if_ready(project, entry):
         return ready
     worktree = project.worktree(entry) if entry else None

@@ -21,7 +21,7 @@ def follow(project: Project) -> None:
             if current != entry or stored.find(new):
                 continue
             stored.trees = [_with_new_name(each, entry.branch, new) for each in stored.trees]
-        events.append(project.state, "rename", branch=new, before=entry.branch)
+        events.append(project.state, "rename", branch=new, before=entry.branch, path=entry.path)
 
 
 def find(project: Project, name: str) -> Entry | None:
@@ -30,6 +30,23 @@ def find(project: Project, name: str) -> Entry | None:
         return entry
     follow(project)
     return project.find(name)
+
+
+def find_by_any_name(project: Project, name: str) -> Entry | None:
+    """Also by the name that it had before a rename, which whoever made the tree may go on using."""
+    if entry := find(project, name):
+        return entry
+    path = None
+    for event in events.read(project.state):
+        if event["event"] == "rename" and event.get("before") == name:
+            path = event.get("path")
+        elif event["event"] in ("create", "adopt", "rename") and event.get("branch") == name:
+            path = None  # the name has gone to another tree
+        elif event["event"] == "remove" and event.get("path") == path:
+            path = None
+    if path is None or project.repo.tip(name):
+        return None
+    return project.find(str(path))
 
 
 def _with_new_name(entry: Entry, old: str, new: str) -> Entry:
