@@ -1,6 +1,7 @@
 """Claiming a spare with each package manager, a changed lockfile, and what a refill costs."""
 
 import contextlib
+import json
 import os
 import shlex
 import sys
@@ -37,19 +38,19 @@ def on_path(folder, program):
         yield
 
 
-def refilling(repo):
-    """One refill, in the foreground."""
+def set_spares_aside(repo):
+    settle()
+    storage = Project.open(repo).storage
+    if storage.spares.exists():
+        storage.spares.rename(storage.dir / f"set-aside-{next(names)}")
 
-    def sample():
-        settle()
-        storage = Project.open(repo).storage
-        if storage.spares.exists():
-            storage.spares.rename(storage.dir / f"set-aside-{next(names)}")
-        elapsed, _ = timed(shlex.join([sys.executable, "-m", "wtsafe.trees.spares", str(repo.path)]), repo)
-        assert list(storage.spares.glob("*/*/deps/*/"))
-        return elapsed
 
-    return sample
+def refill(repo):
+    """One refill, in the foreground. It has no target, so one sample will do."""
+    set_spares_aside(repo)
+    elapsed, _ = timed(shlex.join([sys.executable, "-m", "wtsafe.trees.spares", str(repo.path)]), repo)
+    assert list(Project.open(repo).storage.spares.glob("*/*/deps/*/"))
+    return elapsed
 
 
 def locked(folder, fixture, *command):
@@ -62,14 +63,15 @@ def locked(folder, fixture, *command):
 
 
 def compare(name, repo, install, rounds, limit):
-    baseline = shell(f'{ADD}; cd "../plain/$1"; {install}', repo)
-    # So that both sides' caches are warm.
-    baseline()
+    # Both sides use the caches that `warm` fills.
+    caches = Project.open(repo).storage.caches
+    places = shlex.join([f"UV_CACHE_DIR={caches / UV.name}", f"{BUN.cache_variable}={caches / BUN.name}"])
+    baseline = shell(f'export {places}; {ADD}; cd "../plain/$1"; {install}', repo)
+    repo.wtsafe("warm")
     claim = creating(repo, ["spare"], lambda: repo.wtsafe("warm"))
-    contenders = {"install": baseline, "refill": refilling(repo), "claim": claim}
-    medians = interleave(rounds, contenders)
+    medians = interleave(rounds, {"install": baseline, "claim": claim})
     report(f"create, {name}, spare ready", medians["claim"], BASELINE, medians["install"], limit)
-    report(f"refill, {name}", medians["refill"], BASELINE, medians["install"])
+    report(f"refill, {name}", refill(repo), BASELINE, medians["install"])
 
 
 def command_of(manager):
@@ -79,6 +81,25 @@ def command_of(manager):
 def case_uv(folder, rounds):
     repo = locked(folder, "py-app", "uv", "lock")
     compare("uv", repo, command_of(UV), rounds, 0.35)
+
+
+def case_outrun(folder, rounds):
+    """Four creates at once, of which only one can have a spare."""
+    repo = locked(folder, "py-app", "uv", "lock")
+    repo.wtsafe("warm")
+
+    def burst(spares):
+        settle()
+        repo.configure(f"[deps]\nspares = {spares}")
+        if spares:
+            repo.wtsafe("warm")
+        elapsed, outputs = timed('wtsafe create "$1" --json 2>/dev/null', repo, copies=4)
+        methods = sorted(json.loads(output)["deps"][0]["method"] for output in outputs)
+        assert methods == ["install"] * (4 - spares) + ["spare"] * spares, outputs
+        return elapsed
+
+    medians = interleave(rounds, {"one": lambda: burst(1), "none": lambda: burst(0)})
+    report("4 creates at once, uv, one spare", medians["one"], "with spares off", medians["none"], 1)
 
 
 def case_poetry(folder, rounds):
@@ -114,6 +135,7 @@ def case_near_miss(folder, rounds):
     changed.commit({})
 
     def create():
+        repo.wtsafe("warm")
         elapsed, (output,) = timed('wtsafe create "$1" one-more --json 2>/dev/null', repo)
         assert '"spare"' in output, output
         return elapsed
@@ -123,6 +145,6 @@ def case_near_miss(folder, rounds):
         repo.git("worktree", "add", "-q", "--detach", place, "one-more")
         return timed("npm ci", place)[0]
 
-    medians = interleave(few(rounds), {"install": install, "refill": refilling(repo), "create": create})
+    medians = interleave(few(rounds), {"install": install, "create": create})
     report("one package added, spare ready", medians["create"], "npm ci", medians["install"], 0.3)
-    report("refill, npm", medians["refill"], "npm ci", medians["install"])
+    report("refill, npm", refill(repo), "npm ci", medians["install"])
