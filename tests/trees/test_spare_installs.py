@@ -19,6 +19,7 @@ from wtsafe.deps import discover
 from wtsafe.deps.ecosystems.base import NotMovable, Rewritten
 from wtsafe.deps.ecosystems.python import relocate
 from wtsafe.deps.movable import claim, label
+from wtsafe.layout import Storage
 from wtsafe.project import Project
 from wtsafe.trees import spares
 
@@ -26,6 +27,9 @@ full = pytest.mark.full
 NODE = {"pnpm 10": "pnpm@10.34.10", "pnpm 12": "pnpm@12.30.1", "bun": "bun@1.5.0"}
 SETUPTOOLS = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
 MAIN = "def main():\n    print(__file__)\n"
+UV_MEMBERS = '[tool.uv.workspace]\nmembers = ["lib"]\n[tool.uv.sources]\nlib = {workspace = true}\n'
+POETRY_MEMBERS = '[tool.poetry.dependencies]\nlib = {path = "lib", develop = true}\n'
+MEMBERS = {"uv": UV_MEMBERS, "lockless": UV_MEMBERS, "poetry": POETRY_MEMBERS}
 # The managers write the time into these, and pip into the head of its bytecode.
 TIMED = r".*(\.modules\.yaml|workspace-state-v1\.json|uv_cache\.json|\.pyc)"
 
@@ -66,21 +70,23 @@ def python_repo(path, row, monkeypatch, more=None):
     repo = Repo(path)
     commands = '[project.scripts]\nshop = "shop:main"\n'
     repo.write({"pyproject.toml": pyproject("six==1.17.0", more=commands), "src/shop/__init__.py": MAIN})
-    if row == "uv workspace":
-        members = '[tool.uv.workspace]\nmembers = ["lib"]\n[tool.uv.sources]\nlib = {workspace = true}\n'
-        repo.write({"pyproject.toml": pyproject("six==1.17.0", "lib", more=commands + members)})
+    manager, _, workspace = row.partition(" ")
+    if workspace:
+        if manager in MEMBERS:
+            more_settings = commands + MEMBERS[manager]
+            repo.write({"pyproject.toml": pyproject("six==1.17.0", "lib", more=more_settings)})
         repo.write(
             {"lib/pyproject.toml": pyproject(name="lib", backend=SETUPTOOLS), "lib/lib/__init__.py": ""}
         )
     repo.write(more or {})
-    if row.startswith("uv"):
+    if manager == "uv":
         run("uv", "lock", "--python", sys.executable, cwd=repo)
-    elif row == "poetry":
+    elif manager == "poetry":
         use_poetry(monkeypatch, POETRY_2)
         run("poetry", "lock", cwd=repo)
-    elif row == "pip":
+    elif manager == "pip":
         hide_uv(monkeypatch)
-        repo.write({"requirements.txt": "six==1.17.0\n"})
+        repo.write({"requirements.txt": "six==1.17.0\n" + ("-e ./lib\n" if workspace else "")})
     return committed(repo)
 
 
@@ -91,7 +97,8 @@ def claimed(repo, branch="job", **options):
 
 
 def comparable(tree):
-    found = contents(tree)
+    # The bytecode of setuptools' finder holds the path, so Python compiles it on first use.
+    found = {name: each for name, each in contents(tree).items() if not re.search(r"_finder\..*pyc$", name)}
     for name, (mode, _) in found.items():
         if re.fullmatch(TIMED, name):
             found[name] = mode
@@ -145,19 +152,23 @@ CHECKS = {
     ("row", "place"),
     [
         ("uv", "my work/shop"),
-        pytest.param("uv workspace", "s", marks=full),
-        pytest.param("poetry", "s", marks=full),
-        pytest.param("pip", "s", marks=full),
-        pytest.param("lockless", "s", marks=full),
+        # A space changes how a command names its Python.
+        *(pytest.param(f"{row} workspace", "my work/shop", marks=full) for row in CHECKS),
+        *(pytest.param(row, "s", marks=full) for row in CHECKS),
     ],
 )
 def test_venv_equals_a_fresh_one(tmp_path, monkeypatch, row, place):
     repo = python_repo(tmp_path / place, row, monkeypatch)
     assert warm(repo=repo).installs == 1
     created = claimed(repo)
-    assert any("no lockfile" in warning for warning in created.warnings) == (row == "lockless")
+    assert any("no lockfile" in warning for warning in created.warnings) == row.startswith("lockless")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    assert run(created.path / ".venv/bin/shop").stdout == f"{created.path}/src/shop/__init__.py\n"
+    command = [created.path / ".venv/bin/shop"]
+    if row.startswith("poetry") and " " in place:  # where Poetry itself writes a `#!` line that can't work
+        command.insert(0, created.path / ".venv/bin/python")
+    assert run(*command).stdout == f"{created.path}/src/shop/__init__.py\n"
+    if "workspace" in row:
+        assert ask(created.path, "import lib; print(lib.__file__)") == f"{created.path}/lib/lib/__init__.py"
     assert_as_fresh(repo, created.path, CHECKS[row.split()[0]])
 
 
@@ -171,6 +182,81 @@ def test_project_is_built_again_for_another_commit(tmp_path, monkeypatch, row):
     tree = claimed(repo).path
     assert ask(tree, "from importlib.metadata import metadata; print(metadata('shop')['Summary'])") == "new"
     assert_as_fresh(repo, tree)
+
+
+def was_built(repo):
+    notes = []
+    tree = claimed(repo, progress=notes.append).path
+    return tree, any(note.text.startswith("installing the") for note in notes)
+
+
+@full
+def test_editable_project_is_not_built_again_for_new_source_code(tmp_path, monkeypatch):
+    repo = python_repo(tmp_path / "s", "uv", monkeypatch)
+    warm(repo=repo)
+    repo.commit({"src/shop/__init__.py": MAIN + "NEW = 1\n", "src/shop/added.py": ""})
+    tree, built = was_built(repo)
+    assert (built, ask(tree, "import shop.added; print(shop.NEW)")) == (False, "1")
+    assert_as_fresh(repo, tree, CHECKS["uv"])
+
+
+@full
+@pytest.mark.parametrize("source", ["commit", "include", "hook"])
+def test_copied_package_has_the_trees_files_not_the_spares(tmp_path, monkeypatch, source):
+    more = {
+        "pyproject.toml": pyproject("lib", more='[tool.uv.sources]\nlib = {path = "lib"}\n', backend=""),
+        "lib/pyproject.toml": pyproject(name="lib"),
+        "lib/lib/__init__.py": "",
+    }
+    repo = python_repo(tmp_path / "s", "uv", monkeypatch, more)
+    warm(repo=repo)
+    repo.write({".git/info/exclude": "local.py\n" * (source != "commit"), "lib/lib/local.py": ""})
+    if source == "commit":
+        repo.commit({})
+    elif source == "include":
+        repo.configure('[deps]\nspares = 1\n[trees]\ninclude = ["local.py"]\n')
+    else:
+        repo.write({".git/hooks/post-checkout": "#!/bin/sh\ntouch lib/lib/local.py\n"})
+        (repo / ".git/hooks/post-checkout").chmod(0o755)
+    tree = claimed(repo).path
+    assert ask(tree, "import lib.local; print(lib.local.__file__)").startswith(f"{tree}/.venv/")
+
+
+@full
+def test_failure_to_build_after_the_move_is_what_it_is_without_a_spare(tmp_path, monkeypatch):
+    private = '[[tool.uv.index]]\nname = "own"\nurl = "file:///missing"\n'
+    more = {"pyproject.toml": pyproject("unlisted", more=private, backend=SETUPTOOLS), "setup.py": ""}
+    repo = python_repo(tmp_path / "s", "pip", monkeypatch, more)
+    assert warm(repo=repo).installs == 1
+    created = create("job", repo=repo)
+    assert created.deps[0].method == "install"
+    assert any("PARTLY" in warning for warning in created.warnings)
+
+
+def key(tree, manager):
+    return label.key_of(discover.recorded(tree, ".", manager), Storage(tree.parent / "storage"))
+
+
+def test_key_covers_what_variables_add_to_requirements(tmp_path, monkeypatch):
+    tree = Repo(tmp_path / "s")
+    tree.write({"requirements.txt": "six==${SIX}\n", "pins.txt": "six<2\n"})
+    monkeypatch.setenv("PIP_CONSTRAINT", "pins.txt")
+    first = key(tree.path, "pip")
+    monkeypatch.setenv("UV_LINK_MODE", "copy")  # as inside `exec`
+    assert key(tree.path, "pip") == first
+    monkeypatch.setenv("SIX", "1.17.0")
+    second = key(tree.path, "pip")
+    tree.write({"pins.txt": "six<1\n"})
+    assert len({first, second, key(tree.path, "pip")}) == 3
+
+
+@full
+def test_key_covers_a_patch_of_any_name(tmp_path, monkeypatch):
+    repo = node_repo(tmp_path / "shop", "pnpm 12", monkeypatch)
+    repo.write({"pnpm-workspace.yaml": "patchedDependencies:\n  ms: fix # a bug\n", "fix": "1"})
+    first = key(repo.path, "pnpm")
+    repo.write({"fix": "2"})
+    assert key(repo.path, "pnpm") != first
 
 
 @full

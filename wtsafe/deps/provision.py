@@ -29,7 +29,6 @@ class Options(Record, frozen=True):
     shared: Path | None
     storage: Storage
     prepared: Path | None = None  # a claimed spare's dependencies
-    commit: str = ""  # which a new tree holds unchanged
     keep: tuple[Deps, ...] = ()  # projects to leave alone
     choices: Choices = Choices()
     # For a check tree and `deps sync`: a project that can't be brought up to date is an error.
@@ -241,17 +240,16 @@ def _move_from_spare(project: Subproject, options: Options, report: Reporter) ->
         return None
     from wtsafe.deps.movable import claim  # here, so that most creates don't load it
 
-    found = claim.find(project, options.storage, options.prepared)
-    if found is None:
-        return None
-    folder, install = found
-    same_commit = install.commit == options.commit
     try:
-        claim.move_in(project, folder, install, same_commit=same_commit)
+        found = claim.find(project, options.storage, options.prepared)
+        if found is None:
+            return None
+        folder, install = found
+        keep_builds = claim.move_in(project, folder, install)
         ran_programs = project.ecosystem.finish_move(
-            project, options.storage, install.unbuilt, report, same_commit=same_commit
+            project, options.storage, install.unbuilt, report, keep_builds=keep_builds
         )
-    except (NotMovable, InstallFailed, PartlyInstalled, OSError) as reason:
+    except (NotMovable, WtsafeError, OSError) as reason:
         cause = str(reason).partition("\n")[0].rstrip(".:")
         report.info(f"the {project} gets a plain install, in place of the spare's: {cause}.")
         return None

@@ -168,7 +168,7 @@ def _install(
         )
         entry = _record(project, entry, options, deps=doubted)
 
-    wanted = replace(deps_options(project, options), keep=keep, commit="" if entry.rescue else entry.base)
+    wanted = replace(deps_options(project, options), keep=keep)
     if not options.scratch:
         around = partial(reinstall.around_install, project, as_installed, options.from_spare, report)
         wanted = replace(wanted, around_install=around)

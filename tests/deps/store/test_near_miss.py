@@ -8,8 +8,9 @@ import pytest
 from tests.support.npm import contents, loads, npm_ci, npm_files, npm_repo, package
 from tests.support.provisioning import Yard
 from tests.support.repos import Repo, run
-from wtsafe import WtsafeError, create, sync_deps
+from wtsafe import WtsafeError, check_deps, create, sync_deps, warm
 from wtsafe.deps.store import entries
+from wtsafe.trees import spares
 
 full = pytest.mark.full
 
@@ -53,6 +54,29 @@ def test_near_miss_equals_npm_ci(tmp_path, source):
     assert (made.tree / "node_modules/greet/index.js").read_text() == REPUBLISHED["index.js"]
     assert len(entries.entries(yard.storage)) == (1 if source == "spare" else 2)
     assert_equals_npm_ci(made.tree)
+
+
+@full
+def test_near_miss_in_a_claimed_spare_is_clean_and_private(tmp_path, monkeypatch):
+    monkeypatch.setattr(spares, "refill_later", lambda *_: None)
+    repo = npm_repo(tmp_path / "my work/shop", BEFORE, members=MEMBERS)
+    (repo / "lib/cli.js").chmod(0o755)  # or npm would, and git would show that
+    repo.commit({})
+    repo.configure("[deps]\nspares = 1\n")
+    warm(repo=repo)
+    repo.commit(npm_files(BEFORE | {"new": tool("new", command="other")}, members=MEMBERS))
+
+    created = create("job", repo=repo)
+
+    tree = Repo(created.path)
+    assert ([deps.method for deps in created.deps], created.warnings, tree.status()) == (["spare"], (), "")
+    for path in (tree / "node_modules").rglob("*"):
+        if path.is_file():
+            assert (b".wtsafe" in path.read_bytes(), path.stat().st_nlink) == (False, 1)
+    checked = check_deps(tree.path)
+    assert (checked.verdict, checked.findings) == ("clean", ())
+    assert "up to date" in run("npm", "install", "--no-save", cwd=tree).stdout
+    assert_equals_npm_ci(tree)
 
 
 @full

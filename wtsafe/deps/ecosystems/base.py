@@ -409,11 +409,15 @@ class Ecosystem(Protocol):
         """The path has been replaced in `contents`. Change or add whatever must follow from that."""
         return
 
+    def builds_are_current(self, project: Subproject, commit: str) -> bool:
+        """Whether what a spare of `commit` built from the project's files, now moved in, suits this tree."""
+        return True
+
     def finish_move(
-        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, keep_builds: bool
     ) -> bool:
-        """Complete the install at its new path. Unless the tree has the `same_commit` as the spare, nothing
-        that was built from the project's files may stay. Returns the same as `run_scripts`."""
+        """Complete the install at its new path. Without `keep_builds`, nothing that was built
+        from the project's files may stay. Returns the same as `run_scripts`."""
         return False
 
     # Running commands

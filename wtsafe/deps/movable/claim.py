@@ -22,11 +22,16 @@ def find(project: Subproject, storage: Storage, prepared: Path) -> tuple[Path, M
     return (prepared / name, install) if name and install else None
 
 
-def move_in(project: Subproject, folder: Path, install: MovableInstall, *, same_commit: bool) -> None:
-    """Raises NotMovable or OSError, leaving part of it in the project."""
-    names = install.folders + install.by_products if same_commit else install.folders
+def move_in(project: Subproject, folder: Path, install: MovableInstall) -> bool:
+    """Returns whether its builds of the project can stay. After an error, part of it is in the project."""
+    names = install.folders
     for number, name in enumerate(names):
         os.rename(folder / str(number), project.tree / name)
+    keep_builds = project.ecosystem.builds_are_current(project, install.commit)
+    if keep_builds:
+        for number, name in enumerate(install.by_products, start=len(names)):
+            os.rename(folder / str(number), project.tree / name)
+        names += install.by_products
     contents = {}
     for name in install.mentions:
         if f"{name}/".startswith(tuple(f"{moved}/" for moved in names)):
@@ -35,6 +40,7 @@ def move_in(project: Subproject, folder: Path, install: MovableInstall, *, same_
     project.ecosystem.correct_rewritten(project, contents)
     for path, content in contents.items():
         path.write_bytes(content.new)
+    return keep_builds
 
 
 def rewrite(text: bytes, old: Path, new: Path) -> bytes:

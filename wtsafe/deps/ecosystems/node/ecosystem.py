@@ -173,7 +173,7 @@ class Node(Ecosystem):
         return movable.install(project, storage, report)
 
     def finish_move(
-        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, keep_builds: bool
     ) -> bool:
         from wtsafe.deps.ecosystems.node import movable
 

@@ -20,6 +20,7 @@ from wtsafe.deps.ecosystems.node import (
     scripts,
     settings,
     versions,
+    workspaces,
 )
 from wtsafe.deps.ecosystems.node.install import NodeRunner
 from wtsafe.layout import Storage
@@ -56,7 +57,7 @@ def inputs(project: Subproject, storage: Storage) -> object:
 
 def _local_files(project: Subproject, chosen: list[str]) -> list[str]:
     """The archives and patches that the lockfile or the settings name."""
-    found = set()
+    found = set(_patches(project))
     for line in (*project.lock_text.splitlines(), *chosen):
         if not any(ending in line for ending in _ARCHIVE_OR_PATCH):
             continue
@@ -65,6 +66,20 @@ def _local_files(project: Subproject, chosen: list[str]) -> list[str]:
                 found |= {value.strip(), value.rpartition("@")[2]}
     folders = (".", *project.members)
     return sorted({os.path.normpath(os.path.join(folder, name)) for name in found for folder in folders})
+
+
+def _patches(project: Subproject) -> Iterator[str]:
+    """A patch's file may have any name."""
+    manifest = package_json.read(project.path)
+    holders = [manifest, manifest.get("pnpm")]
+    source = project.path / workspaces.PNPM_FILE
+    text = "\n".join(settings.lines(source))
+    if "patchedDependencies" in text:
+        holders += manifests.yaml_mappings(text, source)
+    for holder in holders:
+        patched = holder.get("patchedDependencies") if isinstance(holder, dict) else None
+        if isinstance(patched, dict):
+            yield from map(str, patched.values())
 
 
 def install(project: Subproject, storage: Storage, report: Reporter) -> Words:

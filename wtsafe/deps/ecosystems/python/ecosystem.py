@@ -145,12 +145,17 @@ class Python(Ecosystem):
 
         relocate.correct(project, contents)
 
+    def builds_are_current(self, project: Subproject, commit: str) -> bool:
+        from wtsafe.deps.ecosystems.python import build_inputs
+
+        return build_inputs.are_unchanged(project, commit)
+
     def finish_move(
-        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+        self, project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, keep_builds: bool
     ) -> bool:
         from wtsafe.deps.ecosystems.python import relocate
 
-        return relocate.finish(project, storage, unbuilt, report, same_commit=same_commit)
+        return relocate.finish(project, storage, unbuilt, report, keep_builds=keep_builds)
 
     def is_new(self, project: Subproject) -> bool:
         return project.lockfile is None

@@ -27,6 +27,8 @@ def make(project: Subproject, storage: Storage, report: Reporter) -> Words:
         install.install_dependencies(project, storage, report)
         unbuilt = own
     _require_known_origins(asked)
+    if any(source for _, source in venv.eggs(folder)):
+        raise NotMovable("an old installer has linked a package without recording its files")
     # Which packages are gone depends on the shared checkout at the time of the claim.
     files.delete(folder / own_code.GONE)
     _remove_path_from_bytecode(project, report)

@@ -19,7 +19,12 @@ _VARIABLES = (
     *("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_"),
 )
 # These differ from one caller's tree to the next, and reach no install.
-_PER_TREE = ("UV_PROJECT", "UV_VENV_CLEAR", "UV_RUN_")
+_PER_TREE = ("UV_PROJECT", "UV_VENV_CLEAR", "UV_RUN_", "UV_LINK_MODE", "UV_CACHE_DIR", "PIP_CACHE_DIR")
+# Each names more requirement files.
+_FILE_VARIABLES = (
+    *("PIP_CONSTRAINT", "PIP_REQUIREMENT", "PIP_BUILD_CONSTRAINT"),
+    *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_BUILD_CONSTRAINT"),
+)
 _ARCHIVES = (".whl", ".zip", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _PACKAGE_FOLDER = r"(?:-f|-i|--find-links|--(?:extra-)?index-url)[ =]*(?:file:)?(.+)"
 
@@ -31,6 +36,9 @@ def of(project: Subproject) -> object:
     folders = (".", *asked.local_folders())
     named = [name for name in asked.manifest_files() if not name.endswith("pyproject.toml")]
     named += [*project.manager.lockfiles, *_SETTINGS_IN_TREE, *local_archives(asked)]
+    by_variables = [name for each in _FILE_VARIABLES for name in os.environ.get(each, "").split()]
+    named += requirement_files.read(project.path, by_variables).files
+    expanded = re.findall(r"\$\{(\w+)\}", "\n".join(asked.lines.requirements + asked.lines.constraints))
     for depth in range(1, len(Path(project.dir).parts) + 1):
         named += ["../" * depth + name for name in (*_SETTINGS_IN_TREE, "pyproject.toml")]
     programs = ["python3", "poetry" if project.manager is managers.POETRY else "uv"]
@@ -40,6 +48,7 @@ def of(project: Subproject) -> object:
         project.choices,
         [_program(name, project) for name in programs],
         [line for line in shims.variables(_VARIABLES) if not line.startswith(_PER_TREE)],
+        [os.environ.get(name) for name in expanded],
         [shims.file_state(path) for path in _users_settings() if os.path.exists(path)],
     ]
 

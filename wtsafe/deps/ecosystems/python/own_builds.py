@@ -14,7 +14,7 @@ from wtsafe.system import files
 
 # Unless told otherwise, these only copy metadata, and note where the source is.
 _PLAIN_BUILDERS = {"hatchling", "editables", "flit-core", "poetry-core", "setuptools", "wheel", "uv-build"}
-_CODE_FILES = ("setup.py", "hatch_build.py")
+_CODE_FILES = ("setup.py", "hatch_build.py", "hatch.toml")
 _CODE_SETTINGS = (
     ("build-system", "backend-path"),
     ("tool", "poetry", "build"),
@@ -51,14 +51,18 @@ def origins(folder: Path) -> dict[Path, dict[str, Any]]:
     return found
 
 
+def recorded_files(distribution: Path) -> list[str]:
+    rows = csv.reader(os.fsdecode((distribution / "RECORD").read_bytes()).splitlines())
+    return [row[0] for row in rows if row]
+
+
 def remove(folder: Path) -> bool:
     """Uninstall them from this venv. False if it has none."""
     built = [path for path, origin in origins(folder).items() if "dir_info" in origin]
     linked = list(folder.glob(f"lib/*/site-packages/{own_code.SOURCE_LINK}"))
     for distribution in built:
-        rows = csv.reader(os.fsdecode((distribution / "RECORD").read_bytes()).splitlines())
-        for row in filter(None, list(rows)):
-            _delete(folder, Path(os.path.normpath(distribution.parent / row[0])))
+        for name in recorded_files(distribution):
+            _delete(folder, Path(os.path.normpath(distribution.parent / name)))
         files.delete(distribution)
     for path in linked:
         path.unlink()

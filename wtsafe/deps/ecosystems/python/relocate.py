@@ -32,12 +32,12 @@ def correct(project: Subproject, contents: dict[Path, Rewritten]) -> None:
 
 
 def finish(
-    project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, same_commit: bool
+    project: Subproject, storage: Storage, unbuilt: Words, report: Reporter, *, keep_builds: bool
 ) -> bool:
     folder = project.path / venv.NAME
     if damage := venv.damage(folder):
         raise NotMovable(f"its venv {damage}")
-    removed = not same_commit and own_builds.remove(folder)
+    removed = not keep_builds and own_builds.remove(folder)
     if removed or unbuilt:
         from wtsafe.deps.ecosystems.python import install  # here, because `packaging` is slow to load
 
