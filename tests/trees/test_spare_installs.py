@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import tools
+from tests.support.confinement import confined
 from tests.support.npm import contents, package, tarball
 from tests.support.processes import wait_for
 from tests.support.python_projects import POETRY_2, ask, hide_uv, pyproject, state, use_poetry
@@ -362,3 +363,15 @@ def test_first_line_that_would_be_too_long_is_refused(tmp_path):
 
 def test_version_1_label_can_be_read():
     assert label.read(FIXTURES / "formats/movable-v1").mentions == (".venv/bin/activate",)
+
+
+@full
+@pytest.mark.linux
+@pytest.mark.parametrize(("make", "row"), [(node_repo, "pnpm 10"), (python_repo, "uv")])
+def test_confined_caller_gets_a_spares_install(tmp_path, monkeypatch, make, row):
+    repo = make(tmp_path / "shop", row, monkeypatch)
+    mine = Repo(create("mine", repo=repo).path)
+    warm(repo=repo)
+    made = json.loads(confined(mine, "wtsafe create sub --json").stdout)
+    warm(repo=repo)  # waits for the refill that the create started
+    assert [deps["method"] for deps in made["deps"]] == ["spare"]

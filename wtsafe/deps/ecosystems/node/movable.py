@@ -16,6 +16,7 @@ from wtsafe.deps.ecosystems.node import (
     managers,
     modules,
     package_json,
+    pnpm_store,
     relocate,
     scripts,
     settings,
@@ -42,7 +43,7 @@ def inputs(project: Subproject, storage: Storage) -> object:
     if not version:
         return None
     machine = Machine(storage)
-    chosen = settings.that_matter(project)
+    chosen = pnpm_store.without_needless_pin(settings.that_matter(project), project.tree)
     # pnpm writes the `#!` line of a member's command into the script that starts it.
     commands = {name: settings.lines(project.path / name)[:1] for name in modules.local_bins(project)}
     return [

@@ -31,5 +31,19 @@ def pin(folders: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
         return {}
     if "store-dir" in settings.with_files_outside(settings.in_environment_or({})) or _VARIABLES[1] in env:
         return {}
+    return dict.fromkeys(_VARIABLES, _default(env))
+
+
+def without_needless_pin(chosen: list[str], tree: Path) -> list[str]:
+    """These settings, less a confined caller's `pin` of the store that pnpm would take here anyway."""
+    store = _default(os.environ)
+    if any(os.environ.get(name) != store for name in _VARIABLES):
+        return chosen
+    if not os.path.isdir(store) or os.stat(store).st_dev != tree.stat().st_dev:
+        return chosen
+    return [line for line in chosen if line not in (f"store-dir={store}", f"{_VARIABLES[1]}={store}")]
+
+
+def _default(env: Mapping[str, str]) -> str:
     data = env.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-    return dict.fromkeys(_VARIABLES, str(Path(env.get("PNPM_HOME") or Path(data, "pnpm"), "store")))
+    return str(Path(env.get("PNPM_HOME") or Path(data, "pnpm"), "store"))
