@@ -5,6 +5,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path, PurePath
 
+from msgspec.structs import replace
+
 from wtsafe.git import plumbing
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
@@ -55,26 +57,29 @@ def _save(
             holds.append("staged changes")
         if commits:
             holds.append("commits")
-        if unique:
-            holds.append(count(len(unique), "ignored or nested item"))
-        if not holds:
+        if not holds and not unique:
             return None
+        items = count(len(unique), "ignored or nested item")
+        when = f"from before {before}"
         details = records.Details(
             branch=entry.branch,
             tip=(project.repo.tip(entry.branch) or "") if entry.branch else "",
             path=str(root),
-            holds=(*holds, f"from before {before}"),
+            holds=(*holds, when),
             archive=str(records.make_archive(project, rescue_id)) if unique else "",
             git_dir=str(git_dir),
             base=entry.base,
             deps_mode=entry.deps_mode,
             parent=entry.parent,
         )
-        record = records.save(project, found, rescue_id, "checkpoint", [], details).record
-    # Last, so that the rest is safe if the tool gives up on a long copy.
-    for name in unique:
-        mover.copy(root / name, Path(record.archive, "files", name))
-    return record
+        if unique:
+            # Saved first too, so that the rest is safe if the disk fills or the tool gives up on a long copy.
+            so_far = replace(details, holds=(*holds, f"an unfinished copy of {items}", when))
+            records.save(project, found, rescue_id, "checkpoint", [], so_far)
+            for name in unique:
+                mover.copy(root / name, Path(details.archive, "files", name))
+            details = replace(details, holds=(*holds, items, when))
+        return records.save(project, found, rescue_id, "checkpoint", [], details).record
 
 
 def _to_archive(project: Project, entry: Entry, found: Inventory, doomed: Collection[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """What a command discards in the agent's own tree can be brought back."""
 
+import errno
 import itertools
 import os
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 import wtsafe
 from tests.support.repos import Repo
 from tests.support.sessions import Session
+from wtsafe.project import Project
 from wtsafe.trees import checkpoint
 
 
@@ -190,3 +192,15 @@ def test_edit_to_a_tracked_file_that_the_protected_branch_ignores_comes_back(rep
     tree.write({"keys.local": "precious"})
     Session("mine", tree).run("git reset --hard")
     assert (wtsafe.restore("feat", repo=repo).path / "keys.local").read_text() == "precious"
+
+
+def test_one_that_the_disk_had_no_room_for_says_what_it_lacks(repo, tree, monkeypatch):
+    def no_room(*args):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    tree.write(dict.fromkeys(("src/a.txt", "keys.local"), "precious"))
+    monkeypatch.setattr(checkpoint.mover, "copy", no_room)
+    with pytest.raises(OSError):
+        checkpoint.take(Project.open(tree.path), "git clean", commits=False, doomed=["keys.local"])
+    (rescue,) = saved(repo)
+    assert rescue.holds[:2] == ("1 changed file", "an unfinished copy of 1 ignored or nested item")
