@@ -88,6 +88,9 @@ def land(
     results = land_branches(project, names, options, report)
     for result in results:
         _tell_of_lockfiles(project, result, report)
+        # Here, since another caller may have run the check.
+        if result.kept_tree and (kept := project.find(result.kept_tree)):
+            confined.note_new_tree(kept.token)
     if remove:
         results = [_remove_if_landed(project, result, options, report) for result in results]
     return Landed(tuple(results), tuple(report.warnings))

@@ -150,3 +150,14 @@ def test_only_own_rescues_can_be_restored_or_dropped(repo):
     assert READ_ONLY not in done.stderr
     assert (mine.path.with_name("sub") / "a").read_text() == "work\nmore\n"
     assert [rescue.id for rescue in wtsafe.rescues(repo=repo).rescues] == [theirs.rescue.id]
+
+
+@pytest.mark.full
+def test_the_tree_of_a_failed_check_is_the_callers(repo):
+    mine = tree_of(repo)
+    mine.commit({"a": ""})
+    script = 'wtsafe land --check false --keep-failed 2>"$TMPDIR/out" 1>&2 || true\n'
+    script += 'touch "$(sed -n "s/.*its tree was kept: //p" "$TMPDIR/out")/probe"\n'
+    script += 'eval "$(sed -n "s/.*seen enough: //p" "$TMPDIR/out")"'
+    confined(mine, script)
+    assert [entry.branch for entry in Project.open(repo).entries()] == ["mine"]
