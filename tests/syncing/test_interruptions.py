@@ -121,3 +121,34 @@ def test_the_first_format_of_the_journal_opens(repo, tmp_path):
     (tmp_path / "wtsafe-sync.json").write_bytes((FIXTURES / "formats/sync-v1.json").read_bytes())
     move = journal.pending(Project.open(repo), tmp_path)
     assert (move.stage, move.on, move.incoming, move.after["gone"]) == ("in", "a", ["f"], [])
+
+
+def test_a_killed_sync_shows_until_doctor_finishes_it(repo, monkeypatch):
+    tree = behind_with_work(repo)
+    repo.configure('[gc]\nkeep_rescues = "0s"\n')
+    kill_before(monkeypatch, "bring_in", repo)
+    assert wtsafe.list_trees(repo=repo).trees[0].operation == "sync"
+    assert "wtsafe sync a" in wtsafe.diff("a", repo=repo).warnings[0]
+    wtsafe.gc(repo=repo)
+    assert len(wtsafe.rescues(repo=repo).rescues) == 1
+    findings = [each for check in wtsafe.doctor(repo=repo, fix=True).checks for each in check.findings]
+    assert ("unfinished_sync", "fixed") in [(each.rule, each.level) for each in findings]
+    assert (tree.head("HEAD^"), tree.status()) == (repo.head(), " M f\n?? untracked")
+
+
+@pytest.mark.full
+def test_removal_after_a_kill_rescues_the_files_that_were_out(repo, monkeypatch):
+    behind_with_work(repo)
+    kill_before(monkeypatch, "bring_in", repo)
+    wtsafe.remove("a", repo=repo, force=True)
+    assert (wtsafe.restore("a", repo=repo).path / "f").read_text() == "mine\n2\n3\n4\nmain\n"
+
+
+@pytest.mark.full
+def test_a_killed_sync_is_finished_after_a_rename(repo, monkeypatch):
+    tree = behind_with_work(repo)
+    kill_before(monkeypatch, "bring_in", repo)
+    tree.git("branch", "-m", "b")
+    done = wtsafe.sync("b", repo=repo)
+    assert (done.results[0].outcome, done.warnings) == ("synced", ())
+    assert (tree.head("HEAD^"), tree.status()) == (repo.head(), " M f\n?? untracked")

@@ -12,7 +12,7 @@ from wtsafe.git.gateway import Git
 from wtsafe.model import Record
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation
-from wtsafe.trees import lookup, rename, trial
+from wtsafe.trees import lookup, outdated, rename, trial
 from wtsafe.trees.status import protected_commit
 
 _DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames")
@@ -53,6 +53,7 @@ def diff(
     if target is None or head is None:
         raise WtsafeError("no_commits", f"{name if target else parent} has no commit.", "Make one first.")
     lookup.warn_if_moved(entry, worktree, report)
+    outdated.warn_of_unfinished_sync(project, entry, report)
     if worktree.operation:
         report.warn(f"{name} has a {worktree.operation} in progress, so this is not its finished work")
 

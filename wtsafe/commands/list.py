@@ -14,6 +14,7 @@ from wtsafe.project import Project, RepoPath, operation
 from wtsafe.runtime import ports
 from wtsafe.system import busy
 from wtsafe.text import parse_duration
+from wtsafe.trees import lookup
 from wtsafe.trees.overlaps import Overlap, Work, find_overlaps
 from wtsafe.trees.standing import Standings
 from wtsafe.trees.status import (
@@ -66,6 +67,8 @@ def list_trees(*, repo: RepoPath = None, overlaps: bool = False) -> Fleet:
     for index, (entry, worktree) in enumerate(rows):
         if entry:
             trees[index] = replace(trees[index], port=leased.get(entry.token))
+            if lookup.has_unfinished_sync(project, entry):
+                trees[index] = replace(trees[index], operation="sync")
         paths = edited.get(trees[index].path)
         if worktree and paths is not None:
             trees[index] = with_activity(trees[index], worktree, paths)

@@ -8,7 +8,7 @@ from wtsafe.errors import Refused, UsageError, WtsafeError
 from wtsafe.model import Entry, Record, Worktree
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, label, operation, resolve_owner
-from wtsafe.trees import rename
+from wtsafe.trees import lookup, rename
 from wtsafe.trees.remove import remove_tree
 from wtsafe.trees.remove_checks import RemoveOptions, plan
 from wtsafe.trees.remove_steps import RemovedTree, describe
@@ -65,6 +65,8 @@ def _remove_named(project: Project, name: str, options: RemoveOptions, report: R
     if entry := rename.find_by_any_name(project, str(place or name)):
         if options.stop:
             _stop_first(project, entry, options, report)
+        if options.force and lookup.has_unfinished_sync(project, entry):
+            _finish_sync_first(project, entry, options, report)
         return remove_tree(project, entry, options, report)
     for worktree in project.worktrees():
         if worktree.branch == name or worktree.path == place:
@@ -81,6 +83,20 @@ def _stop_first(project: Project, entry: Entry, options: RemoveOptions, report: 
     result = stop_tree(project, entry, options.owner, report)
     for process in result.spared:
         report.info(f"spared {process.name} (pid {process.pid}): {process.reason}")
+
+
+def _finish_sync_first(project: Project, entry: Entry, options: RemoveOptions, report: Reporter) -> None:
+    """Or the rescue would lack the files that the sync had taken out."""
+    from wtsafe.syncing import steps  # slow to load, and seldom needed
+
+    lookup.check_owner(entry, options.owner, takeover=options.takeover)
+    try:
+        steps.recover(project, entry, report)
+    except (WtsafeError, OSError) as error:
+        report.warn(
+            f"the rescue of {label(entry)} may lack files: {errors.wrap(error).message} "
+            f"They are in the one that its last sync took:  {project.command('restore')}"
+        )
 
 
 def _as_path(name: str) -> Path | None:

@@ -54,6 +54,16 @@ def plan(move: SyncJournal, found: Inventory, now: Contents, then: CarriedOver) 
                 move.flags[path] = flags[path]
 
 
+def recover(project: Project, entry: Entry, report: Reporter) -> SyncJournal | None:
+    """Undo or finish the tree's interrupted sync, if it has one. Returns its journal if it was finished."""
+    with project.branch_lock(label(entry)):
+        worktree = project.worktree(entry)
+        if worktree is None or worktree.missing:
+            return None
+        checkout = Checkout(worktree.path, worktree.git_dir, project.repo.common_dir)
+        return TreeUpdate(project, entry, checkout, report).recover()
+
+
 class TreeUpdate:
     def __init__(self, project: Project, entry: Entry, checkout: Checkout, report: Reporter) -> None:
         self.project = project
@@ -80,6 +90,8 @@ class TreeUpdate:
         move = journal.pending(self.project, self.checkout.git_dir)
         if move is None:
             return None
+        if move.on not in ("", self.entry.branch) and not self.project.repo.tip(move.on):
+            move = replace(move, on=self.entry.branch)  # it has been renamed since
         if move.stage == "out":
             self._undo(move)
             return None

@@ -37,8 +37,7 @@ def sync_tree(project: Project, name: str, options: SyncOptions, report: Reporte
         hint = f"To sync it anyway:  {hints.sync_command(project, entry, options)}"
         raise Refused("tree_busy", f"{busy.describe(workers)} is at work in it.", hint)
 
-    checkout = Checkout(worktree.path, worktree.git_dir, project.repo.common_dir)
-    finished = steps.TreeUpdate(project, entry, checkout, report).recover()
+    finished = steps.recover(project, entry, report)
     if finished:
         entry, worktree = lookup.require(project, name)
     result = TreeSyncer(project, entry, worktree, options, report).run()

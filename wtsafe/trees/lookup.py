@@ -117,6 +117,12 @@ def _incomplete(project: Project, entry: Entry, name: str) -> WtsafeError:
     return WtsafeError("tree_incomplete", f"the tree of {name} is not ready.", f"Finish it:  {again}")
 
 
+def has_unfinished_sync(project: Project, entry: Entry) -> bool:
+    """A sync is changing the tree's files, or was killed while it did."""
+    git_dir = registry.git_dir_of(project.state, entry)
+    return (git_dir / layout.SYNC_JOURNAL).exists() and registry.owns(entry, git_dir)
+
+
 def mark_used(project: Project, entry: Entry) -> None:
     """Keeps gc from taking a tree that an agent has only just been given."""
     with contextlib.suppress(OSError):

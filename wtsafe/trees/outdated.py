@@ -4,12 +4,10 @@ from pathlib import Path
 
 from wtsafe.deps import freshness
 from wtsafe.deps.ecosystems.base import Choices, Machine
-from wtsafe.layout import SYNC_JOURNAL
 from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
-from wtsafe.state import registry
-from wtsafe.trees import hints
+from wtsafe.trees import hints, lookup
 
 
 def expected(project: Project, machine: Machine | None = None) -> freshness.Expected:
@@ -50,7 +48,7 @@ def warn(project: Project, entry: Entry, path: Path, report: Reporter) -> bool:
 
 
 def warn_of_unfinished_sync(project: Project, entry: Entry, report: Reporter) -> None:
-    if (registry.git_dir_of(project.state, entry) / SYNC_JOURNAL).exists():
+    if lookup.has_unfinished_sync(project, entry):
         command = project.command("sync", label(entry), *hints.as_owner(entry))
         report.warn(f"a sync of this tree has not finished, so files may be missing. Finish it:  {command}")
 

@@ -10,11 +10,12 @@ from wtsafe.commands.doctor.finding import Examined, Fault, run_fix
 from wtsafe.commands.doctor.state import in_use, remove_if_unchanged
 from wtsafe.deps.store import entries as store_entries
 from wtsafe.model import Entry
-from wtsafe.progress import Reporter
+from wtsafe.progress import Reporter, current
 from wtsafe.project import Project, label
 from wtsafe.rescue import carry, fast_forward, records, shared_checkout
+from wtsafe.syncing import steps
 from wtsafe.system import files, trash
-from wtsafe.trees import checkout, hints, remove, scratch, spares
+from wtsafe.trees import checkout, hints, lookup, remove, scratch, spares
 
 # Git holds a lock file for moments, and the trash is emptied within seconds.
 _STALE_SECONDS = 600
@@ -26,6 +27,10 @@ def check(project: Project) -> Examined:
     for entry in project.entries():
         if entry.phase != "ready" and not in_use(project, entry):
             faults.append(_unfinished(project, entry, fix))
+        elif lookup.has_unfinished_sync(project, entry) and not in_use(project, entry):
+            message = f"a sync of {label(entry)} was interrupted, so its tree may lack files."
+            finish = partial(steps.recover, project, entry, current().report)
+            faults.append(Fault("unfinished_sync", message, fix, finish))
     for git_dir in checkout.half_added(project):
         message = f"{git_dir} is half made, which breaks fetch and gc."
         faults.append(Fault("half_added", message, fix, partial(checkout.heal, project)))

@@ -17,7 +17,7 @@ from wtsafe.rescue import expiry, records
 from wtsafe.rescue.journal import pending
 from wtsafe.system import busy, files, locks, trash
 from wtsafe.text import span
-from wtsafe.trees import checkout, scratch, spares
+from wtsafe.trees import checkout, lookup, scratch, spares
 
 
 def collect_store(
@@ -76,6 +76,8 @@ def collect_rescues(project: Project, report: Reporter, *, dry_run: bool) -> Ite
             free = dry_run or stack.enter_context(locks.try_lock(records.lock_file(project, record.id)))
             journal = pending(project)
             awaited = {entry.rescue for entry in project.entries()} | {journal.rescue if journal else ""}
+            if record.reason == "sync" and _has_unfinished_sync(project, record.path):
+                awaited.add(record.id)
             if not free or record.id in awaited or records.carry_note(project, record.id).exists():
                 yield Decision("rescue", record.id, "kept", "an unfinished command needs it")
                 continue
@@ -88,6 +90,11 @@ def collect_rescues(project: Project, report: Reporter, *, dry_run: bool) -> Ite
             if not dry_run:
                 records.drop(project, record)
             yield gone("rescue", record.id, f"it expired at {record.expires_at}", size, dry_run=dry_run)
+
+
+def _has_unfinished_sync(project: Project, path: str) -> bool:
+    entry = project.find(path)
+    return entry is not None and lookup.has_unfinished_sync(project, entry)
 
 
 def collect_leftovers(project: Project, *, dry_run: bool) -> Iterator[Decision]:
