@@ -19,6 +19,7 @@ from wtsafe.rescue.journal import pending
 from wtsafe.state import events
 from wtsafe.system import locks
 from wtsafe.text import parse_duration, span
+from wtsafe.trees import rename
 from wtsafe.watchdog import alerts, findings, state
 from wtsafe.watchdog.findings import WatchdogFinding
 from wtsafe.watchdog.state import Incident, Memory
@@ -138,6 +139,7 @@ class Round:
         memory.tip = tip
 
     def _trees(self) -> None:
+        rename.follow(self.project)
         for token, finding in findings.drifted_trees(self.project):
             self._once(f"tree-{token}", finding)
 

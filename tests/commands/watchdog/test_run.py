@@ -514,3 +514,8 @@ def test_killed_at_any_step_the_next_pass_repairs_and_alerts(tmp_path, home, con
         if not killed:
             break
     assert 10 < step < 299
+
+
+def test_a_renamed_branch_is_no_drift(repo, telegram, at_once):
+    tree_of(repo, "feat").git("branch", "-m", "better")
+    assert (found(repo), telegram.messages) == ([], [])
