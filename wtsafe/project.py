@@ -390,7 +390,7 @@ def _confined() -> WtsafeError:
         "this process is confined, and can't reach wtsafe outside the confinement.",
         "If your tool's own sandbox blocks Unix sockets, ask to run this command outside that sandbox. "
         "It also needs WTSAFE_CONFINED in its environment, and the `wtsafe exec` above it still running. "
-        "The Python API never works in here: run the `wtsafe` command, with --json.",
+        "wtsafe's API never works in here: run the `wtsafe` command, with --json.",
     )
 
 

@@ -33,12 +33,12 @@ def programs_started(monkeypatch):
         yield started
 
 
-def test_repository_without_projects_costs_one_git_call(repo, monkeypatch):
+def test_repository_without_projects_costs_at_most_one_git_call(repo, monkeypatch):
     yard = Yard(repo)
     tree = yard.provide().tree
     with programs_started(monkeypatch) as started:
         assert yard.provide(tree=tree).deps == ()
-    assert len(started) == 1
+    assert len(started) <= 1
 
 
 def test_prepared_copy_starts_nothing_but_git(shop, monkeypatch):

@@ -22,7 +22,7 @@ def main(settings_json: str, *args: str) -> int:
     confined.caller = caller
     busy.asked_by = settings["caller"]
     busy.helpers = settings["helpers"]
-    process.shell_prefix = process.isolated_python(confined.LAUNCHER)
+    process.shell_prefix = process.module_command(confined.LAUNCHER)
     try:
         return _serve(caller, list(args))
     finally:

@@ -159,7 +159,7 @@ def run(
         from wtsafe.runtime.sandbox import availability
 
         availability.require()
-        command = [*process.isolated_python(confined.LAUNCHER), *command]
+        command = [*process.module_command(confined.LAUNCHER), *command]
     done = process.run(
         command, cwd=tree.path, deadline=None, env=tree.whole(), on_line=Reporter(progress).output
     )

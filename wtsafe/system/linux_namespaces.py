@@ -125,7 +125,7 @@ def remedy(error: OSError) -> str:
         return "It needs Linux 5.12 or newer."
     if _setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         return (
-            "AppArmor forbids user namespaces. Give wtsafe's Python a profile with the rule `userns,`, "
+            "AppArmor forbids user namespaces. Give wtsafe's interpreter a profile with the rule `userns,`, "
             "or run:  sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
         )
     if _setting("kernel/unprivileged_userns_clone") == "0":

@@ -246,7 +246,7 @@ def fork(function: Callable[[], int]) -> int:
         os._exit(status)
 
 
-def isolated_python(module: str) -> list[str]:
+def module_command(module: str) -> list[str]:
     """Runs one of our modules in a tree's environment, whose PYTHONPATH may hold the branch's code."""
     return [sys.executable, "-E", "-P", "-m", module]
 

@@ -133,7 +133,7 @@ def test_python_api_is_refused_but_works_on_other_repositories(repo, tmp_path):
     )
     done = confined(tree_of(repo), shlex.join([sys.executable, "-c", program]))
     assert done.stdout.startswith("()\nconfined ")
-    assert "The Python API never works in here" in done.stdout
+    assert "wtsafe's API never works in here" in done.stdout
 
 
 def test_config_makes_it_the_default(repo):

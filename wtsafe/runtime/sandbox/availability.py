@@ -28,7 +28,7 @@ def require_linux() -> None:
 def require() -> None:
     """Raise what `exec --confine` would, if the system forbids it."""
     require_linux()
-    trial = process.capture(process.isolated_python(__name__), cwd=Path("/"), deadline=60)
+    trial = process.capture(process.module_command(__name__), cwd=Path("/"), deadline=60)
     if trial.out:
         raise WtsafeError(UNAVAILABLE, *json.loads(trial.out))
     if trial.status:

@@ -53,7 +53,7 @@ class BrokeredCall:
                 "notes": self._notes,
             }
             self._server = process.start_for_caller(
-                [*process.isolated_python(server), json.dumps(settings), *request["args"]],
+                [*process.module_command(server), json.dumps(settings), *request["args"]],
                 cwd=request["cwd"],
                 env={name: value for name, value in request["env"].items() if name != client.VARIABLE},
                 umask=request["umask"],
