@@ -23,6 +23,7 @@ class Call(NamedTuple):
     script: str = ""
     workdir: str = ""  # where the script runs, if not in `cwd`
     edits: Sequence[str] = ()
+    content: str | None = None  # the new text, if it replaces a whole file
 
 
 class Translator(NamedTuple):
@@ -84,7 +85,8 @@ def _call(
         return Call(cwd, edits=writes.patched_files(text(given, "command", "patchText", "patch", "input")))
     if tool in editors:
         path = text(given, "file_path", "filePath", "notebook_path", "path", "target_notebook")
-        return Call(cwd, edits=[os.path.expanduser(path) if path.startswith("~/") else path])
+        content = text(given, "content") if "content" in given else None
+        return Call(cwd, edits=[os.path.expanduser(path) if path.startswith("~/") else path], content=content)
     return Call(cwd)
 
 

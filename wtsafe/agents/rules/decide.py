@@ -3,7 +3,7 @@
 import time
 
 from wtsafe.agents.payloads import Call
-from wtsafe.agents.rules import denials, files, git, kills, wtsafe_commands
+from wtsafe.agents.rules import denials, files, forges, git, kills, protection, wtsafe_commands
 from wtsafe.agents.rules.checkouts import Checkouts
 from wtsafe.agents.rules.denials import Denial
 from wtsafe.agents.shell import walk
@@ -14,6 +14,9 @@ def decide(call: Call, places: Checkouts) -> Denial | None:
     """The reason to refuse this call, or None if it may go ahead. `places.effects` then says what it will do."""
     deadline = time.process_time() + walk.SECONDS
     try:
+        places.effects.keeps_hooks = bool(call.edits) and (
+            call.content is None or protection.has_our_hook(call.content)
+        )
         for path in call.edits:
             if time.process_time() < deadline:
                 files.check_write(places, call.cwd, path, "editing")
@@ -37,9 +40,10 @@ def _check(places: Checkouts, command: Command) -> Command | None:
     if name == "git":
         git.check(places, command)
     else:
-        if name == "gh":
-            git.check_gh(places, command)
+        if name in ("gh", "glab", "hub"):
+            forges.check(places, command)
         kills.check(places, command)
-        wtsafe_commands.check_other_program(places, command)
+        wtsafe_commands.check_hook_manager(places, command)
+        protection.check(places, command)
         files.check(places, command)
     return None

@@ -146,6 +146,15 @@ def borrowed_dependencies(source: Place, target: Place, folder: str) -> Denial:
     )
 
 
+def hooks_lost(place: Place, what: str) -> Denial:
+    return Denial(
+        "people_only",
+        place,
+        f"{what} refused: wtsafe's hooks are in there, and only a person may take them out.",
+        "Change the other settings with your tool for editing files, and leave `hooks` as it is.",
+    )
+
+
 def for_people(places: Checkouts, place: Place, what: str) -> Denial:
     shared = checkouts.shared_checkout(place) or place
     return Denial(

@@ -35,4 +35,7 @@ class Effects:
         self.discards: list[Discard] = []
         self.stashed: list[Push] = []  # not popped yet
         self.sorts_processes = False  # it has asked in which folder a process runs
+        self.keeps_hooks = False  # it edits a tool's settings, and leaves their hooks alone
+        self.listed_crontab = False
+        self.filters_us_out = False  # since then, it has dropped the lines that name wtsafe
         self.pops_in = ""  # the root of the tree in which a push is popped again

@@ -4,16 +4,23 @@ import itertools
 import os
 
 from wtsafe import layout
-from wtsafe.agents.rules import checkouts, denials
+from wtsafe.agents.rules import checkouts, denials, protection
 from wtsafe.agents.rules.checkouts import Checkouts, Place
 from wtsafe.agents.rules.tool_files import belongs_to_tool
 from wtsafe.agents.shell import writes
 from wtsafe.agents.shell.command import Arguments, Command, matches, resolve
 from wtsafe.agents.shell.syntax import UNKNOWN
 
-_DEPENDENCY_FOLDERS = ("node_modules", ".venv")
+_DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 # Variables that tell a program where its dependencies or its build are.
-_DEPENDENCY_VARIABLES = ("NODE_PATH", "PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR")
+_DEPENDENCY_VARIABLES = (
+    "NODE_PATH",
+    "PATH",
+    "PYTHONPATH",
+    "VIRTUAL_ENV",
+    "UV_PROJECT_ENVIRONMENT",
+    "CARGO_TARGET_DIR",
+)
 _SHARED_IN_GIT = ("hooks", "config", "wtsafe")
 
 _TARGET = ("-t", "--target-directory")
@@ -44,6 +51,7 @@ def check_write(places: Checkouts, cwd: str | None, word: str, what: str, *, fol
         else:
             real = str(layout.real_path(path))
             place = places.at(real)
+        protection.check_settings(places, os.path.normpath(path), f"{what} {word}")
         if place is None:
             continue
         if belongs_to_tool(real, place.root):

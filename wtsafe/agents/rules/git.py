@@ -15,6 +15,7 @@ _MAX_GIT_FILE = 64 << 20  # bytes read of the index or of packed-refs
 _DRY = ("-n", "--dry-run")
 # Commands that change the checkout, unless they have one of these options.
 _CHANGING: dict[str, tuple[str, ...]] = {
+    "absorb": _DRY,
     "add": _DRY,
     "am": ("--show-current-patch",),
     "checkout": (),
@@ -41,6 +42,7 @@ _CHANGING: dict[str, tuple[str, ...]] = {
 }
 # Commands that change it, unless their first operand is one of these. "" stands for none.
 _READING_VERBS = {
+    "flow": ("", "version", "config", "log"),
     "bisect": ("", "log", "visualize", "view", "terms", "help"),
     "sparse-checkout": ("", "list", "check-rules"),
     "stash": ("list", "show", "create"),
@@ -56,11 +58,13 @@ _CLEARING = ("checkout", "clean", "commit", "reset", "restore", "switch")
 _OUTPUT = {
     "archive": ("-o", "--output"),
     "checkout-index": ("--prefix",),
+    "cliff": ("-o", "--output", "-p", "--prepend"),
     "diff": ("--output",),
     "format-patch": ("-o", "--output-directory"),
 }
 _VALUED = {
     "archive": _OUTPUT["archive"],
+    "cliff": _OUTPUT["cliff"],
     "clone": ("-b", "--branch", "--depth", "-o", "--origin", "-c", "--filter", "--reference", "-j"),
     "init": ("-b", "--initial-branch"),
     "config": ("-f", "--file", "--type"),
@@ -71,6 +75,7 @@ _VALUED = {
     "push": ("-o", "--push-option"),
     "replay": ("--onto", "--advance", "--revert", "--ref"),
     "restore": ("-s", "--source"),
+    "branch": ("-u", "--set-upstream-to"),
     "checkout": ("-b", "-B", "--orphan"),
     "clean": ("-e", "--exclude"),
     "commit": ("-m", "--message", "-F", "--file", "-C", "-c"),
@@ -103,6 +108,7 @@ def check(places: Checkouts, command: Command) -> None:
         return
     if verb == "worktree" and len(arguments.operands) > 1 and arguments.operands[0] == "add":
         path = resolve(cwd, arguments.operands[1])
+        files.check_write(places, cwd, arguments.operands[1], "git worktree add")
         if path and not os.path.lexists(path):
             places.planned.append(str(layout.real_path(path)))
     if output := _output(verb, arguments):
@@ -131,6 +137,8 @@ def _output(verb: str, arguments: Arguments) -> str | None:
         return arguments.get("-f", "--file")
     if verb == "apply" and not arguments.has("--check", "--stat"):
         return arguments.get("--directory")
+    if verb == "worktree" and operands[:1] == ["move"]:
+        return "".join(operands[2:3])
     if verb == "clone" and operands:
         return operands[1] if len(operands) > 1 else "."
     return operands[0] if verb == "init" and operands else None
@@ -182,29 +190,6 @@ def _discard(place: Place, cwd: str | None, verb: str, arguments: Arguments) -> 
     if cwd is None or UNKNOWN in "".join(paths) or not layout.real_path(cwd).is_relative_to(place.root):
         return whole
     return whole._replace(cwd=cwd, paths=paths)
-
-
-def check_gh(places: Checkouts, command: Command) -> None:
-    arguments = Arguments(command.words[1:])
-    deletes_branch = arguments.operands[:1] == ["pr"] and arguments.has("-d", "--delete-branch")
-    if deletes_branch and (place := places.at(command.cwd)):
-        for branch in arguments.operands[2:3]:
-            refs.check_branch(places, place, "gh pr", branch)
-    if arguments.operands[:2] == ["repo", "sync"] and (place := places.at(command.cwd)):
-        syncing = Arguments(command.words[1:], ("-b", "--branch"))
-        if syncing.has("--force"):
-            refs.check_branch(
-                places, place, "gh repo sync", syncing.get("-b", "--branch") or place.policy.protected
-            )
-    changes_by_api = arguments.operands[:1] == ["api"] and {"DELETE", "PATCH"}.intersection(command.words)
-    if changes_by_api and (place := places.at(command.cwd)):
-        for word in arguments.operands:
-            refs.check_branch(places, place, "gh api", word.partition("/git/refs/heads/")[2])
-    if command.words[1:3] == ["pr", "checkout"] and (place := places.at(command.cwd)):
-        if places.is_off_limits(place):
-            raise denials.off_limits(places, place, "gh pr checkout")
-        if place.tree and place.tree.branch:
-            raise denials.off_branch(places, place, "gh pr checkout", place.tree.branch)
 
 
 def target_folders(command: Command) -> list[str | None]:
@@ -289,6 +274,9 @@ def _changes(place: Place, verb: str, arguments: Arguments) -> bool:
         return False  # it only lists the changes
     if verb in _CHANGING:
         return not arguments.has(*_CHANGING[verb])
+    if verb == "submodule" and operands[:1] == ["foreach"]:
+        words = " ".join(operands[1:]).split()
+        return words[:1] == ["git"] and "".join(words[1:2]) in _CHANGING
     if verb in _READING_VERBS:
         return (operands[0] if operands else "") not in _READING_VERBS[verb]
     if verb == "lfs":
@@ -316,7 +304,7 @@ def _renames(arguments: Arguments, branch: str | None) -> bool:
 def _check_other_checkouts(places: Checkouts, cwd: str | None, verb: str, arguments: Arguments) -> None:
     """Deny removing or moving another agent's worktree."""
     operands = arguments.operands
-    if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move"):
+    if verb == "worktree" and len(operands) > 1 and operands[0] in ("remove", "move", "unlock"):
         other = places.at(enter(cwd, operands[1]))
         if not os.path.lexists(resolve(cwd, operands[1]) or "") and (here := places.at(cwd)):
             # Git also takes the last part of a worktree's path.

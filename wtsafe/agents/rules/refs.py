@@ -25,7 +25,7 @@ def check(places: Checkouts, place: Place, verb: str, arguments: Arguments, stdi
     if verb == "push":
         _check_push(places, place, arguments)
         return
-    for ref in _refs_changed(verb, arguments, stdin):
+    for ref in _refs_changed(verb, arguments, stdin, place.policy.protected):
         if ref.startswith(("refs/stash", "refs/wtsafe/")):
             raise denials.shared_by_all(place, what, f"{ref} holds other agents' saved work", _ASK)
         check_branch(places, place, what, ref)
@@ -45,7 +45,7 @@ def check_branch(places: Checkouts, place: Place, what: str, ref: str) -> None:
         raise denials.other_branch(places, other, what, branch)
 
 
-def _refs_changed(verb: str, arguments: Arguments, stdin: str) -> list[str]:
+def _refs_changed(verb: str, arguments: Arguments, stdin: str, protected: str) -> list[str]:
     """The refs that the command moves, deletes or checks out a second time."""
     operands = arguments.operands
     if verb == "branch":
@@ -53,6 +53,8 @@ def _refs_changed(verb: str, arguments: Arguments, stdin: str) -> list[str]:
             return []
         if arguments.has(*_DELETE, *_MOVE):
             return operands
+        if arguments.has("-u", "--set-upstream-to", "--unset-upstream"):
+            return [name for name in operands if name != protected]
         if arguments.has("-C"):
             return operands[-1:]
         return operands[:1] if arguments.has(*_FORCE) else []
@@ -172,7 +174,11 @@ def _prunes_at_once(verb: str, arguments: Arguments) -> bool:
 
 def _vital_setting_changed(arguments: Arguments) -> str:
     key = "" if arguments.has(*_OTHER_CONFIG_FILE) else key_changed(arguments)
-    is_vital = key.lower().startswith(_VITAL_SETTINGS) or key in ("core", "remote.origin.url")
+    is_vital = key.lower().startswith(_VITAL_SETTINGS) or key in (
+        "core",
+        "remote.origin",
+        "remote.origin.url",
+    )
     return key if is_vital else ""
 
 

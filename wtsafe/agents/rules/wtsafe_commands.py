@@ -19,16 +19,6 @@ _VALUED = (
     *("--repo", "--reason", "--owner", "--deps", "--base", "--nested", "--pr"),
     *("--check", "--message", "-m", "--timeout", "--grace"),
 )
-# Programs that can remove wtsafe or its timer, with the words that make them do so.
-_REMOVERS = {
-    "brew": {"uninstall", "remove"},
-    "launchctl": {"bootout", "unload", "remove", "disable"},
-    "pip": {"uninstall"},
-    "pip3": {"uninstall"},
-    "pipx": {"uninstall"},
-    "systemctl": {"stop", "disable", "mask"},
-    "uv": {"uninstall"},
-}
 # Hook managers, with the verbs that replace the git hooks of all worktrees.
 _HOOK_MANAGERS = {
     "husky": ("", "add", "init", "install", "uninstall"),
@@ -71,17 +61,13 @@ def check(places: Checkouts, command: Command) -> Command | None:
     return Command(runs, tree.root if tree else None, {}, stdin=command.stdin)
 
 
-def check_other_program(places: Checkouts, command: Command) -> None:
-    """Deny replacing the shared git hooks, and removing wtsafe or its watchdog by other means."""
+def check_hook_manager(places: Checkouts, command: Command) -> None:
+    """Deny replacing the shared git hooks."""
     name, words = command.name, command.words[1:]
     verb = "".join(words[:1])
     if verb in _HOOK_MANAGERS.get(name, ()) and (place := places.at(command.cwd)):
         advice = "Ask the user to run it. To try the hooks' checks, run them yourself, then:  git commit"
         raise denials.shared_by_all(place, name, "all worktrees share the git hooks", advice)
-    removes_us = _REMOVERS.get(name, set()).intersection(words) and any("wtsafe" in word for word in words)
-    clears_timers = name == "crontab" and "-r" in words
-    if (removes_us or clears_timers) and (place := places.at(places.cwd)):
-        raise denials.for_people(places, place, name)
 
 
 def _check_trees(places: Checkouts, place: Place, verb: str, names: list[str], arguments: Arguments) -> None:

@@ -41,15 +41,22 @@ def _tail(words: Sequence[str], lines: list[str]) -> list[str]:
 
 def _grep(words: Sequence[str], lines: list[str]) -> list[str]:
     arguments = Arguments(words, ("-m", "-A", "-B"))
-    if set(arguments.options) - {"-v", "-E", "-F", "-m", "-w", "-A", "-B"}:
+    if set(arguments.options) - {"-v", "-E", "-F", "-m", "-w", "-A", "-B", "-i", "-o", "-P"}:
         raise _NotPlain
     (pattern,) = arguments.operands
+    if arguments.has("-o"):
+        skipped, mark, rest = pattern.partition("\\K")
+        if not mark or rest not in (".*", ".+", "\\S+"):
+            raise _NotPlain
+        return [re.sub(skipped, "", line, count=1) for line in lines if _matches(skipped, line)]
     if arguments.has("-F"):
         pattern = re.escape(pattern)
-    elif not arguments.has("-E"):
+    elif not arguments.has("-E", "-P"):
         pattern = pattern.replace("\\|", "|").replace("+", "\\+")
     if arguments.has("-w"):
         pattern = rf"\b(?:{pattern})\b"
+    if arguments.has("-i"):
+        pattern = f"(?i){pattern}"
     hits = [index for index, line in enumerate(lines) if _matches(pattern, line) != arguments.has("-v")]
     hits = hits[: int(arguments.get("-m") or len(hits))]
     before, after = int(arguments.get("-B") or 0), int(arguments.get("-A") or 0)
@@ -94,8 +101,8 @@ def _awk_test(test: str, number: int, line: str) -> bool:
         return _matches(pattern[2], line) != bool(pattern[1])
     if position := re.fullmatch(r"NR *(==|>) *([0-9]+)", test):
         return number == int(position[2]) if position[1] == "==" else number > int(position[2])
-    if field := re.fullmatch(r'(\$[0-9]) *== *"(.*)"', test):
-        return _awk_value(field[1], line) == field[2]
+    if field := re.fullmatch(r'(\$[0-9]) *([=!])= *"([^"]*)"', test):
+        return (_awk_value(field[1], line) == field[3]) == (field[2] == "=")
     raise _NotPlain
 
 

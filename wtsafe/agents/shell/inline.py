@@ -9,13 +9,17 @@ from collections.abc import Iterator
 from wtsafe.agents.shell.command import MAX_PATH
 from wtsafe.agents.shell.syntax import UNKNOWN
 
+_MAX_FUNCTION = 200  # nodes
 # Methods of a Path that change it.
-_PATH_WRITERS = ("write_text", "write_bytes", "touch", "unlink", "rmdir", "chmod", "symlink_to")
+_PATH_WRITERS = ("write_text", "write_bytes", "touch", "unlink", "rename", "rmdir", "chmod", "symlink_to")
 # Functions, with the positions of the arguments that they change.
 _FUNCTIONS = {
+    "os.chmod": (0,),
     "os.remove": (0,),
     "os.rename": (0, 1),
     "os.replace": (0, 1),
+    "os.rmdir": (0,),
+    "os.symlink": (1,),
     "os.unlink": (0,),
     "shutil.copy": (1,),
     "shutil.copy2": (1,),
@@ -25,12 +29,15 @@ _FUNCTIONS = {
     "shutil.rmtree": (0,),
 }
 _TEXT = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`]*`)"""
+# A text, a variable, or the start of a `path.join` of those.
+_PATH = rf"(?:path\.(?:join|resolve)\(\s*)?(?P<path>{_TEXT}|\w+)"
 _WRITER = (
-    r"(?:writeFile|appendFile|unlink|rm)Sync|writeFile|appendFile|createWriteStream|File\.(?:write|delete)"
+    r"(?:writeFile|appendFile|unlink|rm|rmdir|rename)Sync|writeFile|appendFile|createWriteStream"
+    r"|File\.(?:write|delete)|Bun\.write"
 )
 # Strings and comments are matched too, so that a call inside one is passed over.
 _TOKEN = (
-    rf"\b(?:{_WRITER})\(\s*(?P<path>{_TEXT}|\w+)\s*[,)]"
+    rf"\b(?:(?:{_WRITER})\(|(?:cp|copyFile)Sync\(\s*(?:{_TEXT}|\w+)\s*,)\s*{_PATH}\s*[,)]"
     rf"|\b(?P<name>\w+)\s*=\s*(?P<value>{_TEXT}(?=\s*[;,\n]))?"
     rf"|{_TEXT}|//[^\n]*|#[^\n]*"
 )
@@ -56,33 +63,64 @@ def written_by_python(source: str) -> list[str]:
             module = ast.parse(source.replace(UNKNOWN, "$"))
     except (SyntaxError, ValueError, MemoryError):
         return []
-    variables = _variables(module)
-    paths = []
-    for node in ast.walk(module):
-        if isinstance(node, ast.Call):
-            paths += [_path(target, variables) for target in _targets(node)]
+    # Each call goes through its function again, so long functions would take too long.
+    definitions = (node for node in module.body if isinstance(node, ast.FunctionDef))
+    functions = {node.name: node for node in definitions if len(list(ast.walk(node))) < _MAX_FUNCTION}
+    paths = _written_in(module, {}, functions)
     # The shell fills in a `$`.
     return [path for path in paths if path and path.isprintable() and "$" not in path]
 
 
-def _variables(module: ast.Module) -> dict[str, str]:
-    """The paths in the variables that are set once, by a plain assignment."""
-    values: dict[str, ast.expr] = {}
-    seen, repeated = set(), set()
-    for node in ast.walk(module):
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-            values[node.targets[0].id] = node.value
-        elif isinstance(node, ast.arg):
-            repeated.add(node.arg)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            if node.id in seen:
-                repeated.add(node.id)
-            seen.add(node.id)
-    paths: dict[str, str] = {}
-    for name, value in values.items():
-        if name not in repeated:
-            paths[name] = _path(value, paths)[:MAX_PATH]
-    return paths
+def _written_in(
+    node: ast.AST, variables: dict[str, str], functions: dict[str, ast.FunctionDef]
+) -> Iterator[str]:
+    """Go through the code in order. `variables` holds the path that each has by then, or is empty."""
+    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+        yield from _written_in(node.value, variables, functions)
+        variables[node.targets[0].id] = _path(node.value, variables)[:MAX_PATH]
+        return
+    if isinstance(node, ast.For) and isinstance(node.target, ast.Name):
+        variables[node.target.id] = _first_item(node.iter, variables)
+        for statement in node.body:
+            yield from _written_in(statement, variables, functions)
+        return
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        variables = dict(variables)
+    elif isinstance(node, ast.arg):
+        variables[node.arg] = ""
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        variables[node.id] = ""
+    elif isinstance(node, ast.Call):
+        yield from (_path(target, variables) for target in _targets(node))
+        if isinstance(node.func, ast.Name) and node.func.id in functions:
+            yield from _written_by_call(node, functions[node.func.id], variables)
+    for child in ast.iter_child_nodes(node):
+        yield from _written_in(child, variables, functions)
+
+
+def _written_by_call(call: ast.Call, function: ast.FunctionDef, variables: dict[str, str]) -> Iterator[str]:
+    """What the script's own function writes, with these arguments. Its calls to others are not followed."""
+    names = [parameter.arg for parameter in function.args.args]
+    inside = {**variables, **dict.fromkeys(names, "")}
+    inside.update(zip(names, (_path(given, variables) for given in call.args), strict=False))
+    for statement in function.body:
+        yield from _written_in(statement, inside, {})
+
+
+def _first_item(node: ast.expr, variables: dict[str, str]) -> str:
+    """A path that stands for those of a list or a glob. Otherwise empty."""
+    if isinstance(node, ast.List | ast.Tuple) and node.elts:
+        return _path(node.elts[0], variables)
+    if not isinstance(node, ast.Call) or not node.args:
+        return ""
+    function = ast.unparse(node.func)
+    if function in ("sorted", "list"):
+        return _first_item(node.args[0], variables)
+    if function in ("glob", "glob.glob", "glob.iglob"):
+        return _path(node.args[0], variables)
+    if isinstance(node.func, ast.Attribute) and node.func.attr in ("glob", "rglob"):
+        return _path(ast.BinOp(node.func.value, ast.Div(), node.args[0]), variables)
+    return ""
 
 
 def _targets(call: ast.Call) -> Iterator[ast.expr]:

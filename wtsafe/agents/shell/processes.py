@@ -24,6 +24,8 @@ def listed(command: Command) -> str:
     name, words = command.name, list(command.words[1:])
     if name in ("pgrep", "pidof"):
         return _word(_searched(command))
+    if name == "jps":
+        return _word("")
     if name == "ps":
         by_id = any(word.startswith(("-p", "--pid", "--ppid", "-g")) for word in words)
         return "" if by_id else _word(" ".join(words))

@@ -42,6 +42,7 @@ _CONFIG = "--config -c --ignore-path --ext --exclude --ignore-pattern"
 _IN_PLACE = Use(needs="-i --in-place", operands=ALL)
 _GO_STYLE = Use(needs="-w", operands=ALL, valued="-i -r -local")
 _SNAPSHOTS = Use(needs="-u --update --updateSnapshot --update-snapshots --snapshot-update", folder="--root")
+_REPORTS = "--junitxml --junit-xml --outputFile"
 _COMPRESSOR = Use(unless="-c --stdout -l --list -t --test", operands=ALL, output="-o")
 
 PROGRAMS: dict[str, tuple[Use, ...]] = {
@@ -60,6 +61,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "pip-sync bumpversion bump2version": (Use(),),
     "uv": (
         Use("add remove sync lock version:NUMBER", unless="--check --script", folder="--directory --project"),
+        Use("format python:pin", unless=f"{_CHECKS} --global", folder="--directory --project"),
         Use("version", needs="--bump", folder="--directory --project"),
         Use("venv init", folder="--directory --project", operands=_FIRST, valued="-p --python --name"),
         Use("build", folder="--directory --project", output="-o --out-dir"),
@@ -74,28 +76,33 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "pip pip3": (
         Use("install", needs="-e --editable -r --requirement -t --target", unless="--user",
             output="-t --target --prefix", valued=_PIP_VALUED),
+        Use("download wheel", output="-d --dest -w --wheel-dir", valued=_PIP_VALUED),
         Use("install:.", unless="-t --target --prefix"),  # it builds in the folder
     ),
     "pip-compile": (Use(output="-o --output-file"),),
     "poetry pdm pipenv rye pixi": (
         Use("add remove install uninstall update lock sync init build version:patch version:minor "
             "version:major version:NUMBER", unless="--check", folder=_PYTHON_FOLDER),
+        Use("export", needs="-o --output", output="-o --output"),
     ),
     "venv virtualenv": (Use(operands=ALL, valued="-p --python --prompt"),),
     "cargo": (
-        Use("add remove rm update fmt fix clean generate-lockfile vendor", unless="--check",
-            folder="-C", output="--manifest-path"),
+        Use("add remove rm update fmt fix clean generate-lockfile vendor upgrade set-version sort "
+            "insta:accept insta:review sqlx:prepare", unless="--check",
+            folder="-C", output="--manifest-path", valued="--target-dir"),
         Use("build b doc", folder="-C", output="--target-dir --manifest-path"),
         Use("init new", operands=_FIRST, valued="--name --edition --vcs"),
-        Use("clippy", needs="--fix", output="--manifest-path"),
+        Use(needs="--fix --accept", output="--manifest-path", valued="--target-dir"),
     ),
     "go": (
-        Use("get generate fmt fix mod:tidy mod:init mod:edit mod:vendor work:init work:use", folder="-C"),
+        Use("get generate fmt fix mod:tidy mod:init mod:edit mod:vendor work:init work:use work:sync",
+            unless="-n -diff -json -print", folder="-C"),
+        Use("test", needs="-update", folder="-C"),
         Use("build", needs="-o", folder="-C", output="-o"),
     ),
     "bundle": (Use(f"install add remove update lock {NO_VERB}", unless="-v"),),
     "composer": (Use("install require remove update dump-autoload", folder="-d --working-dir"),),
-    "deno": (Use("add remove fmt", unless="--check"),),
+    "deno": (Use("add remove fmt install init", unless="--check -g --global"), Use(needs="--fix --update")),
     "dotnet": (Use("add remove format restore new build", unless="--verify-no-changes", output="-o --output"),),
     "mix": (Use("format deps.get deps.update", unless="--check-formatted"),),
     "conda mamba micromamba": (
@@ -117,7 +124,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "biome": (Use("format check lint", needs="--write --fix --apply --apply-unsafe", operands=ALL),),
     "dprint taplo sqlfluff php-cs-fixer zig": (Use("fmt format fix", unless=_CHECKS, operands=ALL),),
     "black isort rustfmt stylua mdformat pyupgrade swiftformat scalafmt nixfmt phpcbf": (
-        Use(unless=f"{_CHECKS} --check-only --lint --test -c --code", operands=ALL,
+        Use(unless=f"{_CHECKS} --check-only --lint --test -c --code stdout", operands=ALL,
             valued="-l --line-length --config --profile --exclude -t --target-version --edition"),
     ),
     "ruff": (
@@ -126,7 +133,10 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
             valued="--config --select --ignore --extend-select --exclude"),
     ),
     "autopep8 autoflake yapf clang-format docformatter google-java-format swift-format": (_IN_PLACE,),
-    "gofmt goimports gofumpt shfmt codespell typos 2to3": (_GO_STYLE,),
+    "gofmt goimports gofumpt golines shfmt codespell typos 2to3": (_GO_STYLE,),
+    "gci": (Use("write", operands=ALL, valued="-s --section"),),
+    "doctoc nbstripout pyclean optipng oxipng jpegoptim": (Use(unless="--verify", operands=ALL),),
+    "fastmod": (Use(output="-d --dir"),),
     "ktlint": (Use(needs="-F --format", operands=ALL),),
     "golangci-lint": (Use("run", needs="--fix"), Use("fmt", unless="--diff")),
     "rubocop": (Use(needs="-a -A --autocorrect --autocorrect-all --auto-correct", operands=ALL),),
@@ -145,8 +155,9 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "tsc": (
         Use(unless="--noEmit -v -h --showConfig --listFilesOnly", output="--outDir --outFile -p --project"),
     ),
-    "vite next nuxt astro ng parcel mkdocs": (
-        Use("build generate g add", output="--outDir --dist-dir -d --site-dir"),
+    "vite next": (Use("build", output="--outDir", operands=_FIRST, valued="-m --mode -c --config --base"),),
+    "nuxt astro ng parcel mkdocs": (
+        Use("build generate g add update", output="--outDir --dist-dir -d --site-dir"),
     ),
     "webpack tsup": (Use(output="--output-path -o --out-dir -d"),),
     "babel swc rollup": (
@@ -159,7 +170,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     ),
     "protoc": tuple(
         Use(needs=f"--{language}_out", output=f"--{language}_out")
-        for language in ("python", "go", "js", "ts", "java", "cpp")
+        for language in ("python", "go", "grpc_python", "go-grpc", "js", "ts", "es", "java", "cpp")
     ),
     "prisma drizzle-kit buf sqlc": (Use("generate format init migrate:dev db:pull", output="--schema -o"),),
     "create-next-app create-vite create-react-app create-vue": (Use(operands=_FIRST, valued="--template -e"),),
@@ -171,14 +182,21 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
         Use("init generate gen g sync prebuild extract", output="-o --output"),
     ),
     "stubgen": (Use(output="-o --output"),),
-    "graphql-codegen orval kubb": (Use(unless="--check"),),
+    "graphql-codegen orval kubb mockery sdks stringer autoreconf": (Use(unless="--check"),),
+    "sqlx diesel goose dbmate flask": (
+        Use("migrate:add migration:generate prepare create new db:migrate db:init db:revision", unless="--check"),
+    ),
+    "cz towncrier copier cruft pybabel": (Use("bump changelog build create update extract compile", unless="--draft"),),
+    "coverage": (Use("html xml json lcov", output="-d --directory -o"),),
+    "degit": (Use(operands=slice(1, 2)),),
+    "pg_dump": (Use(needs="-f --file", output="-f --file"),),
     "alembic": (Use("revision init"),),
     "manage.py django-admin": (Use("makemigrations startapp collectstatic", unless="--check"),),
     "rails": (Use("generate g destroy"),),
     "changeset shadcn storybook": (Use("add init version"),),
     "playwright": (Use("init"), _SNAPSHOTS),
     "hugo jekyll": (Use(f"new build {NO_VERB}", output="-d --destination"),),
-    "jest vitest pytest": (_SNAPSHOTS,),
+    "jest vitest pytest": (_SNAPSHOTS, Use(needs=_REPORTS, output=_REPORTS)),
     "cmake": (Use(needs="-B --build", output="-B --build"),),
     # Archivers and downloads
     "unzip": (Use(unless="-l -p -t -v -Z -c", output="-d"),),
@@ -187,7 +205,7 @@ PROGRAMS: dict[str, tuple[Use, ...]] = {
     "jar": (Use("xf xvf"),),
     "split csplit": (Use(operands=slice(1, 2), valued="-l -b -n -a"),),
     "7z 7za": (Use("x e", output="-o"), Use("a", operands=_FIRST)),
-    "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd": (_COMPRESSOR,),
+    "gzip pigz gunzip bzip2 bunzip2 xz unxz zstd unzstd": (_COMPRESSOR,),
     "cpio": (Use(needs="-i --extract", unless="-t", folder="-D"), Use(needs="-p", operands=_LAST)),
     "zipfile tarfile": (Use(needs="-e", operands=slice(1, 2)), Use(needs="-c", operands=_FIRST)),
     "wget": (Use(unless="--spider", output="-O --output-document -P --directory-prefix"),),

@@ -12,11 +12,14 @@ _NEVER_WRITES = ("--help", "--version", "--dry-run", "--dryrun")
 
 # A script, task or target whose name has one of these words is taken to write where it runs.
 _WRITING_TASKS = {
-    *("all", "bootstrap", "build", "bump", "bundle", "clean", "codegen", "compile", "deps", "distclean"),
+    *("bootstrap", "build", "bump", "bundle", "clean", "codegen", "compile", "deps", "distclean"),
     *("fix", "fmt", "format", "gen", "generate", "install", "prepare", "prettier", "release", "setup"),
-    *("g", "spotless"),
+    *("autofix", "dedupe", "extract", "g", "rebuild", "regen", "regenerate", "reinstall", "spotless"),
+    *("tidy", "update", "upgrade"),
 }
-_READING_TASKS = {"check", "dry", "help", "list", "test", "verify"}
+# These count only as a task's whole name: `make dist` writes, and `serve:dist` doesn't.
+_PRODUCTS = ("all", "changelog", "dist", "package", "proto", "vendor")
+_READING_TASKS = {"check", "dry", "help", "list", "status", "test", "verify"}
 _WRITING_FLAGS = ("--fix", "--write", "-u", "--update", "--updateSnapshot", "--update-snapshots")
 
 _USES = {name: uses for names, uses in PROGRAMS.items() for name in names.split()}
@@ -25,6 +28,8 @@ _USES = {name: uses for names, uses in PROGRAMS.items() for name in names.split(
 _TASK_RUNNERS = {
     "make gmake": ("-C --directory", "-f --file -I"),
     "just task rake turbo nx gradle gradlew mvn mvnw": ("-d --dir --working-directory --cwd", "-f --filter"),
+    "poe invoke inv mise hatch pdm pixi rye deno composer": ("-C --cd --cwd", "-c -f"),
+    "tox nox": ("", "-c -f"),
     "npm pnpm yarn bun": (NODE_FOLDER, NODE_VALUED),
 }
 _RUNNERS = {name: options for names, options in _TASK_RUNNERS.items() for name in names.split()}
@@ -32,19 +37,30 @@ _SCRIPT_ENDINGS = (".sh", ".py", ".js", ".mjs", ".ts")
 _INTERPRETERS = ("sh", "bash", "zsh", "python", "python3", "node", "tsx")
 
 # For a program that has no row: options that say "change these files", and options that name an output.
-_FIXING = ("--fix", "--write", "--in-place", "--inplace", "--autofix", "--update-snapshots")
+_FIXING = (
+    "--fix",
+    "--write",
+    "--in-place",
+    "--inplace",
+    "-in-place",
+    "--autofix",
+    "--reformat",
+    "--update-snapshots",
+)
 # The same for the verb of a package's command, or a part of it, as in `migration:generate`.
 _GENERATING = {
     *("add", "build", "codegen", "create", "fix", "fmt", "format", "g", "gen", "generate"),
-    *("init", "make", "new", "scaffold"),
+    *("bump", "codemod", "deduplicate", "extract", "init", "make", "migrate", "new", "scaffold", "update"),
+    "upgrade",
 }
 _NAMING_OUTPUT = (
-    *("-out", "-destination", "--out", "--output", "--outfile", "--out-file", "--output-file"),
+    *("-o", "-out", "-destination", "--out", "--output", "--outfile", "--out-file", "--output-file"),
     *("--outdir", "--outDir", "--out-dir", "--output-dir", "--output-directory"),
 )
 # To these, such options are only text, or are for another machine.
 _ONLY_PASS_WORDS = {
     *("ag", "echo", "egrep", "export", "find", "grep", "man", "print", "printf", "rg", "test"),
+    *("[", "ack", "fgrep", "join", "ls", "nm", "od", "strings", "zgrep"),
     *("bash", "eval", "sh", "ssh", "tmux", "watch", "zsh"),
 }
 
@@ -57,6 +73,8 @@ def written(command: Command) -> list[str]:
     """The files and folders that the program writes, spelt from the command's folder."""
     if any(word in _NEVER_WRITES for word in command.words):
         return []
+    if command.name == "cargo" and "CARGO_TARGET_DIR" in command.env:
+        command = command._replace(words=[*command.words, "--target-dir", command.env["CARGO_TARGET_DIR"]])
     if environment := _python_environment(command):
         return [environment]
     for use in _USES.get(command.name, ()):
@@ -92,7 +110,9 @@ def _generates_here(command: Command, words: list[str]) -> bool:
         return False
     if any(word.startswith(("/", "..", UNKNOWN)) for word in words):
         return False
-    return not _GENERATING.isdisjoint("".join(words[:1]).split(":"))
+    verb = "".join(word for word in words[:1] if not word.startswith("-"))
+    parts = set(re.split("[:-]", f"{command.name}:{verb}"))
+    return bool(parts & _GENERATING) and not (parts | set(words)) & _READING_TASKS
 
 
 def _looks_like_path(word: str) -> bool:
@@ -167,12 +187,16 @@ def _written_by_task(command: Command) -> list[str]:
     if "--check" in command.words:
         return []
     tasks = [word for word in arguments.operands if "=" not in word and not word.isdigit()]
+    if tasks[:1] == ["workspace"]:  # yarn workspace NAME TASK
+        tasks = tasks[2:]
     if command.name in ("make", "gmake"):
         tasks = tasks or ["all"]
-    elif tasks[:1] in (["run"], ["run-script"]):
+    elif tasks[:1] in (["run"], ["run-script"], ["task"]):
         tasks = tasks[1:2]
     elif command.name == "npm":
         tasks = [task for task in tasks[:1] if task in ("test", "t")]
+    elif command.name in _USES and command.name not in ("pnpm", "yarn", "bun"):
+        tasks = []  # its own verbs are in its row
     else:
         tasks = tasks[:1]
     asked_to_write = tasks and any(word in _WRITING_FLAGS for word in command.words)
@@ -205,6 +229,8 @@ def _written_by_script(command: Command) -> list[str]:
 
 def _is_writing_task(name: str) -> bool:
     words = {word.lower() for word in re.findall("[A-Za-z][a-z]*", name)}  # lint:fix, spotlessApply
-    if "all" in words and len(words) > 1:  # lint:all
-        words.remove("all")
+    if os.path.splitext(name)[0] in _PRODUCTS:
+        return True
+    if "update" in words:  # test:update
+        words.discard("test")
     return bool(words & _WRITING_TASKS) and not words & _READING_TASKS

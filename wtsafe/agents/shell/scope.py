@@ -44,20 +44,14 @@ class Scope:
     def environment(self) -> dict[str, str]:
         return {name: self.variables[name] for name in self.exported if name in self.variables}
 
-    def modified(self, expansion: str) -> str:
-        """The value of `NAME:-TEXT`, `NAME:?TEXT` or `NAME%SUFFIX`, where that is plain. Otherwise empty."""
-        parts = re.fullmatch(r"(\w+)(:-|:\?|%)([^$`]*)", expansion)
-        value = self.variables.get(parts[1], "") if parts else ""
-        if parts is None or UNKNOWN in value:
-            return ""
-        if parts[2] != "%":
-            return value
-        if parts[3] == "/*":
-            return value.rpartition("/")[0]
-        return "" if set(parts[3]).intersection("*?[%\\'\"") else value.removesuffix(parts[3])
+    def get(self, name: str) -> str | None:
+        """A variable's value. None if the script has not set it."""
+        return (self.cwd or UNKNOWN) if name == "PWD" else self.variables.get(name)
 
     def items(self, word: str) -> list[str]:
-        """The words of `"${NAME[@]}"`, where they are known. Otherwise none."""
+        """The words of `"${NAME[@]}"` or `"$@"`, where they are known. Otherwise none."""
+        if word.strip('"') in ("$@", "${@}", "$*"):
+            return self.arrays.get("@", [])
         array = re.fullmatch(r'"?\$\{(\w+)\[@\]\}"?', word)
         return self.arrays.get(array[1], []) if array else []
 
@@ -68,6 +62,11 @@ class Scope:
         if processes.is_list(line):  # any column may be the ID
             values = [line] * len(names)
         self.variables.update(zip(names, values, strict=False))
+
+    def read_lines(self, command: Command) -> None:
+        """`mapfile NAME`."""
+        for name in Arguments(command.words[1:], ("-d", "-n", "-s", "-u")).operands[:1]:
+            self.arrays[name] = command.stdin.splitlines()
 
     def activate(self, script: str) -> None:
         """Source a virtual environment's `bin/activate`."""

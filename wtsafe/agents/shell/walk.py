@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from wtsafe.agents.shell import output, syntax, worktrees, wrappers
+from wtsafe.agents.shell import output, parameters, syntax, worktrees, wrappers
 from wtsafe.agents.shell.command import Arguments, Command, expanded
 from wtsafe.agents.shell.scope import Scope
 from wtsafe.agents.shell.syntax import UNKNOWN
@@ -274,13 +274,22 @@ class _Walker:
             self.run(nested, scope.copy())
         if name in scope.functions:
             scope.variables.update(positional([name, *rest]))
+            outer = scope.arrays.get("@", [])
+            scope.arrays["@"] = list(rest)
             self.statement(scope.functions[name], scope)
+            scope.arrays["@"] = outer
         elif name in ("cd", "pushd", "popd"):
             scope.change_folder(command)
+        elif name == "shift" and (given := scope.arrays.get("@")):
+            left = given[1:] if rest in ([], ["1"]) else []
+            scope.arrays["@"] = left
+            scope.variables.update(positional([UNKNOWN, *left]))
         elif name == "eval":
             self.script(" ".join(rest).replace(UNKNOWN, "${_}"), scope)
         elif name == "read":
             scope.read(command)
+        elif name in ("mapfile", "readarray"):
+            scope.read_lines(command)
         elif name in ("source", ".") and rest and rest[0].endswith("bin/activate"):
             scope.activate(rest[0])
         elif name in _SHELLS:
@@ -300,6 +309,7 @@ class _Walker:
         if script and not arguments.has("-n"):
             inherited = {name: value for name, value in scope.variables.items() if name in _INHERITED}
             nested = Scope(command.cwd, {**inherited, **command.env, **positional(words)}, list(command.env))
+            nested.arrays["@"] = words[1:]
             self.script(script.replace(UNKNOWN, "${_}"), nested)
 
     def assignment(self, node: "Node", scope: Scope) -> tuple[str, str]:
@@ -344,12 +354,10 @@ class _Walker:
         self.check_time()
         source = syntax.text(node).strip()
         name = source.removeprefix("$").removeprefix("{").removesuffix("}")
-        if name == "PWD":
-            return scope.cwd or UNKNOWN
-        if name in scope.variables:
-            return scope.variables[name]
-        if node.type == "expansion" and (value := scope.modified(name)):
+        if (value := scope.get(name)) is not None:
             return value
+        if node.type == "expansion" and len(node.children) > 3 and node.children[1].type == "variable_name":
+            return self.parameter(node, scope)
         self.path = ""
         self.statement(node, scope)
         # Only a substitution of one command has an output that can be known.
@@ -360,6 +368,22 @@ class _Walker:
         if not is_one_command and not _follows_cd(only):
             return UNKNOWN
         return self.path.strip("\n") or UNKNOWN
+
+    def parameter(self, node: "Node", scope: Scope) -> str:
+        """The value of `${NAME:-TEXT}`, `${NAME%SUFFIX}` and the like."""
+        _, variable, operator, *rest, _ = node.children
+        name = syntax.text(variable)
+        value = scope.get(name)
+        if operator.type not in parameters.DEFAULTING:
+            self.block(rest, scope)
+            change = syntax.text(node).strip().removeprefix("${" + name).removesuffix("}")
+            return parameters.modified(value or UNKNOWN, change)
+        if value and UNKNOWN not in value:
+            return value
+        value = parameters.with_default(name, value, "".join(self.word(part, scope) for part in rest))
+        if operator.type.endswith("="):
+            scope.variables[name] = value
+        return value
 
 
 def _follows_cd(node: "Node") -> bool:

@@ -15,7 +15,9 @@ _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "command": ((), 0),
     "corepack": ((), 0),
     "cross-env": ((), 0),
+    "caffeinate": (("-t", "-w"), 0),
     "doas": (("-u",), 0),
+    "dotenv": (("-e", "-f", "-v"), 0),
     "env": (("-u", "--unset", "-C", "--chdir", "-S", "--split-string"), 0),
     "exec": (("-a",), 0),
     "flock": (("-w", "--timeout", "-E"), 1),
@@ -31,6 +33,7 @@ _WRAPPERS: dict[str, tuple[tuple[str, ...], int]] = {
     "sudo": (("-u", "--user", "-g", "--group", "-D", "--chdir"), 0),
     "time": (("-f", "-o"), 0),
     "timeout": (("-k", "--kill-after", "-s", "--signal"), 1),
+    "xvfb-run": (("-n", "-s"), 0),
     "xargs": (("-I", "-n", "-P", "-L", "-d", "-a", "-E", "-s"), 0),
 }
 # Programs that run a package's command, with the verbs that make them do so.
@@ -38,13 +41,19 @@ _LAUNCHERS = {
     "bun": ("x",),
     "bundle": ("exec",),
     "bunx": (),
+    "conda": ("run",),
+    "hatch": ("run",),
+    "mise": ("exec", "x"),
     "npm": ("exec", "x"),
     "npx": (),
     "pdm": ("run",),
     "pipenv": ("run",),
     "pipx": ("run",),
     "pnpm": ("exec", "dlx"),
+    "pixi": ("run",),
+    "pnpx": (),
     "poetry": ("run",),
+    "rye": ("run",),
     "uv": ("run",),
     "uvx": (),
     "yarn": ("exec", "dlx", "run"),
@@ -54,7 +63,7 @@ _LAUNCHER_FOLDER = ("--directory", "-C", "--dir", "--cwd")
 _LAUNCHER_VALUED = (
     *_LAUNCHER_FOLDER,
     *("--with", "--python", "--spec", "--project", "--from", "-p", "--package", "--prefix", "--filter"),
-    *("--group", "--extra"),
+    *("--group", "--extra", "-n", "--name"),
 )
 
 
@@ -77,6 +86,8 @@ def wrapped(command: Command) -> Iterator[Command]:
     elif _runs_module(command):
         module = list(words[words.index("-m") + 1 :])
         if module:
+            if not programs.is_known(module[0]):
+                module[0] = module[0].rpartition(".")[2]  # grpc_tools.protoc
             # The folder stays, since it tells whose environment pip changes.
             module[0] = os.path.join(os.path.dirname(command.words[0]), module[0])
             yield command._replace(words=module)
@@ -84,6 +95,15 @@ def wrapped(command: Command) -> Iterator[Command]:
         yield from _run_by_find(command)
     elif name in _FD:
         yield from _run_by_fd(command)
+    elif name == "direnv" and words[:1] == ["exec"]:
+        yield command._replace(words=words[2:])
+    elif name == "watch":
+        script = " ".join(Arguments(words, ("-n", "--interval"), stop=True).operands)
+        yield command._replace(words=["sh", "-c", script])
+    elif name == "tmux" and "".join(words[:1]) in ("new", "new-session", "new-window", "split-window"):
+        arguments = Arguments(words[1:], ("-c", "-e", "-n", "-s", "-t", "-x", "-y"), stop=True)
+        cwd = enter(command.cwd, arguments.get("-c") or ".")
+        yield command._replace(words=["sh", "-c", " ".join(arguments.operands)], cwd=cwd)
 
 
 def _launched(command: Command) -> Iterator[Command]:
@@ -105,6 +125,8 @@ def _launched(command: Command) -> Iterator[Command]:
             return
     if words:
         program = os.path.basename(words[0]).partition("@")[0]  # prettier@3
+        if program == "cli" and words[0].startswith("@"):  # @angular/cli
+            program = words[0][1:].partition("/")[0]
         rest = words[2:] if words[1:2] == ["--"] else words[1:]
         yield command._replace(words=[program, *rest], cwd=cwd, from_package=True)
 

@@ -7,13 +7,19 @@ from wtsafe.agents.shell import find, programs, wrappers
 from wtsafe.agents.shell.command import Arguments, Command, resolve
 
 _CURL_VALUED = ("--output", "--output-dir", *(f"-{letter}" for letter in "oAbdeFHmuwXx"))
+_CONTAINER_VALUED = (
+    *("-v", "--volume", "-w", "--workdir", "-e", "--env", "--env-file", "-u", "--user", "-p"),
+    *("--name", "--network", "--platform"),
+)
 _SQL_CHANGES = ("alter ", "create ", "delete ", "drop ", "insert ", "update ")
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _INLINE_OPTIONS = {
+    "bun": ("-e", "--eval"),
     "node": ("-e", "--eval", "-p"),
     "python": ("-c",),
     "python3": ("-c",),
     "ruby": ("-e",),
+    "tsx": ("-e", "--eval"),
 }
 _MAX_INLINE = 100_000  # characters
 # Programs that change each of their operands: their options with a value, and how many operands come first.
@@ -21,6 +27,8 @@ _WRITERS: dict[str, tuple[tuple[str, ...], int]] = {
     "chgrp": ((), 1),
     "chmod": ((), 1),
     "chown": ((), 1),
+    "fallocate": (("-l", "--length"), 0),
+    "mkfifo": (("-m",), 0),
     "shred": (("-n", "-s"), 0),
     "sponge": ((), 0),
     "tee": ((), 0),
@@ -69,8 +77,10 @@ def files_written(command: Command) -> list[str]:
         return [] if arguments.has("--dry-run") else [os.path.join(folder, target)]
     if name == "sqlite3":
         return _changed_database(command)
+    if name in ("docker", "podman") and "run" in words[:1]:
+        return _written_in_container(command)
     if wrappers.runs_another(command):
-        return programs.written(command)
+        return programs.written(command) or _written_inline(command)
     return programs.written(command) or programs.guessed(command) or _written_inline(command)
 
 
@@ -90,6 +100,18 @@ def _written_inline(command: Command) -> list[str]:
     is_python = command.name.startswith("python")
     paths = inline.written_by_python(source) if is_python else inline.written_by_node_or_ruby(source)
     return [path for path in paths if os.path.isabs(path) or "chdir" not in source]
+
+
+def _written_in_container(command: Command) -> list[str]:
+    """The folder that is mounted where the container's command runs, if that command writes there."""
+    arguments = Arguments(command.words[2:], _CONTAINER_VALUED, stop=True)
+    inside = arguments.get("-w", "--workdir")
+    mounts = (word.removeprefix("--volume=").split(":") for word in command.words)
+    folder = next((mount[0] for mount in mounts if mount[1:] in ([inside], [inside, "rw"])), "")
+    if not folder.startswith((".", "/")):  # a named volume
+        return []
+    paths = programs.written(command._replace(words=arguments.operands[1:]))
+    return [os.path.join(folder, path) for path in paths if not os.path.isabs(path)]
 
 
 def _changed_database(command: Command) -> list[str]:
