@@ -17,7 +17,7 @@ from wtsafe.runtime.sandbox import availability, client, git_view, plan
 from wtsafe.runtime.sandbox.session import ConfinedSession
 from wtsafe.state.confined import ConfinedCaller
 from wtsafe.system import linux_namespaces as kernel
-from wtsafe.trees import nested
+from wtsafe.trees import nested, rename
 
 _SERVER = "wtsafe.cli.served"
 
@@ -29,6 +29,7 @@ def become_confined(tree: Path, words: Sequence[str], env: Mapping[str, str], pr
     project = Project.open(tree)
     if not project.here.linked or project.here.root == project.shared_root:
         raise Refused("not_a_tree", f"{tree} is not a tree.", "Only a command in a tree can be confined.")
+    rename.follow(project)  # or the branch that it is on would be read-only
     caller = ConfinedCaller(layout.PrivateState(project.here.git_dir), project.here.root)
     rights = plan.decide(_with_related(project), caller, report)
     _warn_of_gaps(rights, report)

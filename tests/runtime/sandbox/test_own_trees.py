@@ -161,3 +161,11 @@ def test_the_tree_of_a_failed_check_is_the_callers(repo):
     script += 'eval "$(sed -n "s/.*seen enough: //p" "$TMPDIR/out")"'
     confined(mine, script)
     assert [entry.branch for entry in Project.open(repo).entries()] == ["mine"]
+
+
+@pytest.mark.full
+def test_a_branch_that_was_renamed_outside_is_still_the_trees_own(repo):
+    mine = tree_of(repo)
+    mine.git("branch", "-m", "better")
+    confined(mine, "git commit --allow-empty -m inside")
+    assert repo.git("log", "-1", "--format=%s", "better") == "inside"
