@@ -10,6 +10,7 @@ from wtsafe.agents.shell.command import MAX_PATH
 from wtsafe.agents.shell.syntax import UNKNOWN
 
 _MAX_FUNCTION = 200  # nodes
+_CURRENT_FOLDER = ("Path()", "Path.cwd()", "os.getcwd()")
 # Methods of a Path that change it.
 _PATH_WRITERS = ("write_text", "write_bytes", "touch", "unlink", "rename", "rmdir", "chmod", "symlink_to")
 # Functions, with the positions of the arguments that they change.
@@ -148,6 +149,8 @@ def _path(node: ast.expr, variables: dict[str, str]) -> str:
         return node.value if isinstance(node.value, str) else ""
     if isinstance(node, ast.Name):
         return variables.get(node.id, "")
+    if isinstance(node, ast.Call) and ast.unparse(node).removeprefix("pathlib.") in _CURRENT_FOLDER:
+        return "."
     if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Path", "pathlib.Path", "os.path.join"):
         parts = [_path(part, variables) for part in node.args]
     elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
