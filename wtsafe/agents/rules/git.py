@@ -108,7 +108,6 @@ def check(places: Checkouts, command: Command) -> None:
         return
     if verb == "worktree" and len(arguments.operands) > 1 and arguments.operands[0] == "add":
         path = resolve(cwd, arguments.operands[1])
-        files.check_write(places, cwd, arguments.operands[1], "git worktree add")
         if path and not os.path.lexists(path):
             places.planned.append(str(layout.real_path(path)))
     if output := _output(verb, arguments):
