@@ -83,3 +83,17 @@ def test_misspelt_protected_branch_is_not_remembered(repo):
     assert "mian" in repo.wtsafe("create", "x", check=False).stderr
     repo.configure("")
     assert Project.open(repo).protected == "main"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "step"),
+    [
+        ("[trees]\n[land]\n[trees]\nsetup = []", "line 3 starts [trees] a second time", "the first [trees]"),
+        ("[trees.env]\n[trees.env]\nA = ''", "line 2 starts [trees.env] a second time", "Move the keys"),
+        ("[land]\ncheck = 'a'\ncheck = 'b'\n", "a key is set twice (at line 3", "Keep one"),
+    ],
+)
+def test_a_repeated_table_or_key_is_explained(text, cause, step):
+    with pytest.raises(UsageError) as caught:
+        config.load(None, config.Source("file", text))
+    assert cause in caught.value.message and step in caught.value.hint

@@ -1,6 +1,7 @@
 """The config schema, its defaults, and the merge of the user's file with the repository's."""
 
 import contextlib
+import re
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -157,14 +158,25 @@ def _parse(source: Source) -> dict[str, Any]:
                 tree_env.check(source.name, variables)
         config = msgspec.convert(data, Config)
     except (parsing.Unparsable, msgspec.ValidationError) as error:
-        cause = str(error).replace("`$.", "`")
-        raise UsageError(
-            "bad_config", f"{source.name}: {cause}", "Correct it; `wtsafe init --print` shows every key."
-        ) from None
+        cause, hint = _explain(str(error))
+        raise UsageError("bad_config", f"{source.name}: {cause}", hint) from None
     parse_time_limit(config.land.timeout, f"{source.name}: land.timeout")
     parse_duration(config.watchdog.grace, f"{source.name}: watchdog.grace")
     parse_duration(config.gc.keep_rescues, f"{source.name}: gc.keep_rescues")
     return data
+
+
+def _explain(error: str) -> tuple[str, str]:
+    """A parser's error as a cause and a next step. Pasting an example often repeats a table or a key."""
+    if twice := re.match(r"Cannot declare \((.*)\) twice \(at line (\d+)", error):
+        table = ".".join(re.findall(r"'([^']*)'", twice[1]))[:100]
+        return (
+            f"line {twice[2]} starts [{table}] a second time, which TOML doesn't allow.",
+            f"Move the keys below it to the first [{table}], and delete that line.",
+        )
+    if error.startswith("Cannot overwrite a value"):
+        return error.replace("Cannot overwrite a value", "a key is set twice"), "Keep one of the two."
+    return error.replace("`$.", "`"), "Correct it; `wtsafe init --print` shows every key."
 
 
 def _reject_unknown_keys(file: str, data: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import wtsafe
-from tests.support.repos import Repo
+from tests.support.repos import Repo, run
 from wtsafe.project import Project
 
 
@@ -83,3 +83,25 @@ def test_names_the_agent_tools_on_path_until_they_have_the_hooks(repo, tmp_path,
     assert "codex" in wtsafe.init(repo=repo).agent_tools
     wtsafe.install_agent("codex", repo=repo)
     assert "codex" not in wtsafe.init(repo=repo).agent_tools
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_gives_the_command_that_commits_the_config_alone(repo, tmp_path, guarded):
+    if guarded:
+        wtsafe.create("a", repo=repo)
+    repo.write({"other": ""})
+    repo.git("add", "other")
+    # One is run in the shared checkout, and one outside it.
+    folder = tmp_path if guarded else repo
+    shown = run("wtsafe", "init", "--repo", repo, cwd=folder).stdout
+    command = shown.partition("To share it:")[2].splitlines()[0]
+    assert ("wtsafe override" in command) == guarded
+    run("sh", "-c", command, cwd=folder)
+    assert repo.git("show", "--name-only", "--format=").split() == [".wtsafe.toml"]
+    assert wtsafe.init(repo=repo).commit_command == ""
+
+
+def test_an_example_can_be_pasted_below_the_starter(repo):
+    path = wtsafe.init(repo=repo).path
+    path.write_text(path.read_text() + '[trees]\nsetup = ["true"]\n[trees.env]\nA = "1"\n')
+    assert Project.open(repo).config.trees.setup == ("true",)

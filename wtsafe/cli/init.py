@@ -54,6 +54,8 @@ def _lines(done: Initialised, repo: str | None) -> Iterator[str]:
             yield f"      {proposal.reason}"
     if done.proposals and not done.accepted:
         yield "To write that in the file:  " + shlex.join(["wtsafe", "init", "--accept", *elsewhere])
+    if done.commit_command:
+        yield f"\nIt works uncommitted. To share it:  {done.commit_command}"
     if done.agent_tools:
         yield "\nTo keep the agent tools on this machine out of the shared checkout:"
         for tool in done.agent_tools:

@@ -1,6 +1,7 @@
 """`init`: write a starter config, and propose what fits the repository."""
 
 import os
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -13,6 +14,9 @@ from wtsafe.commands.agents import agent_status
 from wtsafe.deps import checks
 from wtsafe.deps.ecosystems.base import Choices
 from wtsafe.errors import UsageError, WtsafeError
+from wtsafe.git import worktrees
+from wtsafe.git.gateway import Git
+from wtsafe.guard import install as guard
 from wtsafe.model import Record
 from wtsafe.project import Project, RepoPath, operation
 from wtsafe.system import files
@@ -20,6 +24,11 @@ from wtsafe.text import some
 from wtsafe.trees import left_out
 
 _TIMEOUT = "30m"
+_HEADER = """\
+# wtsafe's settings. `wtsafe init --print` shows every key, with its default.
+# A table can start only once. If its heading is here already, add your keys below that.
+
+"""
 
 
 class Proposal(Record, frozen=True):
@@ -35,6 +44,7 @@ class Initialised(Record, frozen=True):
     accepted: bool = False  # whether they were written
     agent_tools: tuple[str, ...] = ()  # those on this machine that lack wtsafe's hooks
     warnings: tuple[str, ...] = ()
+    commit_command: str = ""  # a shell line that commits the file; empty if there is nothing to commit
 
 
 class Defaults(Record, frozen=True):
@@ -71,7 +81,15 @@ def init(*, repo: RepoPath = None, accept: bool = False) -> Initialised:
     accepted = accept and bool(proposals)
     if accepted:
         _write_proposals(path, proposals)
-    return Initialised(path, created, tuple(proposals), accepted, _tools_to_hook(project), tuple(warnings))
+    return Initialised(
+        path=path,
+        created=created,
+        proposals=tuple(proposals),
+        accepted=accepted,
+        agent_tools=_tools_to_hook(project),
+        warnings=tuple(warnings),
+        commit_command=_commit_command(project, project.shared),
+    )
 
 
 def default_config() -> Defaults:
@@ -107,21 +125,28 @@ def _tools_to_hook(project: Project) -> tuple[str, ...]:
 
 
 def _starter_config(project: Project) -> str:
-    sections = msgspec.to_builtins(config.Config())
-    del sections["notify"]
-    chosen = {'protected = ""': {"protected": project.protected}}
+    # No default, which would beat the user's own file. No empty table, which a pasted example would repeat.
+    tables = {"repo": {"protected": project.protected}}
     if not project.config.land.timeout:
-        chosen['timeout = ""'] = {"timeout": _TIMEOUT}
-    lines = ["# wtsafe's settings. Each commented line shows a default.", ""]
-    for line in tomli_w.dumps(sections).splitlines():
-        if line in chosen:
-            lines.append(tomli_w.dumps(chosen[line]).strip())
-        elif "=" in line:
-            # Commented out, because a default that is written here would beat the user's own file.
-            lines.append(f"# {line}")
-        else:
-            lines.append(line)
-    return "\n".join(lines) + "\n"
+        tables["land"] = {"timeout": _TIMEOUT}
+    return _HEADER + tomli_w.dumps(tables)
+
+
+def _commit_command(project: Project, shared: layout.Checkout) -> str:
+    name = layout.REPO_CONFIG
+    if worktrees.head_branch(shared.git_dir) != project.protected:
+        return ""
+    if not Git(shared.root)("status", "--porcelain", "--untracked-files=all", "--", name):
+        return ""
+    git = ["git"]
+    override = ["wtsafe", "override", "--reason", "configure wtsafe"]
+    if not os.path.samefile(os.curdir, shared.root):
+        git += ["-C", str(shared.root)]
+        override += ["--repo", str(shared.root)]
+    commit = [*git, "commit", "-m", "Configure wtsafe", name]
+    if guard.was_installed(project.state):
+        commit = [*override, "--", *commit]
+    return f"{shlex.join([*git, 'add', name])} && {shlex.join(commit)}"
 
 
 def _write_proposals(path: Path, proposals: list[Proposal]) -> None:
