@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import wtsafe
-from tests.support.npm import npm_repo
+from tests.support.npm import npm_files, npm_repo
+from tests.support.repos import Repo
 from tests.support.terminal import Terminal
 from wtsafe.cli import notes
 from wtsafe.progress import Note
@@ -27,6 +28,14 @@ def test_a_first_create_is_brief_and_verbose_shows_all(tmp_path):
     for args in (["--verbose", "create", "b"], ["create", "c", "--verbose"]):
         shown = repo.wtsafe(*args, "--deps", "none").stderr
         assert "\n  1050\n" in shown and "set-up: echo five" in shown
+
+
+def test_a_create_names_every_project_that_it_installed(tmp_path):
+    files = {f"{folder}/{name}": text for folder in ("api", "web") for name, text in npm_files().items()}
+    repo = Repo.init(tmp_path / "shop", files=files)
+    repo.configure(NOISY + "\n[deps]\nspares = 0")
+    lines = repo.wtsafe("create", "a").stderr.splitlines()
+    assert "wtsafe: installed 2 projects: api (npm), web (npm)" in lines and len(lines) <= 7
 
 
 def test_a_failed_install_shows_the_end_and_names_the_log(tmp_path):

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from wtsafe.branches import naming, pull_requests
 from wtsafe.errors import UsageError
-from wtsafe.model import DepsMode
+from wtsafe.model import Deps, DepsMode
 from wtsafe.progress import Progress, Reporter
 from wtsafe.project import Project, RepoPath, operation, resolve_owner
 from wtsafe.runtime import environment
 from wtsafe.state import registry, unsynced
 from wtsafe.system import files
+from wtsafe.text import some
 from wtsafe.trees import after_crash, prepare
 from wtsafe.trees import nested as nested_repositories
 from wtsafe.trees.create import Created, Request, ensure_ready
@@ -73,6 +74,10 @@ def create(
         place=project.place,
     )
     created = with_nested(project, request, [nested] if isinstance(nested, str) else nested, report)
+    if created.created and len(created.deps) > 1:
+        # The command line has room for only the first install's step.
+        projects = [_describe_project(each) for each in created.deps]
+        report.info(f"installed {len(projects)} projects: {some(projects)}")
     if entry := project.find(created.branch):
         environment.warn_of_callers_environment(project, entry, created.path, report)
     return replace(created, warnings=tuple(report.warnings))
@@ -112,6 +117,11 @@ def with_nested(project: Project, request: Request, wanted: Sequence[str], repor
         command = project.command("create", created.branch, "--nested", "all", *flags)
         report.warn(f"nested repositories left out: {', '.join(left_out)}. To add them:  {command}")
     return replace(created, nested=tuple(trees), warnings=tuple(report.warnings))
+
+
+def _describe_project(deps: Deps) -> str:
+    place = "the top folder" if deps.dir == "." else deps.dir
+    return f"{place} ({deps.manager})"
 
 
 def _warn_of_unfinished_restore(project: Project, branch: str, report: Reporter) -> None:
