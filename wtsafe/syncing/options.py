@@ -25,6 +25,6 @@ class TreeSync(Record, frozen=True, kw_only=True):
     detail: str = ""  # what was done, or why not
     hint: str = ""  # the next step, if there is one
     failed: bool = False  # an error skipped the tree, or left its dependencies out of date
-    rescue: str | None = None  # the ID of the state before, if the tree's files or commits changed
+    rescue: str | None = None  # the ID of the state before, if it changed other than by a clean fast-forward
     restore_command: str | None = None
     deps: tuple[Deps, ...] = ()  # the projects that were installed again

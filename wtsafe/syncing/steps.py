@@ -72,7 +72,7 @@ class TreeUpdate:
         self.report = report
         self.git = plumbing.for_checkout(checkout.git_dir, checkout.root)
 
-    def apply(self, move: SyncJournal, found: Inventory, then: CarriedOver) -> None:
+    def apply(self, move: SyncJournal, found: Inventory, then: CarriedOver, *, fast_forward: bool) -> None:
         try:
             self._require_unchanged(found)
             journal.write(self.checkout.git_dir, move)
@@ -83,7 +83,8 @@ class TreeUpdate:
             if isinstance(error, Refused):
                 raise Refused(error.code, error.message.replace(*_FOR_A_TREE), error.hint) from None
             raise
-        self._finish(replace(move, stage="in"))
+        nothing_at_stake = fast_forward and self._stays_in_history(move, found)
+        self._finish(replace(move, stage="in"), keep_rescue=not nothing_at_stake)
 
     def recover(self) -> SyncJournal | None:
         """Undo or finish a sync that was interrupted. Returns its journal if it was finished."""
@@ -97,6 +98,14 @@ class TreeUpdate:
             return None
         self._finish(move)
         return move
+
+    def _stays_in_history(self, move: SyncJournal, found: Inventory) -> bool:
+        """Whether the branch's history will hold the whole state before the sync."""
+        if found.dirty:
+            return False
+        if any(path in found.modes for path in move.outgoing):
+            return False
+        return self.project.repo.is_ancestor(move.old, move.new)
 
     def _take_out(self, move: SyncJournal, found: Inventory, then: CarriedOver) -> None:
         self._save(move, found, then)
@@ -163,7 +172,7 @@ class TreeUpdate:
         replace_files.clear(self.checkout)
         journal.close(self.checkout.git_dir)
 
-    def _finish(self, move: SyncJournal) -> None:
+    def _finish(self, move: SyncJournal, *, keep_rescue: bool = True) -> None:
         if move.stage == "in":
             try:
                 self._bring_in(move)
@@ -175,10 +184,15 @@ class TreeUpdate:
             journal.write(self.checkout.git_dir, replace(move, stage="submodules"))
         replace_files.clear(self.checkout)
         submodule_updates.follow(self.project, self.checkout.root, move.before, move.after, self.report)
-        if record := records.find(self.project, move.rescue):
+        disturbed = self._head() != (move.new, move.on) or records.archive(self.project, move.rescue).exists()
+        keep_rescue = keep_rescue or disturbed
+        if keep_rescue and (record := records.find(self.project, move.rescue)):
             records.announce(self.project, record)
         events.append(self.project.state, "sync", branch=label(self.entry), old=move.old, commit=move.new)
         journal.close(self.checkout.git_dir)
+        # Last, since an interrupted sync needs the rescue to keep its result.
+        if not keep_rescue:
+            records.forget(self.project, move.rescue)
 
     def _bring_in(self, move: SyncJournal) -> None:
         checkout = self.checkout

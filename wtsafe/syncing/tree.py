@@ -117,7 +117,8 @@ class TreeSyncer:
                 detail = f"{self.parent} would overwrite what git doesn't hold. Nothing was changed."
                 again = hints.sync_command(project, self.entry, self.options)
                 return self._result("conflict", detail, f"Move that out of the way, then:  {again}", blocked)
-            steps.TreeUpdate(project, self.entry, checkout, self.report).apply(move, found, then)
+            update = steps.TreeUpdate(project, self.entry, checkout, self.report)
+            update.apply(move, found, then, fast_forward=new.how == "fast-forward")
         return _with_rescue(project, self._describe(new, now, then), move.rescue)
 
     def _describe(self, new: NewTip, now: uncommitted.Contents, then: uncommitted.CarriedOver) -> TreeSync:
@@ -211,4 +212,6 @@ class TreeSyncer:
 
 
 def _with_rescue(project: Project, result: TreeSync, rescue: str) -> TreeSync:
+    if records.find(project, rescue) is None:
+        return result
     return replace(result, rescue=rescue, restore_command=records.restore_command(project, rescue))

@@ -25,6 +25,7 @@ from wtsafe.text import count, some
 from wtsafe.trees import local_settings, remove_branch
 from wtsafe.trees.remove_checks import RemoveOptions
 
+COMMITS_BEFORE_SYNC = "its commits as they were before a sync"
 _NESTED_FILE = "wtsafe-inner.json"
 
 
@@ -165,7 +166,10 @@ def _snapshot(
         holds.append(count(changed, "changed file"))
     if found.staged:
         holds.append("staged changes")
-    if stranded:
+    if stranded and _held_by_sync_rescues(project, entry, stranded):
+        # They are saved again all the same, since a sync's rescue expires sooner.
+        holds.append(COMMITS_BEFORE_SYNC)
+    elif stranded:
         holds.append(f"{count(len(stranded), 'commit')} on no branch")
     if stash := private_refs.stash(git_dir):
         holds.append(count(len(stash), "private stash commit"))
@@ -199,6 +203,12 @@ def _snapshot(
         ),
     )
     return record
+
+
+def _held_by_sync_rescues(project: Project, entry: Entry, commits: list[str]) -> bool:
+    rescues = records.every(project, Reporter())
+    held = [record.head for record in rescues if record.reason == "sync" and record.branch == entry.branch]
+    return bool(held) and not history.stranded(project.git, commits, without=entry.branch, held=held)
 
 
 def _has_rescue(nested: NestedRemoval) -> bool:

@@ -85,6 +85,8 @@ def describe_rescue(rescue: Rescue | None, restore_command: str | None) -> list[
     """What a removal saved, and how to get it back."""
     if rescue is None:
         return []
+    if rescue.holds == (remove_rescue.COMMITS_BEFORE_SYNC,):
+        return []  # the sync has said how to get those back
     return [f"  rescued {', '.join(rescue.holds)}; {rescue.kept}", f"  restore:  {restore_command}"]
 
 
