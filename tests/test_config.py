@@ -91,9 +91,11 @@ def test_misspelt_protected_branch_is_not_remembered(repo):
         ("[trees]\n[land]\n[trees]\nsetup = []", "line 3 starts [trees] a second time", "the first [trees]"),
         ("[trees.env]\n[trees.env]\nA = ''", "line 2 starts [trees.env] a second time", "Move the keys"),
         ("[land]\ncheck = 'a'\ncheck = 'b'\n", "a key is set twice (at line 3", "Keep one"),
+        ("[land]\ncheck =\u00a0'a'", "line 2, column 8): that is a no-break space", "a plain space"),
+        ("[land]\ncheck = \u201ca\u201d", "that is a curly quote", "a straight quote"),
     ],
 )
-def test_a_repeated_table_or_key_is_explained(text, cause, step):
+def test_a_mistake_in_pasting_is_explained(text, cause, step):
     with pytest.raises(UsageError) as caught:
         config.load(None, config.Source("file", text))
     assert cause in caught.value.message and step in caught.value.hint

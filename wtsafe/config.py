@@ -12,6 +12,8 @@ from wtsafe.model import DepsMode
 from wtsafe.text import parse_duration, parse_time_limit
 
 MAX_BYTES = 1 << 20
+# What web pages and word processors put in.
+_LOOKALIKES = {"\u00a0": "no-break space", **dict.fromkeys("\u2018\u2019\u201c\u201d", "curly quote")}
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -158,7 +160,7 @@ def _parse(source: Source) -> dict[str, Any]:
                 tree_env.check(source.name, variables)
         config = msgspec.convert(data, Config)
     except (parsing.Unparsable, msgspec.ValidationError) as error:
-        cause, hint = _explain(str(error))
+        cause, hint = _explain(str(error), source.text)
         raise UsageError("bad_config", f"{source.name}: {cause}", hint) from None
     parse_time_limit(config.land.timeout, f"{source.name}: land.timeout")
     parse_duration(config.watchdog.grace, f"{source.name}: watchdog.grace")
@@ -166,7 +168,7 @@ def _parse(source: Source) -> dict[str, Any]:
     return data
 
 
-def _explain(error: str) -> tuple[str, str]:
+def _explain(error: str, text: str) -> tuple[str, str]:
     """A parser's error as a cause and a next step. Pasting an example often repeats a table or a key."""
     if twice := re.match(r"Cannot declare \((.*)\) twice \(at line (\d+)", error):
         table = ".".join(re.findall(r"'([^']*)'", twice[1]))[:100]
@@ -176,7 +178,19 @@ def _explain(error: str) -> tuple[str, str]:
         )
     if error.startswith("Cannot overwrite a value"):
         return error.replace("Cannot overwrite a value", "a key is set twice"), "Keep one of the two."
+    if character := _lookalike_at(error, text):
+        return f"{error}: that is a {character}.", "Type it again as a plain space or a straight quote."
     return error.replace("`$.", "`"), "Correct it; `wtsafe init --print` shows every key."
+
+
+def _lookalike_at(error: str, text: str) -> str:
+    """What the parser stopped at, if it passes for ASCII. The line itself may hold a secret, so it isn't shown."""
+    place = re.search(r"\(at line (\d+), column (\d+)\)", error)
+    if place is None:
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    column = int(place[2])
+    return _LOOKALIKES.get(line[column - 1 : column], "")
 
 
 def _reject_unknown_keys(file: str, data: dict[str, Any]) -> None:
