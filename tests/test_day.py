@@ -51,45 +51,45 @@ def test_a_day(tmp_path):
     )
 
     # Two agents each add a dependency. A third builds on the work of a fourth.
-    ann, bob, cat = (Agent(shared, name) for name in ("ann", "bob", "cat"))
-    ann.add_dependency("left")
-    bob.add_dependency("right")
-    cat.commit({"api.js": "one\n"})
-    cat.commit({"api.js": "one\ntwo\n"})
-    dan = Agent(shared, "dan", "cat")
-    dan.commit({"api.js": "one\ntwo\nthree\n", "bug": ""})
-    assert dan.wtsafe("diff", "--name-only") == "api.js\nbug\n"
+    agent1, agent2, agent3 = (Agent(shared, name) for name in ("agent1", "agent2", "agent3"))
+    agent1.add_dependency("left")
+    agent2.add_dependency("right")
+    agent3.commit({"api.js": "one\n"})
+    agent3.commit({"api.js": "one\ntwo\n"})
+    agent4 = Agent(shared, "agent4", "agent3")
+    agent4.commit({"api.js": "one\ntwo\nthree\n", "bug": ""})
+    assert agent4.wtsafe("diff", "--name-only") == "api.js\nbug\n"
 
     # The second dependency conflicts with the first, until the hint is followed.
-    ann.wtsafe("land", "--push")
+    agent1.wtsafe("land", "--push")
     trees = fleet(shared)
-    assert "package.json" in trees["bob"]["conflicts"]
-    assert (trees["ann"]["landed"], trees["dan"]["parent"]) == (True, "cat")
-    hint = re.search(r"`(wtsafe sync.*?)`", bob.wtsafe("land", "--push", status=1))[1]
-    run("sh", "-c", hint, cwd=bob.tree, env=bob.env)
-    assert npm.loads(bob.tree, "left") == "left 1.0.0"
-    bob.wtsafe("land", "--push")
+    assert "package.json" in trees["agent2"]["conflicts"]
+    assert (trees["agent1"]["landed"], trees["agent4"]["parent"]) == (True, "agent3")
+    hint = re.search(r"`(wtsafe sync.*?)`", agent2.wtsafe("land", "--push", status=1))[1]
+    run("sh", "-c", hint, cwd=agent2.tree, env=agent2.env)
+    assert npm.loads(agent2.tree, "left") == "left 1.0.0"
+    agent2.wtsafe("land", "--push")
 
     # The child must wait for its parent, which is reviewed and squashed on the remote.
-    assert "cat's branch" in dan.wtsafe("land", "--push", status=3)
-    cat.tree.git("push", "origin", "cat")
+    assert "agent3's branch" in agent4.wtsafe("land", "--push", status=3)
+    agent3.tree.git("push", "origin", "agent3")
     forge = clone_of(tmp_path / "origin.git", tmp_path / "forge")
-    forge.git("merge", "--squash", "origin/cat")
+    forge.git("merge", "--squash", "origin/agent3")
     forge.git("commit", "-m", "Add the API")
-    forge.git("push", "origin", "main", ":cat")
+    forge.git("push", "origin", "main", ":agent3")
 
     # The child catches up, with a draft in its tree, and fails the check once.
-    dan.tree.write({"notes.txt": "draft\n"})
-    dan.wtsafe("sync")
-    assert dan.wtsafe("diff", "--name-only") == "api.js\nbug\nnotes.txt\n"
-    assert "found a bug" in dan.wtsafe("land", "--push", status=1)
-    (dan.tree / "bug").unlink()
-    dan.commit({})
-    dan.wtsafe("land", "--push")
+    agent4.tree.write({"notes.txt": "draft\n"})
+    agent4.wtsafe("sync")
+    assert agent4.wtsafe("diff", "--name-only") == "api.js\nbug\nnotes.txt\n"
+    assert "found a bug" in agent4.wtsafe("land", "--push", status=1)
+    (agent4.tree / "bug").unlink()
+    agent4.commit({})
+    agent4.wtsafe("land", "--push")
 
     # Clean-up, with a server that was left running.
-    with sleeper(dan.tree):
-        shared.wtsafe("remove", "dan", "--stop", "--owner", "dan")
+    with sleeper(agent4.tree):
+        shared.wtsafe("remove", "agent4", "--stop", "--owner", "agent4")
     shared.wtsafe("gc", "--landed")
     assert (fleet(shared), shared.worktrees(), shared.status()) == ({}, [], "")
     assert shared.git("branch", "--format=%(refname:short)") == "main"

@@ -101,7 +101,7 @@ def test_only_the_commands_that_make_a_tree_offer_one_without_dependencies(repo)
         checkout.commit({"package.json": "{"})
     assert "--deps" not in failure(wtsafe.sync_deps, repo=tree).hint
     assert "--deps" not in failure(wtsafe.warm, repo=repo).hint
-    follow(failure(wtsafe.create, "new", repo=repo, owner="ann").hint, "without dependencies")
+    follow(failure(wtsafe.create, "new", repo=repo, owner="agent1").hint, "without dependencies")
     assert states(repo)["new"] == "ready"
 
 
@@ -111,14 +111,14 @@ def test_failed_install_in_a_worktree_that_is_being_adopted(tmp_path):
     repo.git("worktree", "add", "-q", tmp_path / "theirs")
     follow(failure(wtsafe.env, "theirs", repo=repo).hint.replace("adopt", "adopt --no-scripts"), "worktree")
     repo.git("worktree", "add", "-q", tmp_path / "second")
-    follow(failure(wtsafe.adopt, tmp_path / "second", owner="ann").hint, "without dependencies")
+    follow(failure(wtsafe.adopt, tmp_path / "second", owner="agent1").hint, "without dependencies")
     assert states(repo) == {"theirs": "ready", "second": "ready"}
 
 
 @pytest.mark.full
 def test_unfinished_trees_of_an_owner(repo, tmp_path):
     repo.configure(f"[trees]\nsetup = ['test -e {tmp_path}/mended']")
-    hints = [failure(wtsafe.create, name, repo=repo, owner="ann").hint for name in "abc"]
+    hints = [failure(wtsafe.create, name, repo=repo, owner="agent1").hint for name in "abc"]
     follow(hints[0], "without set-up")
     (tmp_path / "mended").touch()
     follow(failure(wtsafe.path, "b", repo=repo).hint, "Finish it")
@@ -139,18 +139,18 @@ def test_names_that_have_no_tree(repo):
 @pytest.mark.full
 def test_owned_trees_that_are_missing_moved_busy_or_dirty(repo):
     trees = {
-        name: Repo(wtsafe.create(name, repo=repo, owner="ann").path)
+        name: Repo(wtsafe.create(name, repo=repo, owner="agent1").path)
         for name in ("gone", "moved", "busy", "dirty")
     }
     shutil.rmtree(trees["gone"])
     follow(failure(wtsafe.path, "gone", repo=repo).hint, "gone for good")
     trees["moved"].git("switch", "-qc", "elsewhere")
-    follow(failure(wtsafe.create, "moved", repo=repo, owner="ann").hint, "its branch now")
+    follow(failure(wtsafe.create, "moved", repo=repo, owner="agent1").hint, "its branch now")
     with sleeper(trees["busy"]):
-        follow(failure(wtsafe.remove, "busy", repo=repo, owner="ann").hint, "processes first")
+        follow(failure(wtsafe.remove, "busy", repo=repo, owner="agent1").hint, "processes first")
     trees["dirty"].write({"draft": "work"})
-    assert failure(wtsafe.remove, "dirty", repo=repo).hint.endswith("add --owner ann.")
-    rescued = follow(failure(wtsafe.remove, "dirty", repo=repo, owner="ann").hint, "work rescued").stdout
+    assert failure(wtsafe.remove, "dirty", repo=repo).hint.endswith("add --owner agent1.")
+    rescued = follow(failure(wtsafe.remove, "dirty", repo=repo, owner="agent1").hint, "work rescued").stdout
     assert states(repo) == {"elsewhere": "ready"}
     run("sh", "-c", re.search(r"WT=.*", rescued)[0])
     assert (trees["dirty"] / "draft").read_text() == "work"
@@ -160,16 +160,16 @@ def test_owned_trees_that_are_missing_moved_busy_or_dirty(repo):
 def test_nested_repositories_that_an_owners_tree_left_out(repo):
     repo.commit({".gitignore": "inner/\n"})
     Repo.init(repo / "inner")
-    created = wtsafe.create("a", repo=repo, owner="ann")
+    created = wtsafe.create("a", repo=repo, owner="agent1")
     follow("\n".join(created.warnings), "To add them")
     assert (created.path / "inner/README.md").exists()
 
 
 @pytest.mark.full
 def test_conflict_in_the_list_and_a_failed_checks_tree(repo):
-    tree = Repo(wtsafe.create("a", repo=repo, owner="ann").path)
+    tree = Repo(wtsafe.create("a", repo=repo, owner="agent1").path)
     tree.commit({"README.md": "ours\n"})
-    land = ("land", "a", "--owner=ann", "--keep-failed", "--check", "touch report; false")
+    land = ("land", "a", "--owner=agent1", "--keep-failed", "--check", "touch report; false")
     follow(repo.wtsafe(*land, check=False).stdout, "seen enough")
     assert list(states(repo)) == ["a"]
     repo.commit({"README.md": "theirs\n"})
@@ -196,8 +196,8 @@ def test_protected_branch_that_has_diverged_from_the_remote(clone, tmp_path):
 
 @pytest.mark.full
 def test_landing_a_parent_too_keeps_the_check_and_the_push(clone, tmp_path):
-    Repo(wtsafe.create("parent", repo=clone, owner="ann").path).commit({"a": ""})
-    Repo(wtsafe.create("child", base="parent", repo=clone, owner="bob").path).commit({"b": ""})
+    Repo(wtsafe.create("parent", repo=clone, owner="agent1").path).commit({"a": ""})
+    Repo(wtsafe.create("child", base="parent", repo=clone, owner="agent2").path).commit({"b": ""})
     (refused,) = wtsafe.land("child", repo=clone, push=True, check=f"touch {tmp_path}/checked").results
     follow(refused.detail, "If it is finished")
     assert (tmp_path / "checked").exists() and (clone / "b").exists()

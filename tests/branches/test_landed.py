@@ -174,7 +174,7 @@ def test_conflict_is_found_with_no_scratch_tree_and_hooks_still_run_without_one(
 
 def test_rebase_keeps_authors_dates_messages_and_empty_commits(repo):
     tree = Repo(create("a", repo=repo).path)
-    author = ("--author", "Zoë <z@example.invalid>", "--date", "2001-02-03T04:05:06+0530")
+    author = ("--author", "Café <z@example.invalid>", "--date", "2001-02-03T04:05:06+0530")
     tree.git("commit", "-q", "--allow-empty", *author, "-m", "première\n\n# not a comment")
     repo.commit({"moved-on.txt": ""})
     land("a", repo=repo)

@@ -16,7 +16,7 @@ from wtsafe.commands.doctor.agent_hooks import check_handlers
 
 THEIRS = {"type": "command", "command": "./lint.sh"}
 EXISTING = {
-    "env": {"NAME": "Zoë"},
+    "env": {"NAME": "Café"},
     "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [THEIRS]}], "Stop": []},
 }
 

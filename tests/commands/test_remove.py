@@ -72,9 +72,9 @@ def test_an_edit_to_a_flagged_file_is_uncommitted_work(repo, flag):
 
 
 def test_another_owner_needs_takeover_even_with_force(repo):
-    new_tree(repo, owner="ann")
-    assert refusal(repo, owner="bob", force=True).code == "other_owner"
-    assert remove_one(repo, owner="bob", takeover=True).outcome == "removed"
+    new_tree(repo, owner="agent1")
+    assert refusal(repo, owner="agent2", force=True).code == "other_owner"
+    assert remove_one(repo, owner="agent2", takeover=True).outcome == "removed"
 
 
 def test_a_busy_tree_is_refused_but_the_callers_shell_does_not_count(repo):
@@ -417,9 +417,9 @@ def test_what_the_trees_branch_ignores_stays_out_of_git_while_head_is_elsewhere(
     assert (restore("work", repo=repo).path / "key.pem").read_text() == "hush"
 
 
-@pytest.mark.parametrize("who", ["--owner=ann", "--takeover"])
+@pytest.mark.parametrize("who", ["--owner=agent1", "--takeover"])
 def test_the_hint_to_force_works_on_an_owned_tree(repo, who):
-    tree = new_tree(repo, owner="ann")
+    tree = new_tree(repo, owner="agent1")
     tree.write({"new": "1"})
     hint = repo.wtsafe("remove", "work", who, check=False).stderr.split("rescued:")[1]
     run("sh", "-c", hint, cwd=repo)

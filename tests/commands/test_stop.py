@@ -15,7 +15,7 @@ from tests.support.repos import Repo, run
 
 @pytest.fixture
 def tree(repo):
-    return Repo(wtsafe.create("a", repo=repo, owner="ann").path)
+    return Repo(wtsafe.create("a", repo=repo, owner="agent1").path)
 
 
 @pytest.fixture
@@ -116,14 +116,14 @@ def test_stop_spares_its_callers_and_the_readers_of_its_output(tree):
 def test_refused_stop_or_removal_ends_nothing(repo, tree):
     tree.write({"draft": "work"})
     with sleeper(tree) as worker:
-        with pytest.raises(wtsafe.Refused, match="belongs to ann"):
-            wtsafe.stop("a", repo=repo, owner="bob")
+        with pytest.raises(wtsafe.Refused, match="belongs to agent1"):
+            wtsafe.stop("a", repo=repo, owner="agent2")
         with pytest.raises(wtsafe.Refused, match="uncommitted work"):
-            wtsafe.remove("a", repo=repo, owner="ann", stop=True)
+            wtsafe.remove("a", repo=repo, owner="agent1", stop=True)
         with pytest.raises(wtsafe.UsageError, match="--grace"):
             wtsafe.stop("a", repo=repo, grace="soon")
         assert worker.poll() is None
-        (removed,) = wtsafe.remove("a", repo=repo, owner="ann", stop=True, force=True).results
+        (removed,) = wtsafe.remove("a", repo=repo, owner="agent1", stop=True, force=True).results
         assert worker.wait() == -signal.SIGTERM
     assert removed.rescue
     assert not tree.path.exists()
@@ -133,7 +133,7 @@ def test_refused_stop_or_removal_ends_nothing(repo, tree):
 def test_work_that_is_written_while_stopping_keeps_the_tree(repo, tree, start):
     start("trap 'echo last words > notes; exit' TERM; echo $$ > $READY; sleep 600 & wait", tree)
     with pytest.raises(wtsafe.Refused, match="uncommitted work: notes"):
-        wtsafe.remove("a", repo=repo, owner="ann", stop=True)
+        wtsafe.remove("a", repo=repo, owner="agent1", stop=True)
 
 
 @pytest.mark.full

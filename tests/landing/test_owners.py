@@ -10,15 +10,17 @@ from wtsafe.project import Project
 
 @pytest.fixture
 def stack(repo):
-    parent = work(repo, "parent", owner="ann")
-    return parent, work(repo, "child", base="parent", owner="bob")
+    parent = work(repo, "parent", owner="agent1")
+    return parent, work(repo, "child", base="parent", owner="agent2")
 
 
 @pytest.mark.quick
 def test_child_with_another_owners_commits_is_refused_and_the_hint_lands_both(repo, stack):
-    (result,) = land("child", repo=repo, owner="bob").results
+    (result,) = land("child", repo=repo, owner="agent2").results
     assert (
-        result.outcome == "refused" and "ann's branch parent" in result.detail and subjects(repo) == ["first"]
+        result.outcome == "refused"
+        and "agent1's branch parent" in result.detail
+        and subjects(repo) == ["first"]
     )
     run("sh", "-c", result.detail.rpartition(":  ")[2])
     assert subjects(repo) == ["child 0", "parent 0", "first"]
@@ -33,22 +35,22 @@ def test_parent_that_is_named_too_goes_first(repo, stack, batch):
 
 
 def test_takeover_lands_them_with_a_warning(repo, stack):
-    landed = land("child", repo=repo, owner="bob", takeover=True)
-    assert landed.warnings == ("landing child also takes 1 unlanded commit of ann's branch parent",)
+    landed = land("child", repo=repo, owner="agent2", takeover=True)
+    assert landed.warnings == ("landing child also takes 1 unlanded commit of agent1's branch parent",)
 
 
 def test_parent_that_was_amended_since_is_still_noticed(repo, stack):
     stack[0].git("commit", "--amend", "-m", "reworded")
-    assert outcomes(land("child", repo=repo, owner="bob")) == ["refused"]
+    assert outcomes(land("child", repo=repo, owner="agent2")) == ["refused"]
 
 
 @pytest.mark.parametrize("how", [("merge", "--no-edit"), ("rebase",)])
 def test_commits_taken_from_a_sibling_count_one_way_only(repo, how):
-    work(repo, "anns", owner="ann")
-    work(repo, "bobs", owner="bob").git(*how, "anns")
-    assert outcomes(land("bobs", repo=repo, owner="bob")) == ["refused"]
-    assert land("anns", repo=repo, owner="ann").warnings == ()
-    landed = land("bobs", repo=repo, owner="bob")
+    work(repo, "agent1-work", owner="agent1")
+    work(repo, "agent2-work", owner="agent2").git(*how, "agent1-work")
+    assert outcomes(land("agent2-work", repo=repo, owner="agent2")) == ["refused"]
+    assert land("agent1-work", repo=repo, owner="agent1").warnings == ()
+    landed = land("agent2-work", repo=repo, owner="agent2")
     assert (outcomes(landed), landed.warnings) == (["landed"], ())
 
 
@@ -61,11 +63,11 @@ def test_parent_is_the_protected_branch_once_it_has_landed(repo, stack):
 
 def test_another_owners_branch_and_a_skipped_check_are_warned_of_and_logged(repo):
     repo.configure('[land]\ncheck = "false"')
-    work(repo, "a", owner="ann")
-    skipped, foreign = land("a", repo=repo, owner="bob", check="").warnings
-    assert "`false`, is skipped" in skipped and "belongs to ann" in foreign
+    work(repo, "a", owner="agent1")
+    skipped, foreign = land("a", repo=repo, owner="agent2", check="").warnings
+    assert "`false`, is skipped" in skipped and "belongs to agent1" in foreign
     (event,) = log(repo=repo, kinds=["land"]).events
-    assert (event["owner"], event["branch_owner"], event["check"]) == ("bob", "ann", "")
+    assert (event["owner"], event["branch_owner"], event["check"]) == ("agent2", "agent1", "")
 
 
 @pytest.mark.parametrize("locale", [{"LANG": "C.UTF-8"}, {"LC_ALL": "C.UTF-8", "LANGUAGE": "de"}])

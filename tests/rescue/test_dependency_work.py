@@ -118,11 +118,11 @@ DAMAGE = {
 @pytest.mark.repeats
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_repeated_create_warns_of_damage_with_a_command_that_mends_it(shop, damage):
-    tree = Repo(wtsafe.create("work", repo=shop, owner="ann").path)
+    tree = Repo(wtsafe.create("work", repo=shop, owner="agent1").path)
     tree.write({"node_modules/.vite/deps/a.js": "cache"})
-    assert not wtsafe.create("work", repo=shop, owner="ann").warnings
+    assert not wtsafe.create("work", repo=shop, owner="agent1").warnings
     DAMAGE[damage](tree)
-    (warning,) = wtsafe.create("work", repo=shop, owner="ann").warnings
+    (warning,) = wtsafe.create("work", repo=shop, owner="agent1").warnings
     run(*shlex.split(warning.rpartition(":  ")[2]), cwd=shop)
-    assert not wtsafe.create("work", repo=shop, owner="ann").warnings
+    assert not wtsafe.create("work", repo=shop, owner="agent1").warnings
     assert loads(tree, "greet") == "greet 1.0.0"

@@ -224,7 +224,7 @@ def test_a_child_keeps_commits_that_its_parent_took_and_gave_up(repo):
 
 def test_all_goes_parents_first_and_skips_what_is_not_the_callers(repo):
     busy = Repo(create("busy", repo=repo).path)
-    create("anns", repo=repo, owner="ann")
+    create("agent1-work", repo=repo, owner="agent1")
     work(repo, "z-parent")
     child = work(repo, "child", base="z-parent")
     repo.commit({"new": "1"})
@@ -232,7 +232,7 @@ def test_all_goes_parents_first_and_skips_what_is_not_the_callers(repo):
         results = sync(all=True, repo=repo).results
     assert [(result.branch, result.outcome, result.failed) for result in results] == [
         ("busy", "skipped", False),
-        ("anns", "skipped", False),
+        ("agent1-work", "skipped", False),
         ("z-parent", "synced", False),
         ("child", "synced", False),
     ]
@@ -318,7 +318,7 @@ def test_a_resolved_branch_that_falls_behind_again_is_told_to_sync(repo):
 
 @pytest.mark.full
 def test_the_command_line(repo):
-    tree = work(repo, "a", {"README.md": "mine\n"}, owner="ann")
+    tree = work(repo, "a", {"README.md": "mine\n"}, owner="agent1")
     repo.commit({"new": "1"})
     assert repo.wtsafe("sync", "a", check=False).returncode == 3
     assert repo.wtsafe("sync", check=False).returncode == 2
@@ -336,7 +336,7 @@ def test_the_command_line(repo):
 def test_the_hint_of_land_works_when_followed(repo, kind):
     if kind == "stacked":
         work(repo, "parent")
-    options = {"owned": {"owner": "ann"}, "stacked": {"base": "parent"}}.get(kind, {})
+    options = {"owned": {"owner": "agent1"}, "stacked": {"base": "parent"}}.get(kind, {})
     work(repo, "a", {"README.md": "mine\n"}, **options)
     if kind == "without a tree":
         remove("a", repo=repo)

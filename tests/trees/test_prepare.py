@@ -90,7 +90,7 @@ def test_no_scripts_runs_none_of_the_branchs_git_hooks(repo, tmp_path):
 
 
 def test_scratch_tree_is_set_up_and_torn_down_under_an_identity_of_its_own(repo, tmp_path):
-    work(repo, "a", owner="alice")
+    work(repo, "a", owner="agent1")
     agents = {f"{name}={value}" for name, value in env("a", repo=repo).env.items()}
     show = "env | grep -E '^(WTSAFE_(BRANCH|TREE|OWNER|PORT|ID)|PORT|COMPOSE_PROJECT_NAME|TMPDIR)=' | sort"
     repo.configure(f'[trees]\nsetup = ["{show} >{tmp_path}/up"]\nteardown = ["{show} >{tmp_path}/down"]')
@@ -103,15 +103,15 @@ def test_scratch_tree_is_set_up_and_torn_down_under_an_identity_of_its_own(repo,
 @pytest.mark.parametrize(
     "take",
     [
-        lambda repo: env("a", repo=repo, owner="bob", takeover=True),
-        lambda repo: create("a", repo=repo, owner="bob", takeover=True),
-        lambda repo: adopt(repo.worktrees()[0], owner="bob", takeover=True),
+        lambda repo: env("a", repo=repo, owner="agent2", takeover=True),
+        lambda repo: create("a", repo=repo, owner="agent2", takeover=True),
+        lambda repo: adopt(repo.worktrees()[0], owner="agent2", takeover=True),
     ],
 )
 def test_takeover_passes_the_tree_on_and_is_logged(repo, take):
-    create("a", repo=repo, owner="alice")
+    create("a", repo=repo, owner="agent1")
     take(repo)
-    assert env("a", repo=repo).env["WTSAFE_OWNER"] == "bob"
+    assert env("a", repo=repo).env["WTSAFE_OWNER"] == "agent2"
     assert [(e["before"], e["owner"]) for e in log(repo=repo, kinds=["takeover"]).events] == [
-        ("alice", "bob")
+        ("agent1", "agent2")
     ]
