@@ -140,3 +140,44 @@ def test_a_second_user_gets_archives_of_their_own_and_leaves_the_firsts_alone(re
     )
     assert "private to another user" in unprivileged(repo, "gc", "--verbose").stdout
     assert wtsafe.rescues(repo=repo).rescues == (first,)
+
+
+@pytest.mark.full
+@pytest.mark.root
+def test_sync_and_carry_refuse_before_they_change_a_file_in_a_mount(repo, bind):
+    repo.commit({"data/only": "copy"})
+    tree = Repo(wtsafe.create("work", repo=repo).path)
+    bind(tree / "data")
+    repo.commit({"elsewhere": "1"})
+    assert wtsafe.sync("work", repo=repo).results[0].outcome == "synced"
+    repo.commit({"data/new": "1", "a-first": "1"})
+    result = wtsafe.sync("work", repo=repo).results[0]
+    assert (result.outcome, result.failed, tree.status()) == ("skipped", False, "")
+    run(*shlex.split(result.hint.partition(":  ")[2]))
+    assert wtsafe.sync("work", repo=repo).results[0].outcome == "synced"
+
+    bind(repo / "data/new", file=True)
+    with pytest.raises(wtsafe.Refused, match="mounted"):
+        wtsafe.create("carried", repo=repo, carry=True)
+
+
+@pytest.mark.full
+@pytest.mark.root
+def test_sync_works_where_the_trees_are_a_bind_mount_as_in_a_container(repo, bind):
+    tree = Repo(wtsafe.create("work", repo=repo).path)
+    run("mount", "--bind", tree.path.parent, tree.path.parent)
+    tree.write({"mine": "1"})
+    repo.commit({"README.md": "new", "added": "1"})
+    assert wtsafe.sync("work", repo=repo).results[0].outcome == "synced"
+    assert (tree.status(), (tree / "README.md").read_text()) == ("?? mine", "new")
+
+
+@pytest.mark.full
+def test_sync_names_a_very_deep_folder_that_is_in_its_way(repo):
+    tree = wtsafe.create("work", repo=repo).path
+    bury(tree / "d")
+    before = buried(tree)
+    repo.commit({"d": "a file"})
+    result = wtsafe.sync("work", repo=repo).results[0]
+    assert (result.outcome, buried(tree)) == ("conflict", before) and result.files[0].startswith("d/deep/")
+    files.delete(tree / "d")

@@ -1,11 +1,12 @@
 """Replacing files in a checkout that others may be writing to, without ever overwriting one.
 
-Files pass through a staging folder on the same filesystem: `in/` holds those that are to come in,
+Files pass through a staging folder in the same mount: `in/` holds those that are to come in,
 and `out/` those that were taken out. `outgoing` maps each file to take out to the ID of its saved bytes.
 """
 
 import contextlib
 import os
+import shlex
 import shutil
 import tempfile
 import time
@@ -18,7 +19,8 @@ from wtsafe.git import plumbing
 from wtsafe.git.plumbing import Entries
 from wtsafe.layout import Checkout
 from wtsafe.rescue.inventory import Inventory
-from wtsafe.system import busy, disk, files, mover
+from wtsafe.system import busy, disk, files, mounts, mover, walk
+from wtsafe.text import some
 
 _INDEX_TRIES = 50
 
@@ -26,7 +28,8 @@ _INDEX_TRIES = 50
 def obstacles(
     found: Inventory, outgoing: Collection[str], incoming: list[str], *, ignore_case: bool
 ) -> list[str]:
-    """What stays in the checkout, and is in the way of an incoming file."""
+    """What stays in the checkout, and is in the way of an incoming file. Refuses if that is a mount."""
+    _refuse_mounts(found.root, [*outgoing, *incoming])
 
     def spelling(name: str) -> str:
         return layout.fold(name) if ignore_case else name
@@ -40,6 +43,18 @@ def obstacles(
         if mover.reachable(found.root, name):
             in_the_way.update(_files_at(found.root, name))
     return sorted(path for path in in_the_way if spelling(path) not in leaving)
+
+
+def _refuse_mounts(root: Path, names: list[str]) -> None:
+    """No file can be renamed into or out of a mount. Found later, that would stop the move half-way."""
+    touched = set(names).union(*map(mover.parents, names))
+    mounted = [str(point) for point in mounts.within(root) if os.path.relpath(point, root) in touched]
+    if mounted:
+        raise Refused(
+            "holds_mount",
+            f"files would have to change in what is mounted at {some(mounted)}, so nothing was changed.",
+            f"Unmount it, then run the command again:  {shlex.join(['umount', *mounted])}",
+        )
 
 
 def prepare(checkout: Checkout, found: Inventory, commit: str, incoming: list[str]) -> None:
@@ -189,8 +204,12 @@ def changed(what: str) -> Refused:
 
 
 def _staging(checkout: Checkout) -> Path:
-    same_filesystem = checkout.git_dir.stat().st_dev == checkout.root.stat().st_dev
-    return checkout.git_dir / "wtsafe-moving" if same_filesystem else checkout.root / ".wtsafe-moving"
+    usual, inside = checkout.git_dir / "wtsafe-moving", checkout.root / ".wtsafe-moving"
+    # A move may have begun in a container, where the mounts are different.
+    for begun in (inside, usual):
+        if begun.is_dir():
+            return begun
+    return usual if mounts.is_same(checkout.git_dir, checkout.root) else inside
 
 
 def _places(checkout: Checkout, outgoing: Collection[str]) -> dict[str, Path]:
@@ -208,10 +227,10 @@ def _takes_no_files(found: Inventory, name: str) -> bool:
 
 
 def _files_at(root: Path, name: str) -> list[str]:
-    """Every file at or below `name`. A repository counts as one, and ends in a slash."""
+    """Every file at or below `name`. A repository or a very deep folder counts as one, and ends in a slash."""
     if not mover.is_folder(root / name):
         return [name]
-    if os.path.lexists(root / name / ".git"):
+    if os.path.lexists(root / name / ".git") or walk.too_deep(name):
         return [f"{name}/"]
     found = []
     for child in os.listdir(root / name):

@@ -15,6 +15,19 @@ def within(path: Path) -> list[Path]:
     return [path / os.path.relpath(point, real) for point in sorted(found, reverse=True)]
 
 
+def is_same(one: Path, other: Path) -> bool:
+    """Whether two folders are in one mount, so that a rename reaches from one into the other."""
+    return _mount_of(one) == _mount_of(other)
+
+
+def _mount_of(folder: Path) -> tuple[int, bytes]:
+    descriptor = native.hold_folder(folder)
+    try:
+        return native.mount_of(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def refuse_within(path: Path) -> None:
     """Raise OSError if anything is mounted at or under `path`."""
     if mounted := within(path):
