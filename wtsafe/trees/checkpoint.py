@@ -49,7 +49,7 @@ def _save(
 ) -> Rescue | None:
     root, git_dir = project.here.root, project.here.git_dir
     with inventory.take(project.repo, git_dir, root, project.protected_commits()) as found:
-        unique = _to_archive(project, entry, found, doomed)
+        to_copy = _to_archive(project, entry, found, doomed)
         holds = []
         if changed := len(found.raw) + len(found.deleted):
             holds.append(count(changed, "changed file"))
@@ -57,33 +57,33 @@ def _save(
             holds.append("staged changes")
         if commits:
             holds.append("commits")
-        if not holds and not unique:
+        if not holds and not to_copy:
             return None
-        items = count(len(unique), "ignored or nested item")
+        items = count(len(to_copy), "ignored or nested item")
         when = f"from before {before}"
         details = records.Details(
             branch=entry.branch,
             tip=(project.repo.tip(entry.branch) or "") if entry.branch else "",
             path=str(root),
             holds=(*holds, when),
-            archive=str(records.make_archive(project, rescue_id)) if unique else "",
+            archive=str(records.make_archive(project, rescue_id)) if to_copy else "",
             git_dir=str(git_dir),
             base=entry.base,
             deps_mode=entry.deps_mode,
             parent=entry.parent,
         )
-        if unique:
+        if to_copy:
             # Saved first too, so that the rest is safe if the disk fills or the tool gives up on a long copy.
             so_far = replace(details, holds=(*holds, f"an unfinished copy of {items}", when))
             records.save(project, found, rescue_id, "checkpoint", [], so_far)
-            for name in unique:
-                mover.copy(root / name, Path(details.archive, "files", name))
+            for name, part in to_copy.items():
+                mover.copy(root / name, Path(details.archive, part, name))
             details = replace(details, holds=(*holds, items, when))
         return records.save(project, found, rescue_id, "checkpoint", [], details).record
 
 
-def _to_archive(project: Project, entry: Entry, found: Inventory, doomed: Collection[str]) -> list[str]:
-    """The ignored files and nested repositories that are at stake, and exist nowhere else."""
+def _to_archive(project: Project, entry: Entry, found: Inventory, doomed: Collection[str]) -> dict[str, str]:
+    """What git doesn't hold, is at stake and exists nowhere else, each with its folder in the archive."""
     going = {PurePath(name) for name in doomed}
     touched = going.union(*(path.parents for path in going))
     at_stake = []
@@ -94,9 +94,10 @@ def _to_archive(project: Project, entry: Entry, found: Inventory, doomed: Collec
         if path in touched or not going.isdisjoint(path.parents):
             at_stake.append(name)
     if not at_stake:
-        return []
+        return {}
     evidence = dependency_work.evidence(project, entry)
-    return rebuildable.sift(dataclasses.replace(found, rest=at_stake), project.shared_root, evidence).unique
+    ignored = rebuildable.sift(dataclasses.replace(found, rest=at_stake), project.shared_root, evidence)
+    return dict.fromkeys(ignored.unique, "files") | dict.fromkeys(ignored.work, dependency_work.FOLDER)
 
 
 def _abandon(project: Project, rescue_id: str) -> None:

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 import wtsafe
+from tests.support.npm import loads, npm_repo
 from tests.support.repos import Repo
 from tests.support.sessions import Session
 from wtsafe.project import Project
@@ -46,6 +47,20 @@ def test_command_runs_and_restore_brings_the_work_back_as_a_new_tree(repo, tree,
     assert back.path != tree.path
     assert (back.path / lost).read_text() == "precious"
     assert tree.branch() == "feat"
+
+
+@pytest.mark.full
+def test_work_among_the_dependencies_is_saved_from_a_clean_and_an_install_is_not(tmp_path):
+    shop = npm_repo(tmp_path / "shop")
+    untouched, tree = (Repo(wtsafe.create(name, repo=shop).path) for name in ("untouched", "feat"))
+    Session("other", untouched).run("git clean -qfdx")
+    assert saved(shop) == ()
+    tree.write({"node_modules/greet/index.js": "module.exports = 'patched'"})
+    tip = Repo.init(tree / "node_modules/fork").head()
+    Session("mine", tree).run("git clean -qffdx")
+    assert not (tree / "node_modules").exists()
+    back = wtsafe.restore("feat", repo=shop).path
+    assert (loads(back, "greet"), Repo(back / "node_modules/fork").head()) == ("patched", tip)
 
 
 def test_none_is_taken_when_nothing_is_at_stake(repo, tree):
