@@ -36,6 +36,21 @@ def test_a_landed_tree_goes_only_after_an_untouched_hour(repo):
     assert (old.path.exists(), fresh.path.exists()) == (False, True)
 
 
+@pytest.mark.full
+def test_catching_up_in_any_way_is_not_work_that_has_landed(repo):
+    reset, renamed, synced = (new_tree(repo, name) for name in ("reset", "old-name", "synced"))
+    repo.commit({"one": "1"})
+    repo.wtsafe("sync", "synced")
+    repo.commit({"two": "2"})
+    reset.git("reset", "-q", "--hard", "main")
+    renamed.git("branch", "-m", "renamed")
+    for tree in (renamed, synced):
+        tree.git("merge", "-q", "main")
+    done = landed_tree(repo, "done")
+    repo.wtsafe("gc", "--landed")
+    assert [tree.path.exists() for tree in (reset, renamed, synced, done)] == [True, True, True, False]
+
+
 def test_unfinished_trees_stay_with_a_reason_and_idle_takes_the_clean_ones(repo):
     repo.git("config", "status.showUntrackedFiles", "no")
     dirty, detached, unpushed = (new_tree(repo, name) for name in ("dirty", "detached", "unpushed"))

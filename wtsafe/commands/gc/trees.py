@@ -12,6 +12,7 @@ from wtsafe.branches import landed
 from wtsafe.commands.gc.decision import Decision
 from wtsafe.deps import handmade
 from wtsafe.errors import WtsafeError
+from wtsafe.git import worktrees
 from wtsafe.model import Entry, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project, label
@@ -24,7 +25,10 @@ from wtsafe.trees.remove_checks import Removal, RemoveOptions
 
 _HOUR = 3600
 # What a branch's reflog says when it has only followed another.
-_FOLLOWED = re.compile(r"branch: Created|(merge|pull)\b.*: Fast-forward|(rebase|pull)\b.*\(finish\)")
+_FOLLOWED = re.compile(
+    r"branch: Created|Branch: renamed|reset: moving to|wtsafe sync: fast-forward"
+    r"|(merge|pull)\b.*: Fast-forward|(rebase|pull)\b.*\(finish\)"
+)
 
 
 _OPTIONS = RemoveOptions(takeover=True, reason="gc")
@@ -153,16 +157,21 @@ def _was_used(parts: list[Removal], worktree: Worktree) -> Verdict:
 
 
 def _work(project: Project, entry: Entry) -> Literal["landed", "unlanded", "unused"]:
-    git = project.git.with_env(GIT_DIR=str(registry.git_dir_of(project.state, entry)))
+    git_dir = registry.git_dir_of(project.state, entry)
+    git = project.git.with_env(GIT_DIR=str(git_dir))
     head = git.maybe("rev-parse", "-q", "--verify", "HEAD")
-    tip = (project.repo.tip(entry.branch) if entry.branch else None) or head
+    own_tip = project.repo.tip(entry.branch) if entry.branch else None
+    tip = own_tip or head
     if not head or not tip or not all(landed.adds_nothing(project, entry, commit) for commit in {head, tip}):
         return "unlanded"
     if entry.landed or entry.pull_request:
         return "landed"
-    log = (git.maybe("log", "-g", "--format=%H %gs", f"refs/heads/{entry.branch}", "--") or "").splitlines()
-    # Catching up with the protected branch is no work.
-    followed = bool(log) and log[-1].startswith(entry.base) and all(_FOLLOWED.search(line) for line in log)
+    # A renamed branch has taken its reflog along.
+    branch = entry.branch if own_tip else worktrees.head_branch(git_dir) or ""
+    log = (git.maybe("log", "-g", "--format=%H %gs", f"refs/heads/{branch}", "--") or "").splitlines()
+    # Catching up with the protected branch is no work. The base is where it began, or was last synced to.
+    reaches_base = any(line.startswith(entry.base) for line in log)
+    followed = reaches_base and all(_FOLLOWED.match(line.partition(" ")[2]) for line in log)
     return "unused" if tip == entry.base or followed else "landed"
 
 
