@@ -40,6 +40,11 @@ def test_unhandled_manager_is_named_until_set_up_runs_it(repo, file, command):
         ("grep -q . .git/COMMIT_EDITMSG", True),
         ('cat "$(git rev-parse --show-toplevel)/.git/HEAD"', True),
         ("echo >&2 \"delete '.git/hooks/commit-msg'\" # see .git/config", False),
+        (
+            """printf >&2 "\\n%s\\n" "remove this hook (usually in '.git/hooks')." """,
+            False,
+        ),  # as Git LFS writes
+        ('echo "done" >".git/marker"', True),
     ],
 )
 def test_hook_that_takes_dot_git_for_a_folder_is_named(repo, line, unfit):

@@ -14,7 +14,7 @@ _EVENTS = re.compile(
     r"((pre|post)-[a-z-]+|(applypatch|prepare-commit|commit)-msg|reference-transaction)(\.legacy)?"
 )
 # A comment, or the fixed text of a message.
-_PROSE = re.compile(r"""(?m)(^|\s)#.*|\b(echo|printf)\s+(>&2\s+)?("([^"$`]|\$(?!\())*"|'[^']*')""")
+_PROSE = re.compile(r"""(?m)(^|\s)#.*|\b(echo|printf)(\s+>&2)?([ \t]+("([^"$`]|\$(?!\())*"|'[^']*'))+""")
 # From the top of the checkout, which is where hooks run.
 _IN_DOT_GIT = re.compile(
     r"""(?:(?<![\w./*})"'-])["']?(?:\./)?|(?:PWD\}?|pwd\)|toplevel\))"?/)(\.git/\w[\w./-]*)"""
