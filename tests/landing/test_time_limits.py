@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from tests.support.landing import hook, outcomes, work
+from tests.support.npm import npm_repo
 from tests.support.processes import is_gone, pids_in, start
 from tests.support.repos import Repo
 from wtsafe import UsageError, land
@@ -35,6 +36,16 @@ def test_flag_beats_the_config_and_limits_the_checks_set_up(repo):
     assert done.returncode == 1 and "`sleep 600` ran out of time" in done.stdout
     repo.configure('[land]\ntimeout = "0.1s"')
     assert outcomes(land("a", repo=repo, check="sleep 0.5", timeout="")) == ["landed"]
+
+
+@pytest.mark.full
+def test_install_script_that_hangs_runs_out_of_time_too(tmp_path):
+    script = f'case "$PWD" in *wtsafe-scratch*) echo $$ >{tmp_path}/pid; exec sleep 600;; esac'
+    shop = npm_repo(tmp_path / "shop", scripts={"postinstall": script})
+    work(shop, "a")
+    (result,) = land("a", repo=shop, check="true", timeout="15s").results
+    assert result.outcome == "check_failed" and "ran out of time" in result.output
+    assert is_gone(*pids_in(tmp_path / "pid")) and len(shop.worktrees()) == 1
 
 
 @pytest.mark.parametrize("limit", ["soon", "0s", "-1m", "30", "999999999w"])

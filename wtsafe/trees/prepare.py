@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 from msgspec.structs import replace
 
 from wtsafe.deps import discover, freshness, provision
+from wtsafe.deps.ecosystems import runner
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.git.gateway import Git
 from wtsafe.guard import install
@@ -33,7 +34,7 @@ class PrepareOptions(Record, frozen=True, kw_only=True):
     setup: bool = True
     guard: GuardWish = "repair"
     scratch: bool = False  # the tree is in no registry, and nobody will work in it
-    deadline: float | None = None  # for each set-up command
+    deadline: float | None = None  # for the install, and for each set-up command
     from_spare: Path | None = None  # the dependencies that came with a claimed spare
 
 
@@ -173,7 +174,8 @@ def _install(
         around = partial(reinstall.around_install, project, as_installed, options.from_spare, report)
         wanted = replace(wanted, around_install=around)
     mark = freshness.index_mark(path, outdated.expected(project))
-    done, complete = provision.provision(path, wanted, report)
+    with runner.time_limit(options.deadline):
+        done, complete = provision.provision(path, wanted, report)
 
     # The registry goes on saying how a kept project first got its dependencies.
     recorded = tuple(before[deps.dir, deps.manager] if deps.method == "kept" else deps for deps in done)

@@ -82,7 +82,7 @@ def pristine_tree(
 ) -> Iterator[PristineTree]:
     """A scratch tree that is set up like any other, in which to judge `branch`.
 
-    `deadline` is for each set-up and tear-down command.
+    `deadline` is for the install, and for each set-up and tear-down command.
     """
     options = prepare.PrepareOptions(scratch=True, deadline=deadline)
     with contextlib.ExitStack() as stack:

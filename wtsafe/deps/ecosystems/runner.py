@@ -1,11 +1,13 @@
 """Running a project's manager."""
 
+import contextlib
 import random
 import re
 import shlex
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from wtsafe.deps.ecosystems.base import Subproject
@@ -30,6 +32,8 @@ _READ_ONLY = {"COREPACK_ENABLE_AUTO_PIN": "0"}
 _LOST_RACE = "could not lock config file"
 _STALE_LOCKFILE = r"(?i)lock ?file|in sync"
 _ATTEMPTS = 10
+# By the monotonic clock. One time for all commands, so that a second way to install doesn't wait again.
+_must_end_at: ContextVar[float | None] = ContextVar("must_end_at", default=None)
 
 
 class InstallFailed(WtsafeError):
@@ -38,6 +42,16 @@ class InstallFailed(WtsafeError):
 
 class PartlyInstalled(WtsafeError):
     """What release 0.1 installed is in place, and a later step failed. In create, that is only a warning."""
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """End the managers' commands that still run after this long. None is no limit."""
+    before = _must_end_at.set(None if seconds is None else time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _must_end_at.reset(before)
 
 
 def locate(program: str, project: Subproject) -> Path:
@@ -115,9 +129,15 @@ class Runner:
                 self.report.output(line)
 
         command = self.full_command(command)
+        end = _must_end_at.get()
+        deadline = None if end is None else max(0.0, end - time.monotonic())
         result = process.run(
-            command, cwd=self.project.path, deadline=None, env=env, on_line=watch, log_as="install"
+            command, cwd=self.project.path, deadline=deadline, env=env, on_line=watch, log_as="install"
         )
+        if result.timed_out:
+            message = f"`{shlex.join(command)}` {result.ending}.\n{result.excerpt()}"
+            # No InstallFailed, after which another way would be tried.
+            raise WtsafeError("install_failed", message.rstrip(), "If it needs longer, raise the limit.")
         return result, lost_race
 
     def _failure(self, command: Sequence[str], result: process.Finished) -> InstallFailed:
