@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from tests.support.repos import run
 from tests.support.tools import ROOT
 from wtsafe import UsageError, config, default_config, init
 from wtsafe.project import Project
@@ -99,3 +100,13 @@ def test_a_mistake_in_pasting_is_explained(text, cause, step):
     with pytest.raises(UsageError) as caught:
         config.load(None, config.Source("file", text))
     assert cause in caught.value.message and step in caught.value.hint
+
+
+@pytest.mark.linux  # macOS uses UTF-8 in every locale
+def test_a_command_that_the_locale_cannot_encode_gets_a_clear_error(repo):
+    repo.configure('[trees]\nsetup = ["touch café"]'.encode())
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = run("wtsafe", "create", "a", cwd=repo, env=ascii_only, check=False)
+    assert done.returncode == 1 and "PYTHONUTF8=1" in done.stderr and "Traceback" not in done.stderr
+    run("wtsafe", "create", "a", cwd=repo, env=ascii_only | {"PYTHONUTF8": "1"})
+    assert (repo.worktrees()[0] / "café").exists()

@@ -51,6 +51,15 @@ def newer_format(what: object, version: object) -> WtsafeError:
     )
 
 
+def outside_locale(error: UnicodeEncodeError) -> WtsafeError:
+    """For text, such as a configured command, that the system can't be given in this locale."""
+    return WtsafeError(
+        "bad_encoding",
+        f"your locale's encoding, {error.encoding}, lacks the character {error.object[error.start]!a}.",
+        "Set PYTHONUTF8=1 or use a UTF-8 locale, then run the command again.",
+    )
+
+
 def wrap(error: WtsafeError | OSError) -> WtsafeError:
     """Either kind of failure, as one that a user can read."""
     return from_os_error(error) if isinstance(error, OSError) else error

@@ -37,6 +37,10 @@ def operation(function: Callable[P, T]) -> Callable[P, T]:
                 return function(*args, **kwargs)
         except OSError as error:
             raise errors.from_os_error(error) from error
+        except UnicodeEncodeError as error:
+            if error.encoding == "utf-8":
+                raise  # no locale would help
+            raise errors.outside_locale(error) from error
 
     return wrapper
 
