@@ -5,6 +5,7 @@ or whole. Until then git holds the worktree locked, with a reason that names the
 """
 
 import contextlib
+import errno
 import os
 import re
 import time
@@ -205,7 +206,12 @@ def forget_worktree(project: Project, git_dir: Path) -> None:
         # In one step: git fails on a half-deleted git folder.
         with contextlib.suppress(FileNotFoundError):
             os.rename(git_dir, gone)
-        files.delete(gone)
+        try:
+            files.delete(gone)
+        except OSError as error:
+            # NFS and FUSE keep a deleted file while it is open, as a scratch tree's lock is. The next call gets it.
+            if error.errno not in (errno.ENOTEMPTY, errno.EBUSY):
+                raise
 
 
 def half_added(project: Project) -> list[Path]:
