@@ -111,3 +111,25 @@ def test_go_check_keeps_the_saved_flags_and_leaves_a_foreign_workspace(repo, hom
     check = 'test "$GOFLAGS $GOWORK" = "-trimpath -count=1 off"'
     repo.wtsafe("land", "a", "--check", check, env={"GOENV": os.fspath(tmp_path / "go-env")})
     assert (repo / "a").exists()
+
+
+@pytest.mark.full
+def test_check_runs_the_branchs_script_though_the_shared_checkouts_is_on_path(repo, monkeypatch):
+    (repo / "bin").mkdir()
+    for name in ("verify", "local-tool"):
+        (repo / "bin" / name).write_text("#!/bin/sh\n")
+        (repo / "bin" / name).chmod(0o755)
+    repo.commit({".gitignore": "local-tool\n"})
+    monkeypatch.setenv("PATH", f"{repo}/bin:{os.environ['PATH']}")
+    created = create("a", repo=repo)
+    assert "because of PATH" in created.warnings[0]
+    Repo(created.path).commit({"bin/verify": "#!/bin/sh\nexit 7\n"})
+    assert "exited 7" in land("a", repo=repo, check="local-tool && verify").results[0].detail
+
+
+def test_variables_that_name_the_project_are_aimed_at_the_tree(repo, monkeypatch):
+    names = ("UV_WORKING_DIR", "NX_WORKSPACE_ROOT_PATH", "PDM_PROJECT", "MIX_BUILD_ROOT")
+    for name in names:
+        monkeypatch.setenv(name, str(repo))
+    variables = env("a", repo=repo, create=True).env
+    assert {variables[name] for name in names} == {variables["WTSAFE_TREE"]}

@@ -39,6 +39,8 @@ def _paths(project: Project, tree: Path) -> dict[str, str | None]:
         return _same_place_in(project, tree, part) or unless_in_a_checkout(part)
 
     changed = _part_by_part("PATH", unless_commands)
+    if search_path := _own_scripts_first(project, tree, changed.get("PATH", os.environ.get("PATH")) or ""):
+        changed["PATH"] = search_path
     for ecosystem in discover.ECOSYSTEMS:
         for name in ecosystem.search_variables:
             changed |= _part_by_part(name, unless_in_a_checkout)
@@ -49,10 +51,29 @@ def _paths(project: Project, tree: Path) -> dict[str, str | None]:
     return changed
 
 
+def _own_scripts_first(project: Project, tree: Path, search_path: str) -> str | None:
+    """PATH with the tree's copy before each folder of another checkout. None if there is none to add.
+
+    The other folder stays, since it may hold tools that git ignores.
+    """
+    parts: list[str] = []
+    for part in search_path.split(os.pathsep):
+        own = _same_place_in(project, tree, part) if os.path.isabs(part) else None
+        if own and os.path.isdir(own) and layout.real_path(own) != layout.real_path(part):
+            parts.append(own)
+        parts.append(part)
+    corrected = list(dict.fromkeys(parts))
+    if corrected == list(dict.fromkeys(search_path.split(os.pathsep))):
+        return None
+    return os.pathsep.join(corrected)
+
+
 def _has_moved(tree: Path, name: str, value: str | None) -> bool:
-    """Whether the variable has lost a part that was not this tree's own."""
-    lost = set(os.environ[name].split(os.pathsep)) - set((value or "").split(os.pathsep))
-    return any(not layout.real_path(part).is_relative_to(tree) for part in lost)
+    """Whether the variable has lost a part that was not this tree's own, or is a PATH that has gained one."""
+    before, after = set(os.environ[name].split(os.pathsep)), set((value or "").split(os.pathsep))
+    if name == "PATH" and after - before - {""}:
+        return True
+    return any(not layout.real_path(part).is_relative_to(tree) for part in before - after)
 
 
 def _part_by_part(name: str, correct: Callable[[str], str | None]) -> dict[str, str | None]:

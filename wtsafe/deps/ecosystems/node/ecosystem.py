@@ -54,7 +54,7 @@ class Node(Ecosystem):
     folder = "node_modules"
     hooks_advice = "for husky, `npm run prepare`"
     copy_needs = "npm and a lockfile"
-    source_variables = ("NODE_PATH",)
+    source_variables = ("NODE_PATH", "NX_WORKSPACE_ROOT_PATH", "TS_NODE_PROJECT")
     option_variables = ("NODE_OPTIONS",)
     local_settings = (
         *(".npmrc", ".yarnrc", ".yarnrc.yml", ".env.yarn", "bunfig.toml", ".corepack.env"),

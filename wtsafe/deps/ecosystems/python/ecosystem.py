@@ -44,7 +44,7 @@ class Python(Ecosystem):
     # virtualenvwrapper's `.venv` is a file that names a venv elsewhere.
     tracked_signs = (".venv", ".venv/pyvenv.cfg", *requirement_files.WITHOUT_THE_MAIN)
     search_variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
-    source_variables = ("PYTHONPATH", "MYPYPATH", "UV_PROJECT")
+    source_variables = ("PYTHONPATH", "MYPYPATH", "UV_PROJECT", "UV_WORKING_DIR")
     local_settings = (".python-version", ".python-versions", "uv.toml", "poetry.toml")
     bytecode = Bytecode(
         folder="__pycache__", suffix=".pyc", tool="python", other_suffixes=(".pyo", ".nbi", ".nbc")
