@@ -48,6 +48,7 @@ class Entry(Record, frozen=True, kw_only=True):
     scripts_off: bool = False  # it was prepared with --no-scripts, and nobody has asked for them since
     attached: bool = False  # the branch was there before the tree
     track: bool = False  # the branch came from the remote, and gets it as upstream
+    came_with: str = ""  # `A..B`: the unlanded commits that the branch had before it got this tree
     pull_request: int = 0  # the number of the request that the branch was made from
     rescue: str = ""  # the rescue still to be unpacked here, or, while removing, being written
     idle: bool = False  # its agent has finished

@@ -3,7 +3,7 @@ import pytest
 from tests.support.landing import hook, outcomes, subjects, work
 from tests.support.npm import npm_repo
 from tests.support.repos import clone_of, run
-from wtsafe import land, log, watchdog_run
+from wtsafe import land, log, remove, sync, watchdog_run
 from wtsafe.branches import parents
 from wtsafe.project import Project
 
@@ -117,3 +117,33 @@ def test_person_in_the_shared_checkout_is_told_of_a_new_lockfile(tmp_path, home)
     (warning,) = land("second", repo=repo).warnings
     run("sh", "-c", warning.rpartition(":  ")[2])
     assert "package-lock.json" in (tmp_path / "told").read_text()
+
+
+@pytest.mark.full
+def test_siblings_commits_are_still_its_own_after_a_sync(repo):
+    work(repo, "anns", owner="ann")
+    repo.commit({"moved.txt": ""}, "moved")
+    sync(["anns"], repo=repo, owner="ann")
+    work(repo, "bobs", owner="bob").git("merge", "--no-edit", "anns")
+    assert outcomes(land("bobs", repo=repo, owner="bob")) == ["refused"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("has_landed", [False, True])
+def test_commits_of_a_parent_whose_tree_is_gone_are_warned_of(repo, stack, has_landed):
+    if has_landed:
+        land("parent", repo=repo, squash=True)
+    remove(["parent"], repo=repo, owner="ann")
+    warning = "landing child also takes 1 unlanded commit of the branch parent"
+    assert land("child", repo=repo, owner="bob").warnings == (() if has_landed else (warning,))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("remote", "ok"), [("bob", False), ("upstream", True)])
+def test_watchdog_reports_a_pull_from_someones_fork(clone, tmp_path, remote, ok):
+    fork = clone_of(tmp_path / "origin.git", tmp_path / "fork")
+    fork.commit({"theirs.txt": ""})
+    clone.git("remote", "add", remote, fork)
+    watchdog_run(repo=clone)
+    clone.git("pull", "-q", remote, "main")
+    assert watchdog_run(repo=clone).ok == ok

@@ -1,7 +1,7 @@
 """Which of the commits that a branch shares with the protected branch are its own work.
 
 The graph can't tell: a commit that landed by fast-forward looks like one that the branch caught up with.
-The branch's reflog and the record of landings can.
+The branch's reflog, its tree's entry and the record of landings can.
 """
 
 import re
@@ -15,7 +15,7 @@ from wtsafe.state import landings
 
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b(?! \(merge\))(?!.*: fast-forward$)")
 # How git words a rebase in the branch's reflog.
-_REBASED = re.compile(r".* onto ([0-9a-f]{40,64})$")
+REBASED = re.compile(r".* onto ([0-9a-f]{40,64})$")
 
 
 class Branch(NamedTuple):
@@ -39,11 +39,14 @@ def shared(project: Project, branch: Branch, fork: str, merged_into: str | None)
     """
     if fork == branch.made_at:
         return {}
-    log = _reflog(project, branch.name)
+    log = reflog(project, branch.name)
     made = {commit for commit, subject in log if _MADE_HERE.match(subject)}
     # Each is a commit, and the one on which the branch's work was put to make it.
-    ranges = [(commit, match[1]) for commit, subject in log if (match := _REBASED.match(subject))]
+    ranges = [(commit, match[1]) for commit, subject in log if (match := REBASED.match(subject))]
     ranges += _landed_copies(project, branch, {commit for commit, _ in log[:-1]})
+    if branch.entry and branch.entry.came_with:
+        onto, _, head = branch.entry.came_with.partition("..")
+        ranges.append((head, onto))
     if merged_into and fork == branch.tip and not branch.made_at and not made:
         ranges.append((fork, merged_into))
     if not made and not ranges:
@@ -76,8 +79,8 @@ def _parents(project: Project, commits: set[str]) -> Graph:
 def tips_made_on(project: Project, name: str) -> set[str]:
     """The branch's past tips that a commit or a rebase on it made."""
     made = set()
-    for commit, subject in _reflog(project, name):
-        rebased = _REBASED.match(subject)
+    for commit, subject in reflog(project, name):
+        rebased = REBASED.match(subject)
         if _MADE_HERE.match(subject) or (rebased and rebased[1] != commit):
             made.add(commit)
     return made
@@ -106,7 +109,7 @@ def _landed_copies(project: Project, branch: Branch, earlier_tips: set[str]) -> 
     return ranges
 
 
-def _reflog(project: Project, name: str) -> list[tuple[str, str]]:
+def reflog(project: Project, name: str) -> list[tuple[str, str]]:
     """The branch's tips, newest first, each with git's words for how it got there."""
     if not name:
         return []

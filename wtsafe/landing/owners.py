@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from wtsafe.branches import landed, parents
+from wtsafe.branches import kept, landed, own_commits, parents
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.source import LandingSource
 from wtsafe.model import Entry
@@ -62,6 +62,8 @@ def _same_flags(project: Project, options: LandOptions) -> list[str]:
 def _borrowed_commits(project: Project, work: LandingSource, onto: str) -> list[tuple[Entry, list[str]]]:
     """The other trees whose commits are in this branch, and have not landed. Commits come newest first."""
     entries = project.entries()
+    if work.entry and work.entry.parent and not any(entry.branch == work.entry.parent for entry in entries):
+        entries = [*entries, _without_a_tree(project, work.entry.parent, onto)]
     others = [entry for entry in entries if entry.branch and entry != work.entry]
     if not others:
         return []
@@ -80,7 +82,7 @@ def _borrowed_commits(project: Project, work: LandingSource, onto: str) -> list[
     for other in others:
         if other not in stacked_on and other.branch not in sharing:
             continue
-        theirs = _made_on(project, other.branch)
+        theirs = _made_on(project, other.branch, onto)
         # A parent that has been amended or rebased since no longer has the commits that it handed down.
         if other in stacked_on[:1]:
             theirs |= inherited - _commits(project, other.base, onto)
@@ -101,18 +103,22 @@ def _branches_with_any(project: Project, graph: dict[str, list[str]]) -> set[str
     )
 
 
-def _made_on(project: Project, branch: str) -> set[str]:
-    """The commits that were made with this branch checked out, by its reflog."""
-    log = project.git.maybe(
-        "log", "-g", "--no-show-signature", "--format=%H %gs", f"refs/heads/{branch}", "--"
-    )
+def _without_a_tree(project: Project, branch: str, onto: str) -> Entry:
+    """Stands for a parent whose tree has been removed. Nobody owns its commits now, but they are not the child's."""
+    marked = (entry for entry in kept.every(project) if entry.branch == branch and entry.base)
+    return next(marked, Entry(token="", branch=branch, path="", base=onto, attached=True))
+
+
+def _made_on(project: Project, branch: str, onto: str) -> set[str]:
+    """The commits that were made with this branch checked out, and the copies that its rebases made of them."""
     made = set()
-    for line in (log or "").splitlines():
-        commit, _, how = line.partition(" ")
+    for commit, how in own_commits.reflog(project, branch):
         if how.startswith(("commit", "cherry-pick:", "revert:", "am:")):
             made.add(commit)
+        elif rebased := own_commits.REBASED.match(how):
+            made |= _commits(project, commit, rebased[1], onto)
     return made
 
 
-def _commits(project: Project, tip: str, without: str) -> set[str]:
-    return set((project.git.maybe("rev-list", tip, "--not", without, "--") or "").split())
+def _commits(project: Project, tip: str, *without: str) -> set[str]:
+    return set((project.git.maybe("rev-list", tip, "--not", *without, "--") or "").split())

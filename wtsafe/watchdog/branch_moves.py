@@ -92,7 +92,10 @@ class _Judge:
         words = re.split(r": | \(", move.how)[0].split()
         if words[:1] != ["pull"]:
             return False
-        _, *branches = [word for word in words[1:] if not word.startswith("-")] or [""]
+        remote, *branches = [word for word in words[1:] if not word.startswith("-")] or [""]
+        # Any other remote is someone's fork, whose branch of the same name is another branch.
+        if remote in self.repo.remotes and remote not in (self.project.remote, "origin", "upstream"):
+            return False
         names = (self.project.protected, self.project.remote_branch, "HEAD")
         return all(branch.removeprefix("refs/heads/") in names for branch in branches)
 
