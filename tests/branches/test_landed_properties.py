@@ -8,9 +8,12 @@ import random
 from dataclasses import dataclass, field
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.histories import Objects
 from wtsafe.branches import landed
+from wtsafe.branches.comparison import Comparison
+from wtsafe.branches.own_commits import Branch
 from wtsafe.landing import candidate
 from wtsafe.landing.options import LandOptions, Stopped
 from wtsafe.landing.source import LandingSource
@@ -18,6 +21,10 @@ from wtsafe.model import Entry
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
 from wtsafe.state import landings
+from wtsafe.syncing import commits
+from wtsafe.syncing.merger import Merger
+from wtsafe.syncing.options import SyncOptions
+from wtsafe.syncing.tree import TreeSyncer
 
 LINES = ("line 1", "line 2")
 PLACES = (*LINES, "x", "y")
@@ -62,7 +69,8 @@ class Work:
 
 
 class World:
-    def __init__(self, project, objects, seed):
+    def __init__(self, project, objects, seed, sync_weight):
+        self.sync_weight = sync_weight
         self.project, self.objects, self.chance = project, objects, random.Random(seed)
         self.fresh = (f"value {number}" for number in itertools.count())
         self.values = dict(FIRST)
@@ -145,13 +153,45 @@ class World:
     def merge_main_into(self, work):
         if not self.applies_cleanly(work):
             return
+        self.take_in_main(work)
+        self.advance(work, "commit (merge): main", self.main)
+        self.say("merge main into", work.entry.branch)
+
+    def take_in_main(self, work):
         owed = self.owed(work)
         work.values = self.values | owed
         # The branch has accepted whatever main made of its landed work.
         work.trails = {p: t for p, t in work.trails.items() if work.values[p] == t.values[-1]}
         work.unlanded = [owed]
-        self.advance(work, "commit (merge): main", self.main)
-        self.say("merge main into", work.entry.branch)
+
+    def sync(self, work):
+        """What `sync` makes of the branch and its entry. There are no files to update."""
+        project, name = self.project, work.entry.branch
+        comparison = Comparison(project, Branch(name, work.tip, work.entry), self.main)
+        if comparison.fork == self.main or not self.applies_cleanly(work):
+            return
+        syncer = TreeSyncer(project, work.entry, project.worktrees()[0], SyncOptions(), Reporter())
+        new = commits.make(comparison, "main", Merger(project, syncer.git, syncer.options, syncer.report))
+        self.say("sync", name, "by", new.how, *new.merged.conflicts)
+        if new.merged.conflicts:
+            assert self.was_reverted
+            return
+        wanted = self.values | self.owed(work)
+        assert self.objects.tree_of(new.commit) == self.objects.tree(files(wanted))
+        if new.how == "merge":
+            self.take_in_main(work)
+        elif any(trail.reached or not trail.owed for trail in work.trails.values()):
+            # The model doesn't say whose the commits are that a rebase leaves out, so it goes on with a new branch.
+            self.start(name)
+            return
+        move = syncer._journal(comparison, new)
+        self.objects.move(name, work.tip, new.commit, move.reflog)
+        work.entry = replace(work.entry, **move.entry)
+        work.tip, work.values, work.surely_landed = new.commit, wanted, False
+
+    def sync_behind_main(self, work):
+        self.edit_main()
+        self.sync(work)
 
     def forge_lands(self, work):
         if not self.applies_cleanly(work) or not (owed := self.owed(work)):
@@ -244,6 +284,7 @@ class World:
                 (1.5, lambda work=work: self.start("b", work)),
                 (0.5, lambda: self.start(self.chance.choice("ab"))),
                 (1, lambda work=work: self.merge_main_into(work)),
+                (self.sync_weight, lambda work=work: self.sync_behind_main(work)),
             )
             weights, steps = zip(*actions, strict=True)
             self.chance.choices(steps, weights)[0]()
@@ -259,11 +300,20 @@ class World:
     ids=lambda seeds: f"seeds {seeds[0]} to {seeds[-1]}",
 )
 def test_answers_and_landings_match_the_model(repo, seeds):
+    live_through(repo, seeds, sync_weight=0)
+
+
+@pytest.mark.full
+def test_syncs_among_them_match_the_model(repo):
+    live_through(repo, range(100), sync_weight=8)
+
+
+def live_through(repo, seeds, sync_weight):
     project, objects = Project.open(repo), Objects(repo / ".git")
     project.state.dir.mkdir(exist_ok=True)
     failures = []
     for seed in seeds:
-        world = World(project, objects, seed)
+        world = World(project, objects, seed, sync_weight)
         try:
             world.live()
         except AssertionError as error:
