@@ -75,3 +75,31 @@ def test_kept_branch_goes_once_merged_unless_wtsafe_did_not_make_it(clone, forge
     assert branches(clone) == ["main", "theirs"]
     restore("ours", repo=clone)
     assert clone.head("ours") == tips["ours"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("arguments", [{"pr": 7}, {"branch": "theirs"}], ids=["request", "remote branch"])
+def test_others_work_that_was_fast_forwarded_and_reverted_has_not_landed(clone, forge, arguments):
+    unrelated = forge.commit({"unrelated": "1"})
+    head = forge.commit({"theirs": "1"})
+    forge.git("push", "-q", "origin", f"{unrelated}:main", "HEAD:theirs", "HEAD:refs/pull/7/head")
+    name = create(**arguments, repo=clone).branch
+    assert clone.wtsafe("diff", name, "--name-only").stdout.split() == ["theirs"]
+    forge.git("revert", "--no-edit", head, unrelated)
+    forge.git("push", "-q", "origin", "main")
+    gc(repo=clone, landed=True)
+    assert name in branches(clone)
+    land(name, repo=clone)
+    assert ((clone / "theirs").exists(), (clone / "unrelated").exists()) == (True, False)
+
+
+@pytest.mark.full
+def test_commit_that_was_dropped_from_the_request_is_warned_of(clone, forge):
+    kept = forge.commit({"kept": ""})
+    forge.commit({"dropped": ""})
+    forge.git("push", "-q", "origin", "HEAD:refs/pull/7/head")
+    Repo(create(pr=7, repo=clone).path).commit({"mine": ""})
+    assert not any("existed already" in text for text in create(pr=7, repo=clone).warnings)
+    forge.git("push", "-qf", "origin", f"{kept}:refs/pull/7/head")
+    follow(create(pr=7, repo=clone).warnings[0])
+    assert clone.git("rev-parse", f"pr-7-{kept[:7]}") == kept

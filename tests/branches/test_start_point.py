@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.landing import outcomes, work
 from tests.support.repos import Repo, clone_of, run
-from wtsafe import create, land, remove
+from wtsafe import create, land, remove, sync
 
 
 @pytest.fixture
@@ -75,3 +75,34 @@ def test_local_rename_is_followed_only_to_the_default_branch(clone, tmp_path):
     clone.git("branch", "-q", "-u", "origin/trunk")
     work(clone, "c")
     assert outcomes(land("c", repo=clone, push=True)) == ["landed"] and (clone / "c.txt").exists()
+
+
+@pytest.mark.full
+def test_branch_that_the_remote_has_deleted_is_not_started_from_silently(clone, peer):
+    old = peer.commit({"old": ""})
+    peer.git("push", "-q", "origin", "main:fix")
+    clone.git("fetch", "-q")
+    assert create("before", "origin/fix", repo=clone).warnings == ()
+    fresh = peer.commit({"fresh": ""})
+    peer.git("push", "-q", "origin", "main", ":fix")
+    for name, base in (("a", "origin/fix"), ("b", "fix")):
+        assert "origin has deleted its fix" in create(name, base, repo=clone).warnings[0]
+    assert "main is 2 commits behind" in create("c", "HEAD", repo=clone).warnings[0]
+    again = create("fix", repo=clone)
+    follow(again.warnings[0])
+    assert (again.base, clone.git("rev-parse", "fix-old")) == (fresh, old)
+
+
+@pytest.mark.full
+def test_tree_in_use_is_told_of_others_commits_on_its_branch_but_not_of_its_own(clone, peer):
+    tree = work(clone, "a")
+    tree.git("push", "-qu", "origin", "a")
+    tree.git("commit", "--amend", "-m", "reworded")
+    assert create("a", repo=clone).warnings == ()
+    tree.git("push", "-qf")
+    peer.git("pull", "-q", "origin", "a")
+    peer.commit({"suggestion": ""})
+    peer.git("push", "-q", "origin", "HEAD:a")
+    for command in (sync, create, land):
+        (warning,) = command("a", repo=clone).warnings
+        assert "1 commit behind origin/a" in warning

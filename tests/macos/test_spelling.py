@@ -149,3 +149,17 @@ def test_land_still_refuses_to_overwrite_a_file_of_another_spelling(shop):
     shop.write({"NOTES.txt": "mine\n"})
     assert shop.wtsafe("land", "one", check=False).returncode != 0
     assert (shop / "NOTES.txt").read_text() == "mine\n"
+
+
+def test_base_in_another_spelling_is_still_the_parent(shop):
+    Repo(wtsafe.create("fix", repo=shop).path).commit({"b.txt": ""})
+    child = Repo(wtsafe.create("child", "Fix", repo=shop).path)
+    child.commit({"c.txt": ""})
+    assert shop.wtsafe("diff", "child", "--name-only").stdout.split() == ["c.txt"]
+    assert "but fix has one" in shop.wtsafe("sync", "Fix", check=False).stderr
+
+
+def test_landing_with_a_check_clears_its_scratch_tree_away(shop):
+    Repo(wtsafe.create("fix", repo=shop).path).commit({"b.txt": ""})
+    shop.wtsafe("land", "fix", "--check", "test -e b.txt")
+    assert (shop / "b.txt").exists() and len(shop.git("worktree", "list").splitlines()) == 2

@@ -1,18 +1,31 @@
 """Stacked branches: which tree's branch another was created from."""
 
+from wtsafe import layout
 from wtsafe.git.gateway import Git
 from wtsafe.model import Entry
 from wtsafe.project import Project
 
 
 def named_by(project: Project, base: str | None) -> str:
-    """The branch that a create's BASE stands for, if that has a tree. HEAD is that of the caller's checkout."""
+    """The branch that a create's BASE stands for, if that has a tree."""
     if not base:
         return ""
-    caller = Git(project.here.git_dir, {"GIT_DIR": str(project.here.git_dir)})
-    ref = caller.maybe("rev-parse", "-q", "--verify", "--symbolic-full-name", "--end-of-options", base) or ""
+    ref = full_name(project, base)
     branch = ref.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{project.remote}/")
     return branch if branch and any(entry.branch == branch for entry in project.entries()) else ""
+
+
+def full_name(project: Project, base: str) -> str:
+    """The ref that a create's BASE stands for, if any, as git spells it. HEAD is that of the caller's checkout."""
+    caller = Git(project.here.git_dir, {"GIT_DIR": str(project.here.git_dir)})
+    ref = caller.maybe("rev-parse", "-q", "--verify", "--symbolic-full-name", "--end-of-options", base) or ""
+    if not ref or not layout.ignores_case(project.repo.common_dir):
+        return ref
+    # Git has found a loose ref under any spelling, and gives back the one that was typed.
+    known = project.repo.refs("refs/heads", "refs/remotes")
+    if ref in known:
+        return ref
+    return next((other for other in known if layout.fold(other) == layout.fold(ref)), ref)
 
 
 def recorded(entry: Entry, entries: list[Entry]) -> list[Entry]:

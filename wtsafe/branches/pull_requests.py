@@ -2,7 +2,7 @@
 
 import shlex
 
-from wtsafe.branches.remote import NO_PROMPTS, TIMEOUT, remotes_in_order
+from wtsafe.branches.remote import NO_PROMPTS, TIMEOUT, fetch, remotes_in_order
 from wtsafe.errors import UsageError, WtsafeError
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -23,6 +23,9 @@ def fetch_head(project: Project, number: int, report: Reporter) -> str:
     for remote in remotes:
         report.step(f"fetching pull request {number} from {remote}")
         if commit := _fetch(project, remote, number):
+            # Or else the protected branch's newer commits would pass for the request's own.
+            if failure := fetch(project, report):
+                report.warn(f"could not fetch {project.remote}, so the request may show too much: {failure}")
             return commit
     if not remotes:
         raise WtsafeError(
@@ -69,12 +72,19 @@ def _fetch(project: Project, remote: str, number: int) -> str | None:
 
 
 def warn_if_lacking(project: Project, branch: str, number: int, head: str, report: Reporter) -> None:
-    """A branch that existed already is never moved, so it may lack the request's last commit."""
+    """A branch that existed already is never moved, so it may not have followed the request."""
     tip = project.repo.tip(branch)
-    if tip is None or project.repo.is_ancestor(head, tip):
+    if tip is None or tip == head:
         return
+    fault = "lacks the latest commit of"
+    if project.repo.is_ancestor(head, tip):
+        entry = project.find(branch)
+        started_at = entry.came_with.partition("..")[2] if entry and entry.pull_request == number else ""
+        if not started_at or project.repo.is_ancestor(started_at, head):
+            return
+        fault = "has commits that were dropped from"
     if project.repo.is_ancestor(tip, head):
         way = f"Catch up:  {project.command('exec', branch)} -- git merge --ff-only {head}"
     else:
         way = f"Get it in a new tree:  {project.command('create', f'pr-{number}-{head[:7]}', '--pr', str(number))}"
-    report.warn(f"{branch} existed already, and lacks the latest commit of pull request {number}. {way}")
+    report.warn(f"{branch} existed already, and {fault} pull request {number}. {way}")

@@ -92,6 +92,14 @@ def _fetch(project: Project, remote: str, refspecs: list[str]) -> str:
     return _why_protected_is_gone(project, remote)
 
 
+def has_deleted(project: Project, remote: str, branch: str) -> bool:
+    """Whether the remote says that it lacks the branch. Our fetches never prune, so its old ref stays here."""
+    result = project.remote_git.with_env(**NO_PROMPTS).run_slow(
+        "ls-remote", "--", remote, f"refs/heads/{branch}", deadline=_TIMEOUT_ELSEWHERE
+    )
+    return result.status == 0 and not result.text.strip()
+
+
 def _why_protected_is_gone(project: Project, remote: str) -> str:
     """Empty if the remote has the protected branch, or is yet to get it."""
     name, section = project.remote_branch, f"branch.{project.protected}"

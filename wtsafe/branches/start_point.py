@@ -3,8 +3,10 @@
 import shlex
 from typing import NamedTuple
 
-from wtsafe.branches.remote import fetch, remotes_in_order
+from wtsafe.branches import parents
+from wtsafe.branches.remote import fetch, has_deleted, remotes_in_order
 from wtsafe.errors import Refused, UsageError, WtsafeError
+from wtsafe.git import history
 from wtsafe.git.gateway import Git
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -34,12 +36,19 @@ def choose(
         if not commit:
             _check_reused(project, branch, fetch_since, report)
     else:
-        if fetch_since is not None:
-            _fetch_everywhere(project, branch, base, fetch_since, report)
+        fetched = [] if fetch_since is None else _fetch_everywhere(project, branch, base, fetch_since, report)
         refs = project.protected_refs(*(f"refs/remotes/{remote}/{branch}" for remote in project.repo.remotes))
         copies = _on_remotes(project, branch, refs)
+        for remote in [remote for remote in copies if remote in fetched]:
+            if has_deleted(project, remote, branch):
+                old = project.command("create", f"{branch}-old", copies.pop(remote))
+                report.warn(
+                    f"{remote} has deleted its {branch}, so that is not used. For its old commits:  {old}"
+                )
+        if not copies and base:
+            return _from_base(project, branch, base, fetched, report)
         if not copies:
-            return _from_base(project, branch, base, report) if base else protected_tip(project, refs, report)
+            return protected_tip(project, refs, report)
         remote, tip = next(iter(copies.items()))
         start = Start(tip, f"{remote}/{branch}", track=True)
         if others := [f"{other}/{branch}" for other in copies if copies[other] != tip]:
@@ -50,6 +59,12 @@ def choose(
     if base and resolve(project, base) != start.commit:
         report.warn(f"{branch} exists already, so it starts from {start.source}, not from {base}")
     return start
+
+
+def unlanded_range(project: Project, tip: str) -> str:
+    """`A..B` for the commits of `tip` that the protected branch lacks. Empty if there are none."""
+    fork = project.git.maybe("merge-base", tip, *project.protected_commits())
+    return f"{fork}..{tip}" if fork and fork != tip else ""
 
 
 def remote_of(project: Project, branch: str) -> str | None:
@@ -81,7 +96,8 @@ def _upstream(project: Project, branch: str) -> tuple[str, str] | None:
 
 def _fetch_everywhere(
     project: Project, branch: str, base: str | None, since: float, report: Reporter
-) -> None:
+) -> list[str]:
+    """Returns the remotes that answered."""
     wanted = {remote: [branch] for remote in remotes_in_order(project)}
     if base and wanted and project.git.maybe("check-ref-format", f"refs/heads/{base}") is not None:
         short = base.removeprefix("refs/").removeprefix("remotes/")
@@ -93,18 +109,20 @@ def _fetch_everywhere(
         else:
             for names in wanted.values():
                 names.append(base)
-    for remote, names in wanted.items():
-        _fetch_or_warn(project, remote, names, since, report)
+    return [
+        remote for remote, names in wanted.items() if _fetch_or_warn(project, remote, names, since, report)
+    ]
 
 
-def _fetch_or_warn(project: Project, remote: str, names: list[str], since: float, report: Reporter) -> None:
+def _fetch_or_warn(project: Project, remote: str, names: list[str], since: float, report: Reporter) -> bool:
     failure = fetch(project, report, *names, since=since, remote=remote)
     if not failure:
-        return
+        return True
     if remote != project.remote:
         skip = shlex.join(["git", "-C", str(project.home), "config", f"remote.{remote}.skipFetchAll", "true"])
         failure += f"\nTo stop looking for branches there:  {skip}"
     report.warn(f"could not fetch {remote}, so the start may be out of date: {failure}")
+    return False
 
 
 def _check_reused(project: Project, branch: str, since: float | None, report: Reporter) -> None:
@@ -114,12 +132,36 @@ def _check_reused(project: Project, branch: str, since: float | None, report: Re
     _warn_if_behind(project, branch, branch, report)
 
 
-def _from_base(project: Project, branch: str, base: str, report: Reporter) -> Start:
+def _from_base(project: Project, branch: str, base: str, fetched: list[str], report: Reporter) -> Start:
     commit = resolve(project, base)
-    name = base.removeprefix("refs/").removeprefix("heads/")
-    if project.repo.remotes and name != commit and project.repo.tip(name) == commit:
-        _warn_if_behind(project, name, branch, report)
+    if not project.repo.remotes:
+        return Start(commit, base)
+    ref = parents.full_name(project, base)
+    if ref.startswith("refs/heads/"):
+        _warn_if_behind(project, ref.removeprefix("refs/heads/"), branch, report)
+    for remote in fetched:
+        # A name that git itself doesn't know was found on a remote.
+        name = ref.removeprefix(f"refs/remotes/{remote}/") if ref else base
+        # The fetch has looked for the protected branch already.
+        if name == ref or (remote, name) == (project.remote, project.remote_branch):
+            continue
+        there = f"refs/remotes/{remote}/{name}"
+        if project.repo.refs(there).get(there) == commit and has_deleted(project, remote, name):
+            report.warn(f"{remote} has deleted its {name}, so {branch} starts from where that last was")
     return Start(commit, base)
+
+
+def warn_if_upstream_has_more(project: Project, branch: str, report: Reporter) -> None:
+    """For a tree in use: someone else has pushed to its branch, going by the last fetch."""
+    if f"branch.{branch}.merge" not in project.repo.settings:
+        return
+    upstream = _upstream(project, branch)
+    if upstream is None or upstream == (project.remote, project.remote_branch):
+        return
+    theirs = project.repo.commit(f"refs/remotes/{'/'.join(upstream)}")
+    # After an amend or a rebase here, the upstream has only what this branch has replaced.
+    if theirs and theirs not in history.reflog(project.git, f"refs/heads/{branch}"):
+        _warn_if_behind(project, branch, branch, report)
 
 
 def _warn_if_behind(project: Project, start: str, branch: str, report: Reporter) -> None:

@@ -1,5 +1,6 @@
 """From the name that the caller gave to the commit that should land."""
 
+from wtsafe.branches import start_point
 from wtsafe.git import status, worktrees
 from wtsafe.landing.options import Stopped
 from wtsafe.model import Entry, Record, Worktree
@@ -46,6 +47,8 @@ def find(project: Project, name: str, report: Reporter) -> LandingSource:
         raise Stopped("refused", f"there is no such branch{only}. See `{project.command('list')}`")
     for what in left_out:
         report.warn(f"{name} has work that will not land: {what}")
+    if entry:
+        start_point.warn_if_upstream_has_more(project, entry.branch, report)
     return LandingSource(name, tip, entry, worktree, tuple(left_out))
 
 

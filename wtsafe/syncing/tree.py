@@ -41,6 +41,7 @@ def sync_tree(project: Project, name: str, options: SyncOptions, report: Reporte
     if finished:
         entry, worktree = lookup.require(project, name)
     result = TreeSyncer(project, entry, worktree, options, report).run()
+    start_point.warn_if_upstream_has_more(project, entry.branch, report)
     if finished and result.rescue is None:
         result = _with_rescue(project, result, finished.rescue)
         if result.outcome == "up_to_date":

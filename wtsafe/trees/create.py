@@ -78,6 +78,7 @@ def ensure_ready(project: Project, request: Request, report: Reporter) -> Create
                 report.warn(
                     f"{entry.branch} has its tree at {worktree.path}, so there is none at {request.place}"
                 )
+            start_point.warn_if_upstream_has_more(project, entry.branch, report)
             return found(project, entry, worktree.path, options, report)
 
         project.record()
@@ -203,6 +204,8 @@ def _add(
         intent = replace(
             _intent(request, start, entry, began), parent=parents.named_by(project, request.base)
         )
+        if intent.attached or intent.track or intent.pull_request:
+            intent = replace(intent, came_with=start_point.unlanded_range(project, start.commit))
         entry = checkout.register(project, intent, request.place, report)
         confined.note_new_tree(entry.token)
         report.step(f"checking out {entry.branch} from {start.source} ({start.commit[:10]})")

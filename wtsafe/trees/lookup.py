@@ -100,6 +100,9 @@ def no_tree(project: Project, name: str) -> WtsafeError:
         if project.shared_root:
             message += f" The shared checkout is {project.shared_root}."
         hint = f"For a tree of your own:  {project.enter_command('create', 'my-branch')}"
+    elif similar := _other_spelling(project, name):
+        message = f"{name} has no tree, but {similar} has one. The two differ in case or Unicode form."
+        hint = f"To see the trees:  {project.command('list')}"
     elif holder and holder.path != project.shared_root and not project.find(str(holder.path)):
         message = f"{name} has no tree, but is checked out in {holder.path}."
         hint = foreign_hint(project, holder)
@@ -110,6 +113,11 @@ def no_tree(project: Project, name: str) -> WtsafeError:
         message = f"{name} has no tree."
         hint = f"Make one:  {project.enter_command('create', name)}"
     return WtsafeError("no_tree", message, hint)
+
+
+def _other_spelling(project: Project, name: str) -> str | None:
+    others = (entry.branch for entry in project.entries() if entry.branch and entry.branch != name)
+    return next((other for other in others if layout.fold(other) == layout.fold(name)), None)
 
 
 def _incomplete(project: Project, entry: Entry, name: str) -> WtsafeError:
