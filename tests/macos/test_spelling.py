@@ -163,3 +163,11 @@ def test_landing_with_a_check_clears_its_scratch_tree_away(shop):
     Repo(wtsafe.create("fix", repo=shop).path).commit({"b.txt": ""})
     shop.wtsafe("land", "fix", "--check", "test -e b.txt")
     assert (shop / "b.txt").exists() and len(shop.git("worktree", "list").splitlines()) == 2
+
+
+def test_batch_does_not_land_two_files_that_are_one_on_this_disk(shop):
+    for branch, name in (("one", "New.txt"), ("two", "new.txt")):
+        Repo(wtsafe.create(branch, repo=shop).path).commit({name: branch})
+    first, second = wtsafe.land(["one", "two"], repo=shop, batch=True).results
+    assert (first.outcome, second.outcome, second.files) == ("landed", "refused", ("New.txt", "new.txt"))
+    assert shop.git("status", "--porcelain") == ""

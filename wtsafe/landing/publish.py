@@ -73,6 +73,11 @@ def check_room(project: Project, old: str | None, new: str) -> None:
             raise Stopped(
                 "refused", f"a {holder.operation} is in progress in {holder.path}. Finish or abort it"
             )
+        if twins := _added_twins(project, holder.git_dir, old, new):
+            detail = (
+                "this disk would take these files, which differ in case or Unicode form, for one. Rename one"
+            )
+            raise Stopped("refused", detail, twins)
         in_the_way = _in_the_way(project, holder.path, old, new)
     if in_the_way:
         way_out = project.enter_command("create", "my-branch", "--carry")
@@ -96,6 +101,21 @@ def publish(
     except Stopped as stop:
         report.warn(f"{branch} is on {project.remote}, but the local branch was not updated: {stop.detail}")
     return True
+
+
+def _added_twins(project: Project, git_dir: Path, old: str, new: str) -> list[str]:
+    """The files that `new` adds under another spelling of a name that it also has, each with that name."""
+    if not layout.ignores_case(git_dir):
+        return []
+    options = ("-r", "-z", "--name-only")
+    added = project.git.fields("diff-tree", *options, "--no-renames", "--diff-filter=A", old, new)
+    if not added:
+        return []
+    spellings: dict[str, list[str]] = {layout.fold(name): [] for name in added}
+    for name in project.git.fields("ls-tree", *options, "--full-tree", new):
+        if layout.fold(name) in spellings:
+            spellings[layout.fold(name)].append(name)
+    return [name for names in spellings.values() if len(names) > 1 for name in names]
 
 
 def _in_the_way(project: Project, checkout: Path, old: str, new: str) -> list[str]:
