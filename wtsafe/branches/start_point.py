@@ -156,7 +156,8 @@ def warn_if_upstream_has_more(project: Project, branch: str, report: Reporter) -
     if f"branch.{branch}.merge" not in project.repo.settings:
         return
     upstream = _upstream(project, branch)
-    if upstream is None or upstream == (project.remote, project.remote_branch):
+    # An upstream of another name is what the branch started from, and is expected to move on.
+    if upstream is None or upstream[1] != branch:
         return
     theirs = project.repo.commit(f"refs/remotes/{'/'.join(upstream)}")
     # After an amend or a rebase here, the upstream has only what this branch has replaced.
