@@ -62,8 +62,11 @@ def trial_tree(experiment: Experiment) -> Iterator[TrialTree]:
     """A pristine tree with no link to the user's files."""
     with contextlib.ExitStack() as stack:
         try:
+            # With the tree's source first, copied dependencies couldn't show that they run the donor's.
             path, env, _ = stack.enter_context(
-                scratch.pristine_tree(experiment.project, "", experiment.commit, experiment.report)
+                scratch.pristine_tree(
+                    experiment.project, "", experiment.commit, experiment.report, source_first=False
+                )
             )
         except WtsafeError as error:
             raise Inconclusive("not_set_up", f"a scratch tree could not be set up: {error.message}") from None

@@ -26,10 +26,10 @@ def tree_id(entry: Entry) -> str:
 
 
 def tree_environment(
-    project: Project, entry: Entry, path: Path, *, for_check: bool = False
+    project: Project, entry: Entry, path: Path, *, for_check: bool = False, source_first: bool = True
 ) -> dict[str, str]:
     """The whole environment for a command in this tree."""
-    return apply(tree_variables(project, entry, path, for_check=for_check))
+    return apply(tree_variables(project, entry, path, for_check=for_check, source_first=source_first))
 
 
 def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
@@ -38,9 +38,12 @@ def apply(variables: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def tree_variables(
-    project: Project, entry: Entry, path: Path, *, for_check: bool = False
+    project: Project, entry: Entry, path: Path, *, for_check: bool = False, source_first: bool = True
 ) -> dict[str, str | None]:
-    """How that differs from the caller's. None is a variable to unset."""
+    """How that differs from the caller's. None is a variable to unset.
+
+    `source_first` has the tree's own source found before any installed copy of the project.
+    """
     variables: dict[str, str | None] = {
         name: None for name in (process.OVERRIDE_VARIABLE, *process.GIT_LOCATORS) if name in os.environ
     }
@@ -52,7 +55,7 @@ def tree_variables(
         search_path += map(str, activation.commands)
         variables |= activation.variables
         for name, first in activation.sources.items():
-            if first:
+            if first and source_first:
                 others = variables.get(name, os.environ.get(name))
                 parts = [*map(str, first), *(others.split(os.pathsep) if others else ())]
                 variables[name] = os.pathsep.join(dict.fromkeys(parts))

@@ -78,7 +78,13 @@ def _is_kept(git_dir: Path) -> bool:
 
 @contextlib.contextmanager
 def pristine_tree(
-    project: Project, branch: str, commit: str, report: Reporter, *, deadline: float | None = None
+    project: Project,
+    branch: str,
+    commit: str,
+    report: Reporter,
+    *,
+    deadline: float | None = None,
+    source_first: bool = True,
 ) -> Iterator[PristineTree]:
     """A scratch tree that is set up like any other, in which to judge `branch`.
 
@@ -96,8 +102,9 @@ def pristine_tree(
             inner_entry = stack.enter_context(_set_up(inner, inner_entry, inner_path, options, report))
             parts.append((inner, inner_entry))
         entry = stack.enter_context(_set_up(project, entry, path, options, report))
+        env = tree_environment(project, entry, path, for_check=True, source_first=source_first)
         # Only this one variable names the branch. [trees.env] must lead to what set-up made.
-        env = tree_environment(project, entry, path, for_check=True) | {"WTSAFE_BRANCH": branch}
+        env["WTSAFE_BRANCH"] = branch
         yield PristineTree(path, env, [(project, entry), *parts])
 
 
