@@ -54,6 +54,9 @@ class Entry(Record, frozen=True, kw_only=True):
     idle: bool = False  # its agent has finished
     landed: str = ""  # the tip that `land` took...
     landed_as: str = ""  # ...and the commit that it became
+    copies: str = (
+        ""  # the commits, with spaces between, that a sync took in place of the branch's landed ones
+    )
     parent: str = ""  # the branch that it was created from, if that had a tree
 
 

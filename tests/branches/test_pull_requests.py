@@ -103,3 +103,29 @@ def test_commit_that_was_dropped_from_the_request_is_warned_of(clone, forge):
     forge.git("push", "-qf", "origin", f"{kept}:refs/pull/7/head")
     follow(create(pr=7, repo=clone).warnings[0])
     assert clone.git("rev-parse", f"pr-7-{kept[:7]}") == kept
+
+
+@pytest.mark.full
+def test_kept_branch_of_a_remote_stays_if_its_work_was_reverted(clone, forge):
+    forge.commit({"theirs": "1"})
+    forge.git("push", "-q", "origin", "HEAD:theirs")
+    remove([create("theirs", repo=clone).branch], repo=clone)
+    forge.git("revert", "--no-edit", "HEAD")
+    forge.git("push", "-q", "origin", "main")
+    gc(repo=clone, landed=True)
+    assert "theirs" in branches(clone)
+
+
+@pytest.mark.full
+def test_revert_is_noticed_after_a_sync_has_left_the_squashed_commits_out(clone, forge):
+    work(clone, "a", {"mine": "1"})
+    forge.commit({"unrelated": "1"})
+    forge.commit({"mine": "1"}, "a (#1)")
+    forge.git("push", "-q")
+    clone.wtsafe("sync", "a")
+    assert "would remove tree a" in clone.wtsafe("gc", "--landed", "--dry-run").stdout
+    forge.git("revert", "--no-edit", "HEAD", "HEAD~")
+    forge.git("push", "-q")
+    gc(repo=clone, landed=True)
+    land("a", repo=clone)
+    assert ((clone / "mine").exists(), (clone / "unrelated").exists()) == (True, False)

@@ -323,6 +323,20 @@ class Comparison:
         runs = self._landed_runs(progress.history, progress.taken)
         return any(olds[0] != new for olds, new in runs)
 
+    def copies(self) -> list[str]:
+        """The target's commits that brought it the branch's own edits, and touch no other file."""
+        found = set()
+        for file in self.files:
+            for taken, arrival in self._arrivals(file) if file.target_edits else ():
+                if taken and arrival and file.edits[taken - 1].commit not in self._inherited:
+                    found.add(file.target_edits[arrival - 1].commit)
+        steps = [(commit, self._target_commits[commit][0]) for commit in found]
+        own_paths = {file.path for file in self.files}
+        for edit in versions.edits(self.project.git, steps):
+            if edit.path not in own_paths:
+                found.discard(edit.commit)
+        return sorted(found)
+
     def _read(self, version: Version) -> Lines | None:
         if version.mode == ABSENT:
             return ()

@@ -17,7 +17,9 @@ def mark(project: Project, entry: Entry) -> None:
     if entry.attached or entry.adopted:
         return
     # What lies before a new branch's base is others' work. A remote's branch came with its own.
-    base = _UNKNOWN if entry.track or entry.pull_request else entry.base
+    base = entry.base
+    if entry.track or entry.pull_request:
+        base = entry.came_with or _UNKNOWN
     setting = (f"branch.{entry.branch}.{_KEY}", f"{VERSION} {base} {entry.branch}")
     with project.repo.admin_lock():
         project.git.run("config", *setting, check=False, retry=True, own_process_group=True)
@@ -36,8 +38,14 @@ def every(project: Project) -> list[Entry]:
         version, _, rest = value.partition(" ")
         base, _, branch = rest.partition(" ")
         if version == VERSION and key == f"branch.{branch}.{_KEY}":
-            came_whole = base == _UNKNOWN
-            found.append(
-                Entry(token="", branch=branch, path="", base="" if came_whole else base, track=came_whole)
-            )
+            found.append(_entry(branch, base))
     return found
+
+
+def _entry(branch: str, base: str) -> Entry:
+    """`base` is a commit, or the range of commits that a remote's branch came with."""
+    if base == _UNKNOWN:
+        return Entry(token="", branch=branch, path="", track=True)
+    if ".." in base:
+        return Entry(token="", branch=branch, path="", track=True, came_with=base)
+    return Entry(token="", branch=branch, path="", base=base)

@@ -47,6 +47,8 @@ def shared(project: Project, branch: Branch, fork: str, merged_into: str | None)
     if branch.entry and branch.entry.came_with:
         onto, _, head = branch.entry.came_with.partition("..")
         ranges.append((head, onto))
+    if branch.entry:
+        made.update(branch.entry.copies.split())
     if merged_into and fork == branch.tip and not branch.made_at and not made:
         ranges.append((fork, merged_into))
     if not made and not ranges:

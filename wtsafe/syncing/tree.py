@@ -169,6 +169,8 @@ class TreeSyncer:
         has_landed_work = has_worked and not new.undone and own_work.has_landed_work(comparison)
         if not (has_landed_work and project.repo.is_ancestor(entry.base, target)):
             changes["base"] = target
+        if has_landed_work and new.how == "rebase":
+            changes["copies"] = " ".join([*entry.copies.split(), *comparison.copies()])
         if new.commit == target and landed.has_landed(project, entry, comparison.branch.tip):
             changes |= {"landed": target, "landed_as": target}
         return changes
