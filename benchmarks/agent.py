@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.ledger import Ledger
+from tests.support import payloads
 from tests.support.repos import Repo
 from wtsafe.cli.main import main
 
@@ -97,6 +98,7 @@ class Agent:
             self.land: 7,
             self.batch: 3,
             self.sync: 6,
+            self.discard: 3,
             self.remove: 9,
             self.detach: 1,
             self.again: 3,
@@ -251,6 +253,17 @@ class Agent:
     def sync(self, branch):
         self.run("sync", branch, "--owner", self.name)
 
+    def discard(self, branch):
+        """Throw work away as an agent tool would: after asking the hook, whose checkpoint must hold it."""
+        self.edit(branch)
+        tree = self.trees[branch]
+        call = payloads.shell("claude", "git reset --hard && git clean -fd", str(tree))
+        answer = self.shop.wtsafe("hook", "claude", input=json.dumps({**call, "session_id": self.name}))
+        # Any other answer is a denial, or says that no checkpoint was taken.
+        if json.loads(answer.stdout) == {} and git_in(tree, "reset", "--hard").returncode == 0:
+            git_in(tree, "clean", "-fd")
+            self.tally["discards after a checkpoint"] += 1
+
     def remove(self, branch, force=False):
         self.removed.append(branch)
         force = force or self.chance.random() < 0.7
@@ -264,7 +277,7 @@ class Agent:
         return self.receive(self.run("restore", branch, "--owner", self.name), COMPLETE[:3])
 
     def gc(self):
-        self.run("gc", "--idle", "30s")
+        self.run("gc", *self.chance.choice([["--idle", "30s"], ["--landed"]]))
 
     def watchdog(self):
         self.run("watchdog", "run")
