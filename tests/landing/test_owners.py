@@ -121,11 +121,11 @@ def test_person_in_the_shared_checkout_is_told_of_a_new_lockfile(tmp_path, home)
 
 @pytest.mark.full
 def test_siblings_commits_are_still_its_own_after_a_sync(repo):
-    work(repo, "anns", owner="ann")
+    work(repo, "first", owner="agent1")
     repo.commit({"moved.txt": ""}, "moved")
-    sync(["anns"], repo=repo, owner="ann")
-    work(repo, "bobs", owner="bob").git("merge", "--no-edit", "anns")
-    assert outcomes(land("bobs", repo=repo, owner="bob")) == ["refused"]
+    sync(["first"], repo=repo, owner="agent1")
+    work(repo, "second", owner="agent2").git("merge", "--no-edit", "first")
+    assert outcomes(land("second", repo=repo, owner="agent2")) == ["refused"]
 
 
 @pytest.mark.full
@@ -133,13 +133,13 @@ def test_siblings_commits_are_still_its_own_after_a_sync(repo):
 def test_commits_of_a_parent_whose_tree_is_gone_are_warned_of(repo, stack, has_landed):
     if has_landed:
         land("parent", repo=repo, squash=True)
-    remove(["parent"], repo=repo, owner="ann")
+    remove(["parent"], repo=repo, owner="agent1")
     warning = "landing child also takes 1 unlanded commit of the branch parent"
-    assert land("child", repo=repo, owner="bob").warnings == (() if has_landed else (warning,))
+    assert land("child", repo=repo, owner="agent2").warnings == (() if has_landed else (warning,))
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("remote", "ok"), [("bob", False), ("upstream", True)])
+@pytest.mark.parametrize(("remote", "ok"), [("fork", False), ("upstream", True)])
 def test_watchdog_reports_a_pull_from_someones_fork(clone, tmp_path, remote, ok):
     fork = clone_of(tmp_path / "origin.git", tmp_path / "fork")
     fork.commit({"theirs.txt": ""})
