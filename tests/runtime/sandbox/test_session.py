@@ -142,3 +142,23 @@ def test_doctor_says_whether_it_is_available(repo, monkeypatch):
     assert confinement.check(project).evidence.startswith(
         "not available: commands can be confined only on Linux"
     )
+
+
+def test_tree_that_is_removed_as_the_confinement_starts_is_named(repo):
+    tree = tree_of(repo)
+    script = """
+import shutil
+from wtsafe.__main__ import main
+from wtsafe.runtime.sandbox import plan
+
+def decide_then_remove(*args, decide=plan.decide):
+    rights = decide(*args)
+    shutil.rmtree(rights.trees[0].path)
+    return rights
+
+plan.decide = decide_then_remove
+main()
+"""
+    done = run(sys.executable, "-c", script, "exec", "--confine", "mine", "--", "true", cwd=repo, check=False)
+    assert done.returncode == 1
+    assert f"{tree.path} was removed before the command could start" in done.stderr
