@@ -20,7 +20,8 @@ def test_short_soak_loses_nothing(agents, operations):
 
 @pytest.mark.full
 def test_ledger_notices_a_broken_rescue():
-    done = soak("--seed", 1, "--agents", 2, "--operations", 80, "--break-rescues")
+    # One agent and no kills, so that the seed decides whether a `.env` is removed.
+    done = soak("--seed", 1, "--agents", 1, "--operations", 80, "--kill-rate", 0, "--break-rescues")
     assert done.returncode == 1 and "LOST write:" in done.stderr, done.stdout + done.stderr
 
 

@@ -32,6 +32,8 @@ def become_confined(tree: Path, words: Sequence[str], env: Mapping[str, str], pr
     rename.follow(project)  # or the branch that it is on would be read-only
     caller = ConfinedCaller(layout.PrivateState(project.here.git_dir), project.here.root)
     rights = plan.decide(_with_related(project), caller, report)
+    if caller.tree not in [own.path for own in rights.trees]:
+        raise plan.removed(project, caller.tree)
     _warn_of_gaps(rights, report)
 
     env = {**env, client.VARIABLE: str(project.repo.common_dir)}

@@ -144,19 +144,20 @@ def test_doctor_says_whether_it_is_available(repo, monkeypatch):
     )
 
 
-def test_tree_that_is_removed_as_the_confinement_starts_is_named(repo):
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_tree_that_is_removed_as_the_confinement_is_planned_is_named(repo, moment):
     tree = tree_of(repo)
-    script = """
+    script = f"""
 import shutil
 from wtsafe.__main__ import main
 from wtsafe.runtime.sandbox import plan
 
-def decide_then_remove(*args, decide=plan.decide):
-    rights = decide(*args)
-    shutil.rmtree(rights.trees[0].path)
-    return rights
+def decide_and_remove(projects, caller, report, decide=plan.decide):
+    rights = decide(projects, caller, report)
+    shutil.rmtree(caller.tree)
+    return rights if {moment == "after"} else decide(projects, caller, report)
 
-plan.decide = decide_then_remove
+plan.decide = decide_and_remove
 main()
 """
     done = run(sys.executable, "-c", script, "exec", "--confine", "mine", "--", "true", cwd=repo, check=False)

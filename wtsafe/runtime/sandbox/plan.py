@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wtsafe import layout
+from wtsafe.errors import WtsafeError
 from wtsafe.model import Record, Worktree
 from wtsafe.progress import Reporter
 from wtsafe.project import Project
@@ -60,6 +61,11 @@ def decide(projects: Sequence[Project], caller: ConfinedCaller, report: Reporter
     for lease in ports.leases():
         places.add(ports.holder_of(Path(lease.tmp)) or Path(lease.tmp))
     return Rights(_outermost(places, own_paths), tuple(repositories))
+
+
+def removed(project: Project, tree: Path) -> WtsafeError:
+    hint = f"To see what was rescued:  {project.command('restore')}"
+    return WtsafeError("no_tree", f"{tree} was removed before the command could start.", hint)
 
 
 def _shared_places(project: Project, report: Reporter) -> set[Path]:

@@ -51,7 +51,10 @@ class ConfinedSession:
             self._follow_new_views()
         except BaseException:
             stand_in.release()
-            _refuse_if_removed(rights)
+            # Someone's removal explains a failure better than the step that met it.
+            for tree in rights.trees:
+                if not os.path.lexists(tree.path / ".git"):
+                    raise plan.removed(rights.repositories[0].project, tree.path) from None
             raise
         # The folder and the pipes are the command's alone.
         os.chdir("/")
@@ -162,14 +165,3 @@ class ConfinedSession:
             yield
         except (WtsafeError, OSError) as error:
             self._report.warn(f"{what}: {errors.wrap(error).message}")
-
-
-def _refuse_if_removed(rights: plan.Rights) -> None:
-    """A removal by someone else explains a failure better than the step that met it."""
-    for tree in rights.trees:
-        if not os.path.lexists(tree.path / ".git"):
-            raise WtsafeError(
-                "no_tree",
-                f"{tree.path} was removed before the command could start.",
-                f"To see what was rescued:  {rights.repositories[0].project.command('restore')}",
-            )
