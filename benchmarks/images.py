@@ -27,7 +27,8 @@ def _format(image, size, *options):
 
 
 def copy(image, target):
-    _run("cp", "--sparse=always", image, target)
+    # A new file, since another mount namespace may still have the old one mounted.
+    _run("cp", "--sparse=always", "--remove-destination", image, target)
 
 
 @contextlib.contextmanager

@@ -44,6 +44,8 @@ class Machine:
                 spares = 0 if self.options.no_syncs else 1
                 fleet.build(self.disk, agents=1, large=large, spares=spares)
                 self.wait_for_background()
+                # Unmounting writes nothing while another mount namespace has the disk too.
+                run("sync", "--file-system", self.disk)
         return template
 
     def wait_for_background(self):
