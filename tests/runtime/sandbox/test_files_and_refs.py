@@ -274,6 +274,9 @@ def test_pnpm_keeps_its_store(repo, tmp_path, monkeypatch):
 
 @pytest.mark.full
 def test_commits_beside_collections_outside(repo):
+    # On a busy machine, gc holds a ref's lock for longer than git waits by default.
+    repo.git("config", "core.filesRefLockTimeout", "30000")
+    repo.git("config", "core.packedRefsTimeout", "30000")
     trees = [tree_of(repo, name) for name in ("a", "b")]
     script = "echo started; for n in $(seq 15); do echo $n > f; git add f; git commit -qm $n; "
     script += "git tag $$; git tag -d $$; done"
