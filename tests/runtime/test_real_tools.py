@@ -172,6 +172,7 @@ def test_trust_carries_over_only_to_an_identical_file_with_scripts(
     assert not works("a", scripts=False)  # at the path that was trusted
 
 
+@pytest.mark.full
 @pytest.mark.linux  # git-crypt comes from Debian
 def test_unlocked_git_crypt_repository_works_in_trees_and_checks(repo, monkeypatch):
     monkeypatch.setenv("PATH", f"{tools.debian_tool('git-crypt')}{os.pathsep}{os.environ['PATH']}")

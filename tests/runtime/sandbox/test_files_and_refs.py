@@ -199,7 +199,7 @@ def test_submodules_work(repo, tmp_path):
 
 @pytest.mark.full
 def test_lfs_works(clone, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tools.debian_tool('git-lfs')}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{tools.conda_tool('git-lfs=3.7.1')}{os.pathsep}{os.environ['PATH']}")
     run("git", "lfs", "install", "--skip-repo")
     mine = tree_of(clone)
     confined(
