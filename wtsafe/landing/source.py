@@ -35,8 +35,8 @@ def find(project: Project, name: str, report: Reporter) -> LandingSource:
         raise Stopped("refused", "it is the protected branch")
     entry = rename.find(project, name)
     if entry is None and (renamed := rename.find_by_any_name(project, name)):
-        command = project.command("land", renamed.branch)
-        raise Stopped("refused", f"it has been renamed to {renamed.branch}. To land that:  {command}")
+        # No command is spelt out, since it would lack the caller's --check and --push.
+        raise Stopped("refused", f"it has been renamed to {renamed.branch}. Run this again with that name")
     worktree = project.worktree(entry) if entry else None
     left_out = []
     if entry and worktree and not worktree.missing:
