@@ -25,7 +25,9 @@ def command(
     timeout: Annotated[
         str | None,
         typer.Option(
-            "--timeout", metavar="DURATION", help="Stop a check or a push that takes longer, such as 30m."
+            "--timeout",
+            metavar="DURATION",
+            help="Stop an install, set-up, check or push that takes longer, such as 30m.",
         ),
     ] = None,
     squash: Annotated[bool, typer.Option("--squash", help="Land each branch as one commit.")] = False,

@@ -47,7 +47,7 @@ def land(
 ) -> Landed:
     """Land each branch, parents first. One that can't land changes nothing, and is reported in its result.
 
-    `check`, `timeout` (a duration that limits the check and the push) and `batch` default to the config's;
+    `check`, `timeout` (a duration that limits each step of a check, and the push) and `batch` default to the config's;
     "" turns the first two off. With `batch`, these branches and those of waiting callers share one check.
     """
     project, report = Project.open(repo), Reporter(progress)
